@@ -1,0 +1,1 @@
+"""Locate and track a sound source from one bit per mote."""

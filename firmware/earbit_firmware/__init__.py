@@ -1,0 +1,1 @@
+"""Mote and gateway programs for stock MicroPython."""

@@ -1,0 +1,1 @@
+"""Radio frames, serial lines and authentication: one source for MicroPython and CPython."""

@@ -1,0 +1,3 @@
+from earbit_tools.main import main
+
+main(prog_name="earbit")

@@ -1,0 +1,1 @@
+"""One module for each subcommand; `earbit_tools.main` lists them."""
