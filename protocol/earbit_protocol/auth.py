@@ -1,0 +1,44 @@
+"""Truncated HMAC-SHA256, and the keys that derive from a site's key."""
+
+from hashlib import sha256
+from struct import pack
+
+KEY_BYTES = 32
+TAG_BYTES = 8
+_BLOCK_BYTES = 64
+
+
+class Key:
+    """An HMAC-SHA256 key (RFC 2104), written out because MicroPython has no `hmac`."""
+
+    def __init__(self, secret: bytes) -> None:
+        if len(secret) != KEY_BYTES:
+            raise ValueError("a key has 32 bytes")
+        padded = secret + bytes(_BLOCK_BYTES - KEY_BYTES)
+        self._inner = bytes([byte ^ 0x36 for byte in padded])
+        self._outer = bytes([byte ^ 0x5C for byte in padded])
+
+    def digest(self, message: bytes) -> bytes:
+        return sha256(self._outer + sha256(self._inner + message).digest()).digest()
+
+    def tag(self, message: bytes) -> bytes:
+        return self.digest(message)[:TAG_BYTES]
+
+    def verify(self, message: bytes, tag: bytes) -> bool:
+        # Comparing hashes keeps the time taken from telling how much of a tag was right.
+        return sha256(self.tag(message)).digest() == sha256(tag).digest()
+
+
+def mote_secret(site_secret: bytes, mote: int) -> bytes:
+    """The key that only this mote number and the host hold."""
+    return Key(site_secret).digest(b"earbit mote" + pack("<H", mote))
+
+
+def beacon_secret(site_secret: bytes) -> bytes:
+    """The key that signs beacons. Every board of the site holds it."""
+    return Key(site_secret).digest(b"earbit beacon")
+
+
+def site_tag(beacon_key: Key) -> bytes:
+    """A public name by which a host recognises its own gateways."""
+    return beacon_key.tag(b"earbit site")
