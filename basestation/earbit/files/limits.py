@@ -1,0 +1,25 @@
+"""The largest inputs that Earbit takes. Anything larger is refused before the work starts."""
+
+from pathlib import Path
+
+from earbit.errors import InputError
+
+MAX_MOTES = 20_000
+MAX_ROUNDS = 20_000_000
+MAX_ID_LENGTH = 100
+MAX_COORDINATE_M = 1e8
+MAX_TEXT_BYTES = 2 * 1024**3
+MAX_DOCUMENT_BYTES = 100 * 1024**2  # workbooks and map files, which are parsed whole
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The whole file, which may be a pipe, unless it has more than `limit` bytes."""
+    try:
+        if path.stat().st_size <= limit:
+            with path.open("rb") as stream:
+                data = stream.read() if path.is_file() else stream.read(limit + 1)
+            if len(data) <= limit:
+                return data
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    raise InputError(f"{path} is over the limit of {limit // 1024**2:,} MiB; split it")
