@@ -2,7 +2,7 @@
 
 The signal model is that of Javadi, Moosaei and Ciuonzo (2019), (20), (27) and (28): a mote at
 distance d reads z = sqrt(P0 / (1 + d^a)) + v with standard normal v, and fires when z^2 is above
-the threshold that gives its false-alarm rate. Gains, stuck and dead motes, lost reports and weather
+the threshold that gives its false-alarm rate. Gains, faulty motes, lost reports and weather
 are added on top. All randomness comes from the generator that the caller passes in.
 """
 
@@ -36,7 +36,8 @@ class Scene:
     false_alarm_rate: float = 0.1
     exponent: float = 2.0
     gain_sd_db: float = 0.0  # spread of the motes' sensitivity to the source
-    stuck: float = 0.0  # share of motes that always send the same bit, 0 or 1 at even odds
+    stuck: float = 0.0  # share of motes that always fire
+    deaf: float = 0.0  # share of motes that seem alive and never fire
     dead: float = 0.0  # share of motes that are known to be silent: their bit is NaN
     loss: float = 0.0  # chance that a report is lost, which turns a 1 into a 0
     sources: int = 1
@@ -52,7 +53,7 @@ class Scene:
             "exponent": (0.5, 8),
             "gain_sd_db": (0, 40),
             "separation_m": (0, 1e9),
-        } | dict.fromkeys(("stuck", "dead", "loss"), (0, 1))
+        } | dict.fromkeys(("stuck", "deaf", "dead", "loss"), (0, 1))
         for name, (low, high) in limits.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"{name} must be {low:g} to {high:g}, not {getattr(self, name)}")
@@ -75,8 +76,8 @@ class Scene:
         positions = np.asarray(positions, dtype=float)
         count = len(positions)
         gains = 10 ** (self.gain_sd_db * rng.standard_normal(count) / 10)
-        stuck, stuck_high, dead = rng.random((3, count)) < [[self.stuck], [0.5], [self.dead]]
-        return Field(self, positions, gains, stuck, stuck_high, dead)
+        stuck, deaf, dead = rng.random((3, count)) < [[self.stuck], [self.deaf], [self.dead]]
+        return Field(self, positions, gains, stuck, deaf, dead)
 
     def place_sources(self, rng: np.random.Generator) -> Floats:
         """(sources, 2) positions anywhere on the site, at least `separation_m` apart."""
@@ -121,7 +122,7 @@ class Field:
     positions: Floats
     gains: Floats
     stuck: Bools
-    stuck_high: Bools
+    deaf: Bools
     dead: Bools
 
     def received(self, sources: ArrayLike) -> Floats:
@@ -152,7 +153,7 @@ class Field:
         """The bits for a received power of shape (N,) or (rounds, N)."""
         noise = 10 ** (np.asarray(noise_db) / 20) * rng.standard_normal(power.shape)
         threshold = self.scene.threshold * 10 ** (np.asarray(offsets_db) / 20)
-        fired = np.where(self.stuck, self.stuck_high, np.abs(np.sqrt(power) + noise) > threshold)
+        fired = self.stuck | (~self.deaf & (np.abs(np.sqrt(power) + noise) > threshold))
         fired &= rng.random(power.shape) >= self.scene.loss
         return np.where(self.dead, np.nan, fired)
 
