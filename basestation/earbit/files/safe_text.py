@@ -1,0 +1,24 @@
+"""Keeps users' text from acting as a formula in a spreadsheet or as a command in a terminal."""
+
+import re
+
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def for_spreadsheet(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def from_spreadsheet(text: str) -> str:
+    """Undo `for_spreadsheet`, and the ="007" with which people protect leading zeros."""
+    if text.startswith("'") and _FORMULA.match(text):
+        return text[1:]
+    if text.startswith('="') and text.endswith('"'):
+        return text[2:-1]
+    return text
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, which suits terminals and XML alike."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
