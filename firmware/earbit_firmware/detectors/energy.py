@@ -1,0 +1,125 @@
+"""The energy detector. It also watches the microphone, so the other detectors build on it."""
+
+from math import log, sqrt
+
+from earbit_firmware.detectors.band import Band
+from earbit_firmware.detectors.kernels import sum_squares, survey_block
+from earbit_firmware.detectors.threshold import Threshold
+from earbit_firmware.detectors.viper import make_words
+from earbit_protocol.frames import (
+    FAULT_CLIPPING,
+    FAULT_LEARNING,
+    FAULT_LOST_AUDIO,
+    FAULT_SILENT,
+)
+
+_FULL_SCALE_DB = 90.309  # 32768 squared
+_SURVEYED_PER_CLIPPED = 13 * 20  # one sample in 13 is surveyed; over 5% at the rails is a fault
+
+
+def power_to_db(power: float) -> float:
+    """A mean square of 16-bit samples, in dB below a full-scale square wave."""
+    return 4.342945 * log(power + 1e-3) - _FULL_SCALE_DB
+
+
+class EnergyDetector:
+    """Fires when a round's mean square, after each block's mean is removed, passes the threshold.
+
+    `feed` has two halves. `measure` runs kernels, which fill the arrays named in `WORDS`; `absorb`
+    adds those to the round. The host runs `measure` on many blocks at once.
+    """
+
+    WORDS: tuple = ("survey", "sums")
+
+    def __init__(self, settings: dict) -> None:
+        self.band = Band(settings.get("band_low_hz", 0), settings.get("band_high_hz", 0))
+        self.round_ms = settings.get("round_ms", 1000)
+        self.margin_db = settings.get("margin_db", 0)
+        self.threshold = Threshold(
+            settings.get("false_alarm_rate", 0.01), self.round_ms, self.white_spread_db()
+        )
+        self.level_db = self.floor_db = -120.0
+        self.threshold_db = 0.0
+        self.faults = FAULT_LEARNING
+        self.survey = make_words(2)
+        self.sums = make_words(3)
+        self.start_round()
+
+    def white_spread_db(self) -> float:
+        return 4.343 / sqrt(self.band.width_hz * self.round_ms / 1000)
+
+    def start_round(self) -> None:
+        self.samples = self._clipped = self._flat = 0
+        self._lost = False
+        self._energy_low = self._energy_middle = self._energy_high = 0  # units 1, 2**16, 2**32
+
+    def feed(self, block: bytearray) -> None:
+        """Take 16 kHz little-endian int16 samples, at most 1600. Allocates nothing."""
+        count = len(block) >> 1
+        survey_block(block, count, self.survey)
+        self.measure(self.band.apply(block, count), count)
+        self.absorb(count)
+
+    def measure(self, block: bytearray, count: int) -> None:
+        sum_squares(block, count, self.sums)
+
+    def absorb(self, count: int) -> None:
+        self.samples += count
+        self._clipped += self.survey[0]
+        if not self.survey[1]:
+            self._flat += count
+        # Energy about the block's mean is sum(u * u) - total * total / count. With total =
+        # mean * count + rest, the second term is mean * (total + rest) + rest * rest / count.
+        # That product needs 43 bits, so it is formed in pieces that stay small integers.
+        sums = self.sums
+        total = sums[0]
+        mean = total // count
+        rest = total - mean * count
+        total += rest
+        cross = (mean >> 8) * (total & 255) + (mean & 255) * (total >> 8)
+        low = self._energy_low + sums[1] - (rest * rest + (count >> 1)) // count
+        low -= ((cross & 255) << 8) + (mean & 255) * (total & 255)
+        middle = self._energy_middle + sums[2] - (mean >> 8) * (total >> 8)
+        middle += (low >> 16) - (cross >> 8)
+        self._energy_low = low & 0xFFFF
+        self._energy_middle = middle & 0xFFFF
+        self._energy_high += middle >> 16
+
+    def lose_audio(self) -> None:
+        self._lost = True
+
+    def decide(self, offset_db: float = 0) -> int | None:
+        """End the round. None means learning or a fault; `faults` says which."""
+        self.faults = self._microphone_faults()
+        bit = None
+        if self.samples:
+            self.level_db = self.round_level_db()
+        if not self.faults:
+            bit = self.judge(offset_db)
+        elif self.threshold.learning:
+            self.faults |= FAULT_LEARNING
+        self.start_round()
+        return bit
+
+    def round_level_db(self) -> float:
+        energy = (self._energy_high * 65536.0 + self._energy_middle) * 65536.0 + self._energy_low
+        return power_to_db(max(0.0, energy) / self.samples)
+
+    def judge(self, offset_db: float) -> int | None:
+        """The bit of a round whose audio is sound."""
+        threshold = self.threshold
+        learning = threshold.learning
+        self.threshold_db = threshold.threshold_db + self.margin_db
+        threshold.learn(self.level_db)
+        self.floor_db = threshold.floor_db
+        if learning:
+            self.faults |= FAULT_LEARNING
+            return None
+        return 1 if self.level_db > self.threshold_db + offset_db else 0
+
+    def _microphone_faults(self) -> int:
+        if self._lost or not self.samples:
+            return FAULT_LOST_AUDIO
+        if self._flat * 2 > self.samples:
+            return FAULT_SILENT
+        return FAULT_CLIPPING if self._clipped * _SURVEYED_PER_CLIPPED > self.samples else 0

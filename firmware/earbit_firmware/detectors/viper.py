@@ -1,0 +1,35 @@
+"""Stand-ins that let the viper kernels run as plain Python.
+
+MicroPython's compiler knows these names itself and never looks here. They serve CPython, and a
+MicroPython without a native emitter once the decorators have been stripped.
+
+Every kernel keeps to three rules, so that one source gives the same integers everywhere:
+
+- No value that is kept or compared depends on the width of a word.
+- Words are stored non-negative, because a 64-bit `ptr32` load does not extend the sign.
+- No branch depends on a sample, so that the host can put a numpy row, holding one sample from
+  each of thousands of blocks, in the place of each integer.
+"""
+
+from array import array
+
+try:
+    import micropython
+except ImportError:
+
+    class micropython:  # type: ignore[no-redef]
+        viper = staticmethod(lambda function: function)
+
+
+def ptr16(buffer):  # type: ignore[no-untyped-def]
+    """Unsigned 16-bit words. A bytearray is copied, so a kernel writes only to an array("H")."""
+    return array("H", buffer) if isinstance(buffer, bytearray) else buffer
+
+
+def ptr32(buffer):  # type: ignore[no-untyped-def]
+    return buffer
+
+
+def make_words(count: int) -> array:
+    """A zeroed buffer for `ptr32`."""
+    return array("i", bytes(4 * count))
