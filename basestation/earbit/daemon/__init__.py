@@ -1,0 +1,1 @@
+"""The base-station daemon. docs/daemon.md says how its parts fit."""

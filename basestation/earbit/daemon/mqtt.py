@@ -1,0 +1,149 @@
+"""A connection to an MQTT broker that mends itself and never blocks its caller."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+from urllib.parse import unquote, urlsplit
+
+from earbit.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SCHEMES = {"mqtt": 1883, "mqtts": 8883}
+MAX_QUEUED_MESSAGES = 1000
+_KEEPALIVE_S = 15
+_RETRY_S = 1, 15
+_FAREWELL_S = 1.0
+
+
+class Address(NamedTuple):
+    """mqtt[s]://[user[:password]@]host[:port][/prefix]. Printing it leaves the login out."""
+
+    scheme: str
+    host: str
+    port: int
+    prefix: str
+    user: str | None
+    password: str | None
+
+    @classmethod
+    def parse(cls, url: str) -> Self:
+        try:
+            parts = urlsplit(url)
+            port = parts.port or SCHEMES[parts.scheme]
+        except (KeyError, ValueError):
+            port = 0
+        if not port or not parts.hostname or parts.query or "#" in url or "@" in parts.path:
+            raise InputError(
+                "a broker's address looks like mqtt://host, or mqtts://user:password@host:8883/topic"
+                " with any / ? # or @ in the password written as %2F %3F %23 or %40"
+            )
+        prefix = unquote(parts.path).strip("/")
+        if set(prefix) & set("+#\0"):
+            raise InputError("the topic in a broker's address cannot hold + or #")
+        user, password = (part and unquote(part) for part in (parts.username, parts.password))
+        return cls(parts.scheme, parts.hostname, port, prefix, user, password)
+
+    def __repr__(self) -> str:
+        return f"{self.scheme}://{self.host}:{self.port}/{self.prefix}".rstrip("/")
+
+
+class Connection:
+    """Subscribe, then `start`. Callbacks run in the network thread.
+
+    `will` is the (topic, payload) that is retained when this client goes, cleanly or not.
+    `on_connect` runs after every connection, so it is the place to publish what must be retained.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        will: tuple[str, str] | None = None,
+        on_connect: Callable[[], None] | None = None,
+        max_queued: int = MAX_QUEUED_MESSAGES,
+    ) -> None:
+        from paho.mqtt.client import Client
+        from paho.mqtt.enums import CallbackAPIVersion
+
+        self.address = address
+        self.connected = threading.Event()
+        self._will = will
+        self._on_connect = on_connect
+        self._topics: list[str] = []
+        self._complaint = ""
+        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        client.enable_logger(log.getChild("paho"))
+        log.getChild("paho").setLevel(logging.WARNING)
+        client.suppress_exceptions = True  # logged, where they would end the network thread
+        client.max_queued_messages_set(max_queued)
+        client.reconnect_delay_set(*_RETRY_S)
+        if address.user:
+            client.username_pw_set(address.user, address.password)
+        if address.scheme == "mqtts":
+            client.tls_set()
+        if will:
+            client.will_set(*will, qos=1, retain=True)
+        client.on_socket_open = _send_at_once
+        client.on_connect = self._connected
+        client.on_connect_fail = lambda *_: self._complain("cannot be reached")
+        client.on_disconnect = self._disconnected
+
+    def subscribe(self, topic: str, receive: Callable[[str, bytes], None]) -> None:
+        """Have `receive(topic, payload)` called for each message, across reconnections."""
+        self._topics.append(topic)
+        self._client.message_callback_add(
+            topic, lambda _client, _data, message: receive(message.topic, message.payload)
+        )
+
+    def start(self) -> None:
+        self._client.connect_async(self.address.host, self.address.port, _KEEPALIVE_S)
+        self._client.loop_start()
+
+    def publish(self, topic: str, payload: str | bytes, qos: int = 0, retain: bool = False) -> bool:
+        """False if the message was dropped. At QoS 1, `max_queued` of them wait out an outage."""
+        from paho.mqtt.enums import MQTTErrorCode
+
+        outcome = self._client.publish(topic, payload, qos, retain).rc
+        waits = qos > 0 and outcome == MQTTErrorCode.MQTT_ERR_NO_CONN
+        return waits or outcome == MQTTErrorCode.MQTT_ERR_SUCCESS
+
+    def close(self) -> None:
+        if self._will and self.connected.is_set():
+            farewell = self._client.publish(*self._will, qos=1, retain=True)
+            if not farewell.rc:
+                farewell.wait_for_publish(_FAREWELL_S)
+        self._complaint = "was lost"  # on purpose, so it is not logged
+        self._client.disconnect()
+        # A network thread that is trying a dead host ends only when the attempt times out.
+        stopper = threading.Thread(target=self._client.loop_stop, daemon=True)
+        stopper.start()
+        stopper.join(_FAREWELL_S)
+
+    def _connected(self, _client: Any, _data: Any, _flags: Any, reason: Any, _: Any) -> None:
+        if reason.is_failure:
+            self._complain(f"refused the connection: {reason}")
+            return
+        log.info("connected to broker %r", self.address)
+        self._complaint = ""
+        for topic in self._topics:
+            self._client.subscribe(topic, qos=1)
+        self.connected.set()
+        if self._on_connect:
+            self._on_connect()
+
+    def _disconnected(self, *_: Any) -> None:
+        if self.connected.is_set():
+            self.connected.clear()
+            self._complain("was lost")
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._complaint:
+            log.warning("broker %r %s; trying again", self.address, complaint)
+        self._complaint = complaint
+
+
+def _send_at_once(_client: Any, _data: Any, connection: Any) -> None:
+    """Nagle's algorithm would hold a bridged beacon back by tens of milliseconds."""
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

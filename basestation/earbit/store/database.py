@@ -1,0 +1,108 @@
+"""Opens the SQLite file, checks its format, and packs the values that go in it as blobs."""
+
+import io
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.errors import EarbitError, InputError
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"Ebit", "big")
+_WAIT_S = 10
+_WAL_LIMIT_BYTES = 16 << 20
+
+
+class StoreError(EarbitError):
+    """The store cannot be read or written."""
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's complaints about the file or the disk into errors that name the file."""
+    try:
+        yield
+    except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+        raise
+    except (sqlite3.DatabaseError, zlib.error) as error:
+        raise StoreError(f"{path}: {error}") from error
+
+
+def connect(path: Path, create: bool = False) -> sqlite3.Connection:
+    """Open the store. One that does not exist yet reads as empty, unless it is to be created."""
+    with explained(path):
+        if create or path.exists():
+            connection = _open(path)
+            try:
+                if _has_tables(connection, path):
+                    return _durable(connection)
+                if create:
+                    # It takes effect only before the first table; retention then frees space.
+                    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                    connection.execute("PRAGMA journal_mode = WAL")
+                    return _make_tables(_durable(connection))
+            except BaseException:
+                connection.close()
+                raise
+            connection.close()
+        return _make_tables(_open(":memory:"))
+
+
+def _open(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, _WAIT_S, isolation_level=None, check_same_thread=False)
+
+
+def _durable(connection: sqlite3.Connection) -> sqlite3.Connection:
+    connection.execute("PRAGMA synchronous = FULL")  # a commit survives a power cut
+    connection.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
+    return connection
+
+
+def _has_tables(connection: sqlite3.Connection, path: Path) -> bool:
+    tables, application, version = connection.execute(
+        "SELECT (SELECT count(*) FROM sqlite_master), application_id, user_version"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise InputError(f"{path} is not an Earbit store")
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this Earbit reads up to {FORMAT}; upgrade Earbit"
+        )
+    return bool(tables)
+
+
+def _make_tables(connection: sqlite3.Connection) -> sqlite3.Connection:
+    schema = files("earbit.store").joinpath("schema.sql").read_text("utf-8")
+    connection.executescript(
+        f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID};"
+        f" PRAGMA user_version = {FORMAT}; COMMIT;"
+    )
+    return connection
+
+
+def pack_json(value: Any) -> bytes:
+    return zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 1)
+
+
+def unpack_json(blob: bytes) -> Any:
+    return json.loads(zlib.decompress(blob))
+
+
+def pack_rows(rows: NDArray[np.void]) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, rows, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def unpack_rows(blob: bytes) -> NDArray[np.void]:
+    rows: NDArray[np.void] = np.load(io.BytesIO(blob), allow_pickle=False)
+    return rows

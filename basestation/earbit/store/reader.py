@@ -1,0 +1,278 @@
+"""Reads a store, also while the daemon writes it."""
+
+import sqlite3
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+from earbit.errors import InputError
+from earbit.store import database
+from earbit.store.bits import Bits, Hints
+from earbit.store.fleet import Fleet
+from earbit.store.records import (
+    EVERYTHING,
+    VERDICTS,
+    Event,
+    Incident,
+    Outage,
+    Round,
+    Setup,
+    Span,
+    StoredFix,
+    Stretch,
+)
+from earbit.store.telemetry import Effort, Telemetry
+
+MAX_NOTE_LENGTH = 10_000
+# Rows are fetched in short queries: one left open by a slow reader would make the journal grow.
+_PAGE_ROUNDS = 2048
+_PAGE_TELEMETRY = 10_000
+_FIX_COLUMNS = "round, x, y, radius_m, strength, outside, track, incident"
+
+
+class Store:
+    """A site's record. Everything comes in the order of rounds. Use one object in each thread."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._connection = self._connect()
+        self._setups: dict[int, Setup] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def spans(self, stretch: Stretch = EVERYTHING) -> list[Span]:
+        """The runs of consecutive stored rounds, cut to the stretch."""
+        (oldest,) = self._query("SELECT coalesce(min(round), 0) FROM rounds")[0]
+        stretch = stretch._replace(first=max(oldest, stretch.first or 0))
+        return [part for span in self._all_spans() if (part := span.within(stretch))]
+
+    def setup(self, setup_id: int) -> Setup:
+        """The motes and settings of a span. The same id gives the same object."""
+        if setup_id not in self._setups:
+            (text,) = self._query("SELECT content FROM setups WHERE id = ?", setup_id)[0]
+            self._setups[setup_id] = Setup.from_text(text)
+        return self._setups[setup_id]
+
+    def rounds(self, stretch: Stretch = EVERYTHING, repaired: bool = False) -> Iterator[Round]:
+        """Rounds with the bits seen live, or as later frames repaired them.
+
+        The detection and the fixes are always those that were announced.
+        """
+        for page in self._pages(stretch):
+            with database.explained(self.path):
+                yield from self._rounds_of(page, repaired)
+
+    def fixes(self, stretch: Stretch = EVERYTHING) -> Iterator[StoredFix]:
+        for page in self._pages(stretch):
+            yield from self._fixes_of(page)
+
+    def tracks(self, stretch: Stretch = EVERYTHING) -> dict[int, list[StoredFix]]:
+        """The fixes of each track, by its id."""
+        tracks = defaultdict(list)
+        for fix in self.fixes(stretch):
+            if fix.track is not None:
+                tracks[fix.track].append(fix)
+        return dict(tracks)
+
+    def incidents(self, stretch: Stretch = EVERYTHING, after_id: int = 0) -> list[Incident]:
+        """The incidents that overlap the stretch. They outlast the retention of their rounds."""
+        rows = self._query("SELECT * FROM incidents WHERE id > ? ORDER BY id", after_id)
+        spans = self._all_spans() if rows else []
+        wanted = [part for span in spans if (part := span.within(stretch))]
+        if stretch != EVERYTHING:
+            rows = [row for row in rows if _overlaps(wanted, row[1], row[2])]
+        return [_incident(row, spans) for row in rows]
+
+    def incident(self, incident_id: int) -> Incident:
+        rows = []
+        if 0 < incident_id < 2**63:
+            rows = self._query("SELECT * FROM incidents WHERE id = ?", incident_id)
+        if not rows:
+            raise InputError(f"there is no incident {incident_id}")
+        return _incident(rows[0], self._all_spans())
+
+    def judge(self, incident_id: int, verdict: str | None, note: str = "") -> None:
+        """Record what a person found at an incident. None takes a verdict back."""
+        if verdict is not None and verdict not in VERDICTS:
+            raise InputError(f"a verdict is one of {', '.join(VERDICTS)}, not {verdict!r}")
+        if len(note) > MAX_NOTE_LENGTH:
+            raise InputError(f"a note has at most {MAX_NOTE_LENGTH} characters")
+        self.incident(incident_id)
+        self._query(
+            "UPDATE incidents SET verdict = ?, note = ? WHERE id = ?", verdict, note, incident_id
+        )
+
+    def events(self, stretch: Stretch = EVERYTHING) -> list[Event]:
+        query = "SELECT * FROM events WHERE round BETWEEN ? AND ? ORDER BY round, rowid"
+        return [
+            Event(number, span.time_of(number), *rest)
+            for span in self.spans(stretch)
+            for number, *rest in self._query(query, span.first, span.last)
+        ]
+
+    def outages(self, stretch: Stretch = EVERYTHING) -> list[Outage]:
+        """When the site was not listening, between its first stored round and its last."""
+        spans = self.spans(Stretch(first=stretch.first, last=stretch.last))
+        gaps = [
+            Outage(span.start, span.end, "no mote heard") for span in spans if not span.listening
+        ]
+        gaps += [
+            Outage(before.end, after.start, "not recording")
+            for before, after in pairwise(spans)
+            if after.first > before.last + 1 and after.start - before.end > before.round_s / 2
+        ]
+        low = float("-inf") if stretch.start is None else stretch.start
+        high = float("inf") if stretch.end is None else stretch.end
+        cut = [Outage(max(start, low), min(end, high), cause) for start, end, cause in gaps]
+        return sorted(outage for outage in cut if outage.start < outage.end)
+
+    def telemetry(
+        self, stretch: Stretch = EVERYTHING, mote: str | None = None
+    ) -> Iterator[Telemetry]:
+        """Each mote's health, or one's, about every ten minutes."""
+        for span in self.spans(stretch):
+            ids = self._ids_by_number(span)
+            after = span.first, -1
+            while rows := self._query(
+                "SELECT * FROM telemetry WHERE (round, mote) > (?, ?) AND round <= ? AND"
+                " mote BETWEEN ? AND ? LIMIT ?",
+                *after,
+                span.last,
+                *_number_range(ids, mote),
+                _PAGE_TELEMETRY,
+            ):
+                yield from (Telemetry.from_row(row, span, ids[row[1]]) for row in rows)
+                after = rows[-1][:2]
+
+    def effort(self, stretch: Stretch = EVERYTHING) -> dict[str, Effort]:
+        """How long each mote listened, by id. The stretch's ends are good to ten minutes."""
+        totals: dict[str, Effort] = defaultdict(Effort)
+        for span in self.spans(stretch):
+            ids = self._ids_by_number(span)
+            for number, rounds, listened, fired in self._query(
+                "SELECT mote, sum(rounds), sum(listened), sum(fired) FROM telemetry"
+                " WHERE round BETWEEN ? AND ? GROUP BY mote",
+                span.first,
+                span.last,
+            ):
+                totals[ids[number]] = totals[ids[number]].plus(rounds, listened, fired, span)
+        return dict(totals)
+
+    def fleet(self) -> Fleet | None:
+        """The motes as the daemon last saw them, or None if it has never run."""
+        latest = self.latest()
+        if "fleet" not in latest:
+            return None
+        summary = database.unpack_json(latest["summary"])
+        rows = database.unpack_rows(latest["fleet"])
+        return Fleet(summary["time"], self.setup(summary["setup"]), rows)
+
+    def summary(self) -> dict[str, Any]:
+        """The daemon's last word on itself: `time`, `round`, `links` and `counters`."""
+        rows = self._query("SELECT content FROM latest WHERE name = 'summary'")
+        return database.unpack_json(rows[0][0]) if rows else {}
+
+    def latest(self) -> dict[str, bytes]:
+        return dict(self._query("SELECT name, content FROM latest"))
+
+    def checkpoint(self, number: int) -> tuple[int, Any] | None:
+        """The newest (round, pipeline state before it) at or before this round."""
+        rows = self._query(
+            "SELECT round, state FROM checkpoints WHERE round <= ? ORDER BY round DESC LIMIT 1",
+            number,
+        )
+        return (rows[0][0], database.unpack_json(rows[0][1])) if rows else None
+
+    def _connect(self) -> sqlite3.Connection:
+        return database.connect(self.path)
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        with database.explained(self.path):
+            rows: list[Any] = self._connection.execute(sql, values).fetchall()
+        return rows
+
+    def _all_spans(self) -> list[Span]:
+        rows = self._query(
+            "SELECT first, coalesce(last, (SELECT max(round) FROM rounds)), start, round_s, setup,"
+            " listening, clock_sure FROM spans ORDER BY first"
+        )
+        return [Span._make((*row[:5], bool(row[5]), bool(row[6]))) for row in rows]
+
+    def _pages(self, stretch: Stretch) -> Iterator[Span]:
+        for span in self.spans(stretch):
+            for first in range(span.first, span.last + 1, _PAGE_ROUNDS):
+                last = min(span.last, first + _PAGE_ROUNDS - 1)
+                yield span._replace(first=first, last=last, start=span.time_of(first))
+
+    def _fixes_of(self, page: Span) -> list[StoredFix]:
+        query = f"SELECT {_FIX_COLUMNS} FROM fixes WHERE round BETWEEN ? AND ?"
+        return [
+            StoredFix(number, page.time_of(number), x, y, radius_m, strength, bool(outside), *ids)
+            for number, x, y, radius_m, strength, outside, *ids in self._query(
+                query, page.first, page.last
+            )
+        ]
+
+    def _rounds_of(self, page: Span, repaired: bool) -> Iterator[Round]:
+        setup = self.setup(page.setup_id)
+        fixes: dict[int, tuple[StoredFix, ...]] = defaultdict(tuple)
+        for fix in self._fixes_of(page):
+            fixes[fix.round] += (fix,)
+        changes = self._query(
+            "SELECT round, content FROM hints WHERE round <= ?2 AND round >="
+            " (SELECT coalesce(max(round), 0) FROM hints WHERE round <= ?1) ORDER BY round DESC",
+            page.first,
+            page.last,
+        )
+        bits = "coalesce(repairs.bits, rounds.bits)" if repaired else "rounds.bits"
+        hints = None
+        for number, blob, detected, site_noise in self._query(
+            f"SELECT round, {bits}, detected, site_noise FROM rounds"
+            " LEFT JOIN repairs USING (round) WHERE round BETWEEN ? AND ? ORDER BY round",
+            page.first,
+            page.last,
+        ):
+            while changes and changes[-1][0] <= number:
+                hints = Hints.unpack(changes.pop()[1])
+            verdict = bool(detected), bool(site_noise), fixes.get(number, ())
+            yield Round(number, page.time_of(number), setup, Bits.unpack(blob), hints, *verdict)
+
+    def _ids_by_number(self, span: Span) -> dict[int, str]:
+        setup = self.setup(span.setup_id)
+        return dict(zip(setup.numbers.tolist(), setup.ids, strict=True))
+
+
+def _span_at(spans: list[Span], number: int) -> Span | None:
+    """The last span that starts at or before this round, or else the first."""
+    index = bisect_right(spans, number, key=lambda span: span.first)
+    return spans[max(index - 1, 0)] if spans else None
+
+
+def _overlaps(spans: list[Span], first: int, last: int) -> bool:
+    span = _span_at(spans, last)
+    return span is not None and span.first <= last and first <= span.last
+
+
+def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
+    number, first, last, x, y, radius_m, is_open, verdict, note = row
+    opening, closing = _span_at(spans, first), _span_at(spans, last)
+    assert opening and closing, "an incident is stored with a round"
+    times = opening.time_of(first), closing.time_of(last + 1)
+    return Incident(number, first, last, *times, x, y, radius_m, bool(is_open), verdict, note)
+
+
+def _number_range(ids: dict[int, str], mote: str | None) -> tuple[int, int]:
+    if mote is None:
+        return 0, 65535
+    number = next((number for number, name in ids.items() if name == mote), 0)
+    return number, number

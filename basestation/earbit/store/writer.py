@@ -1,0 +1,258 @@
+"""Writes a store. What the disk will not take waits in memory, and is written when it will."""
+
+import sqlite3
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from earbit.store import database
+from earbit.store.bits import Bits, Hints
+from earbit.store.database import StoreError
+from earbit.store.fleet import Fleet
+from earbit.store.reader import Store
+from earbit.store.records import Event, Incident, Round, Setup, Span, Stretch
+
+# The backlog is counted in motes times rounds: over an hour of 1,000 motes.
+MAX_BACKLOG = 4_000_000
+_ROUND_OVERHEAD = 1000
+# A round whose time is further than this from its span's reckoning starts a new span.
+_CLOCK_SLACK_S = 0.25
+_BATCH_ROUNDS = 256
+_PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events")
+_MAX_PRUNED_ROUNDS = 20_000
+_SECONDS_PER_DAY = 86_400
+
+
+class Snapshot(NamedTuple):
+    """What the daemon resumes from, and what `earbit status` shows."""
+
+    fleet: Fleet
+    summary: dict[str, Any]
+    blobs: dict[str, bytes]
+
+
+@dataclass
+class Entry:
+    """A round, and all else that is committed with it."""
+
+    round: Round
+    clock_sure: bool = True
+    incidents: list[Incident] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    repairs: list[tuple[int, Bits]] = field(default_factory=list)
+    telemetry: list[tuple[Any, ...]] = field(default_factory=list)
+    checkpoint: bytes | None = None
+    """The pipeline's state before this round, from `database.pack_json`."""
+    keep_checkpoint: bool = False
+    clock_correction: tuple[int, float] | None = None
+    """(round, seconds): the unsure times since that round were found to be early by so much."""
+
+
+class Writer(Store):
+    """The daemon's end of the store. The caller sees to it that there is only one."""
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(path)
+        self.failure: str | None = None
+        """Why the last commit failed, if it did."""
+        self.rounds_lost = 0
+        self._backlog: deque[Entry] = deque()
+        self._backlog_size = 0
+        self._snapshot: Snapshot | None = None
+        self._forget()
+
+    def add(self, entry: Entry) -> None:
+        self._backlog.append(entry)
+        self._backlog_size += _size(entry)
+        while self._backlog_size > MAX_BACKLOG and len(self._backlog) > 1:
+            self._drop_oldest()
+
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def commit(self) -> bool:
+        """Write all that waits, and say whether it is on the disk."""
+        try:
+            while self._backlog or self._snapshot:
+                self._commit_batch()
+        except StoreError as error:
+            self.failure = str(error)
+            self._forget()
+            return False
+        self.failure = None
+        return True
+
+    def prune(self, retention_days: float) -> None:
+        """Delete some of the rounds that have this much recorded time after them.
+
+        Recorded time and not the date decides, so a clock that leaps ahead deletes nothing.
+        The cut falls on a checkpoint, so that what stays can still be replayed.
+        """
+        spans = self.spans()
+        cut = _round_with_time_after(spans, retention_days * _SECONDS_PER_DAY)
+        rows = self._query(
+            "SELECT round FROM checkpoints WHERE kept AND round > ? AND round <= ? ORDER BY round",
+            spans[0].first if spans else 0,
+            cut,
+        )
+        if not rows:
+            return
+        cut = max(row[0] for row in rows if row[0] <= rows[0][0] + _MAX_PRUNED_ROUNDS)
+        with database.explained(self.path), self._connection as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for table in (*_PRUNED_TABLES, "checkpoints"):
+                connection.execute(f"DELETE FROM {table} WHERE round < ?", (cut,))
+            connection.execute(
+                "DELETE FROM hints WHERE round < (SELECT max(round) FROM hints WHERE round <= ?)",
+                (cut,),
+            )
+        with database.explained(self.path):
+            self._connection.executescript("PRAGMA incremental_vacuum")
+
+    def _connect(self) -> sqlite3.Connection:
+        return database.connect(self.path, create=True)
+
+    def _forget(self) -> None:
+        """Drop what is remembered of the file, which a rollback makes untrue."""
+        self._span: Span | None = None
+        self._hints: Hints | None = None
+        self._setup: tuple[Setup, int] | None = None
+
+    def _drop_oldest(self) -> None:
+        """Give up a round. Incidents are few and dear, so they pass to the next."""
+        lost = self._backlog.popleft()
+        self._backlog_size -= _size(lost)
+        self.rounds_lost += 1
+        heir = self._backlog[0]
+        heir.incidents = list({one.id: one for one in lost.incidents + heir.incidents}.values())
+        heir.clock_correction = heir.clock_correction or lost.clock_correction
+
+    def _commit_batch(self) -> None:
+        batch = [self._backlog[i] for i in range(min(len(self._backlog), _BATCH_ROUNDS))]
+        snapshot = self._snapshot if len(batch) == len(self._backlog) else None
+        with database.explained(self.path), self._connection as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for entry in batch:
+                self._write_round(entry)
+                self._write_extras(entry)
+            if snapshot:
+                self._write_snapshot(snapshot)
+        for _ in batch:
+            self._backlog_size -= _size(self._backlog.popleft())
+        if snapshot:
+            self._snapshot = None
+
+    def _write_round(self, entry: Entry) -> None:
+        record, execute = entry.round, self._connection.execute
+        if entry.clock_correction:
+            execute(
+                "UPDATE spans SET start = start + ?2, clock_sure = ?3"
+                " WHERE first >= ?1 AND NOT clock_sure",
+                (*entry.clock_correction, entry.clock_sure),
+            )
+            self._span = None
+        self._extend_spans(record, entry.clock_sure)
+        execute(
+            "INSERT INTO rounds VALUES (?, ?, ?, ?)",
+            (record.number, record.bits.pack(), record.detected, record.site_noise),
+        )
+        if record.hints is not None and record.hints is not self._hints:
+            execute("INSERT INTO hints VALUES (?, ?)", (record.number, record.hints.pack()))
+            self._hints = record.hints
+        for rank, fix in enumerate(record.fixes):
+            execute(
+                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (record.number, rank, *fix[2:]),
+            )
+
+    def _write_extras(self, entry: Entry) -> None:
+        number, execute = entry.round.number, self._connection.execute
+        self.write_incidents(entry.incidents)
+        self.write_late(number, entry.events, entry.repairs, entry.telemetry)
+        if entry.checkpoint:
+            execute("DELETE FROM checkpoints WHERE NOT kept AND round ="
+                    " (SELECT max(round) FROM checkpoints)")  # fmt: skip
+            execute(
+                "INSERT INTO checkpoints VALUES (?, ?, ?)",
+                (number, entry.keep_checkpoint, entry.checkpoint),
+            )
+
+    def write_incidents(self, incidents: list[Incident]) -> None:
+        for one in incidents:
+            self._connection.execute(
+                "INSERT INTO incidents (id, first_round, last_round, x, y, radius_m, open)"
+                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE"
+                " SET last_round = ?3, x = ?4, y = ?5, radius_m = ?6, open = ?7",
+                (one.id, one.first_round, one.last_round, one.x, one.y, one.radius_m, one.open),
+            )
+
+    def write_late(
+        self,
+        number: int,
+        events: list[Event],
+        repairs: list[tuple[int, Bits]],
+        telemetry: list[tuple[Any, ...]],
+    ) -> None:
+        execute = self._connection.execute
+        for event in events:
+            execute("INSERT INTO events VALUES (?, ?, ?, ?)", (number, *event[2:]))
+        for repaired, bits in repairs:
+            execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (repaired, bits.pack()))
+        if telemetry:
+            self._connection.executemany(f"INSERT INTO telemetry VALUES (?{', ?' * 11})", telemetry)
+
+    def _write_snapshot(self, snapshot: Snapshot) -> None:
+        fleet = snapshot.fleet
+        summary = snapshot.summary | {"time": fleet.time, "setup": self._setup_id(fleet.setup)}
+        blobs = {"fleet": database.pack_rows(fleet.rows), "summary": database.pack_json(summary)}
+        self._connection.executemany(
+            "INSERT OR REPLACE INTO latest VALUES (?, ?)", (blobs | snapshot.blobs).items()
+        )
+
+    def _extend_spans(self, record: Round, clock_sure: bool) -> None:
+        setup_id, listening = self._setup_id(record.setup), bool(record.bits.known.any())
+        number, span = record.number, self._span
+        if (
+            span is not None
+            and (span.last + 1, span.setup_id) == (number, setup_id)
+            and (span.listening, span.clock_sure) == (listening, clock_sure)
+            and abs(span.time_of(number) - record.time) < _CLOCK_SLACK_S
+        ):
+            self._span = span._replace(last=number)
+            return
+        span = Span(
+            number, number, record.time, record.setup.round_s, setup_id, listening, clock_sure
+        )
+        self._connection.execute(
+            "UPDATE spans SET last = (SELECT max(round) FROM rounds)"
+            " WHERE first = (SELECT max(first) FROM spans)"
+        )
+        self._connection.execute(
+            "INSERT INTO spans VALUES (?, NULL, ?, ?, ?, ?, ?)", (number, *span[2:])
+        )
+        self._span = span
+
+    def _setup_id(self, setup: Setup) -> int:
+        if self._setup is None or self._setup[0] is not setup:
+            execute = self._connection.execute
+            newest = execute("SELECT id, content FROM setups ORDER BY id DESC LIMIT 1").fetchone()
+            if newest and newest[1] == setup.text:
+                self._setup = setup, newest[0]
+            else:
+                added = execute("INSERT INTO setups (content) VALUES (?)", (setup.text,))
+                self._setup = setup, added.lastrowid
+        return self._setup[1]
+
+
+def _size(entry: Entry) -> int:
+    return len(entry.round.setup.ids) + _ROUND_OVERHEAD
+
+
+def _round_with_time_after(spans: list[Span], seconds: float) -> int:
+    for span in reversed(spans):
+        if seconds <= span.end - span.start:
+            part = span.within(Stretch(start=span.end - seconds))
+            return part.first if part else span.last
+        seconds -= span.end - span.start
+    return 0
