@@ -1,0 +1,38 @@
+"""The Gaussian kernel matrix."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from earbit.core import _native
+from earbit.core.checks import checked_sigma
+from earbit.errors import InputError
+
+
+def gaussian_kernel(a: ArrayLike, b: ArrayLike, sigma: float) -> NDArray[np.floating]:
+    """K[i, j] = exp(-|a[i] - b[j]|² / (2 sigma²)), for points a (M, D) and b (N, D).
+
+    The result is float32 if both inputs are, and float64 otherwise.
+    """
+    a, b = _points("a", a), _points("b", b)
+    if a.shape[1] != b.shape[1]:
+        raise InputError(f"a has {a.shape[1]} columns but b has {b.shape[1]}")
+    single = all(x.dtype.kind == "f" and x.itemsize <= 4 for x in (a, b))
+    dtype = np.float32 if single else np.float64
+    out = np.empty((len(a), len(b)), dtype)
+    a, b = np.array(a, dtype, order="C"), np.array(b.T, dtype, order="C")
+    _native.gaussian(a, b, checked_sigma(sigma), single, out)
+    return out
+
+
+def _points(name: str, points: ArrayLike) -> np.ndarray:
+    try:
+        array = np.asarray(points)
+    except ValueError as error:
+        raise InputError(f"{name} must be a 2-D array of real numbers: {error}") from error
+    if array.ndim != 2 or array.dtype.kind not in "fiub":
+        raise InputError(
+            f"{name} must be a 2-D array of real numbers, not {array.dtype} of shape {array.shape}"
+        )
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity")
+    return array

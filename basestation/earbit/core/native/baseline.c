@@ -1,0 +1,13 @@
+/* The core for every processor of the target architecture, and the choice between builds. */
+#include "core.h"
+
+#define FUNCTION static inline
+#include "build.h"
+
+const Core *earbit_core(void) {
+    static const Core baseline = THIS_BUILD;
+#ifdef HAS_AVX2_BUILD
+    if (__builtin_cpu_supports("avx2")) return &earbit_avx2_core;
+#endif
+    return &baseline;
+}

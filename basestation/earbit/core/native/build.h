@@ -1,0 +1,16 @@
+/* One build of the core. The including file defines FUNCTION, which sets the instruction set. */
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "simd.h"
+
+#include "gaussian.h"
+#include "hinge.h"
+#include "smo.h"
+
+#include "factored.h"
+
+#define THIS_BUILD \
+    {INSTRUCTION_SET, gaussian_float, gaussian_double, solve_dense, solve_factored, solve_hinge}

@@ -1,0 +1,167 @@
+/* Sequential minimal optimisation with second-order pair selection (Fan, Chen and Lin, 2005).
+ *
+ * In terms of beta = y alpha, the dual is: maximise y'beta - beta'K beta / 2, with sum(beta) = 0
+ * and each beta between 0 and y C. Its gradient is slope = y - K beta. A step moves weight from a
+ * mote with a low slope to one with a high slope, until no pair differs by the tolerance.
+ */
+
+#define BARRED 1e30f
+#define INDEX_BITS (DENSE_LIMIT - 1)
+
+typedef struct {
+    size_t padded;
+    double c;
+    double *beta;
+    float *slope;
+    float *rise_bar, *fall_bar; /* 0 where beta may rise (fall), else BARRED */
+    int8_t *label;              /* y; 0 for unknown motes and padding, whose beta stays 0 */
+} Dual;
+
+FUNCTION bool dual_allocate(Dual *dual, size_t padded, double c) {
+    *dual = (Dual){.padded = padded, .c = c};
+    dual->beta = malloc(padded * (sizeof(double) + 3 * sizeof(float) + 1));
+    if (!dual->beta) return false;
+    dual->slope = (float *)(dual->beta + padded);
+    dual->rise_bar = dual->slope + padded;
+    dual->fall_bar = dual->rise_bar + padded;
+    dual->label = (int8_t *)(dual->fall_bar + padded);
+    return true;
+}
+
+FUNCTION double ceiling_of(const Dual *dual, size_t i) { return dual->c * (dual->label[i] > 0); }
+
+FUNCTION double floor_of(const Dual *dual, size_t i) { return -dual->c * (dual->label[i] < 0); }
+
+FUNCTION bool is_free(const Dual *dual, size_t i) {
+    return dual->rise_bar[i] + dual->fall_bar[i] == 0;
+}
+
+FUNCTION void set_beta(Dual *dual, size_t i, double beta) {
+    /* Rounding must not leave a mote a hair inside its bound, where it would set the bias. */
+    double hair = dual->c * 1e-12;
+    dual->beta[i] = beta;
+    dual->rise_bar[i] = BARRED * (beta >= ceiling_of(dual, i) - hair);
+    dual->fall_bar[i] = BARRED * (beta <= floor_of(dual, i) + hair);
+}
+
+/* Always from zero: a warm start would make a round's answer depend on the rounds before it. */
+FUNCTION void dual_start(Dual *dual, const Svm *svm) {
+    for (size_t i = 0; i < dual->padded; i++) {
+        int label = i < svm->count && svm->known[i] ? 2 * (svm->fired[i] != 0) - 1 : 0;
+        dual->label[i] = (int8_t)label;
+        dual->slope[i] = (float)label;
+        set_beta(dual, i, 0);
+    }
+}
+
+/* The highest slope that may rise, and the lowest that may fall. Beyond BARRED / 2 if none. */
+FUNCTION void slope_range(const Dual *dual, float *highest, float *lowest) {
+    float high = -BARRED, low = BARRED;
+    for (size_t i = 0; i < dual->padded; i++) {
+        float rise = dual->slope[i] - dual->rise_bar[i], fall = dual->slope[i] + dual->fall_bar[i];
+        high = rise > high ? rise : high;
+        low = fall < low ? fall : low;
+    }
+    *highest = high;
+    *lowest = low;
+}
+
+/* The bias comes from the free support vectors; with none, from the middle of its interval. */
+FUNCTION void write_decision(const Dual *dual, const Svm *svm) {
+    double sum = 0;
+    size_t free_count = 0;
+    for (size_t i = 0; i < svm->count; i++) {
+        bool counts = is_free(dual, i);
+        sum += counts * dual->slope[i];
+        free_count += counts;
+    }
+    float bias, high, low;
+    if (free_count) {
+        bias = (float)(sum / (double)free_count);
+    } else {
+        slope_range(dual, &high, &low);
+        bias = high < -BARRED / 2 ? -1 : low > BARRED / 2 ? 1 : (high + low) / 2;
+    }
+    for (size_t i = 0; i < svm->count; i++)
+        svm->decision[i] = (dual->label[i] - dual->slope[i]) + bias;
+}
+
+FUNCTION const float *row_of(Rows rows, const float *points, size_t padded, size_t i) {
+    float *row = rows.values + i * padded;
+    if (!rows.filled[i]) gaussian_row(points, padded, i, row);
+    rows.filled[i] = 1;
+    return row;
+}
+
+/* A score with its index in place of its last bits, so that one maximum finds both. */
+FUNCTION Ints ranked(Floats score, Ints index) { return (order_of(score) & ~INDEX_BITS) | index; }
+
+/* Apply a step to the slopes, and find the highest that may rise. One must exceed `base`. */
+FUNCTION size_t step_and_find_riser(Dual *dual, float step, const float *row_i, const float *row_j,
+                                    float base) {
+    float *slope = dual->slope;
+    const float *bar = dual->rise_bar;
+    Ints best = {0}, index = lane_numbers();
+    for (size_t k = 0, end = dual->padded; k < end; k += LANES, index += (int32_t)LANES) {
+        Floats moved = load(slope + k) - step * (load(row_i + k) - load(row_j + k));
+        store(slope + k, moved);
+        best = larger(best, ranked((moved - base) - load(bar + k), index));
+    }
+    return (size_t)(largest_lane(best) & INDEX_BITS);
+}
+
+/* Half the objective's curvature along a pair, kept positive for motes in one place. */
+#define CURVATURE(kernel) ((1 + 0x1p-22f) - (kernel))
+
+/* The partner with which mote i gains most, and the widest difference in slope to any. */
+FUNCTION size_t find_faller(const Dual *dual, size_t i, const float *row_i, float *gap) {
+    const float *slope = dual->slope, *bar = dual->fall_bar, top = slope[i];
+    Ints zero = {0}, best = zero, widest = zero, index = lane_numbers();
+    for (size_t k = 0; k < dual->padded; k += LANES, index += (int32_t)LANES) {
+        Ints order = larger(order_of((top - load(slope + k)) - load(bar + k)), zero);
+        Floats difference = AS(Floats, Ints, order);
+        widest = larger(widest, order);
+        best = larger(best, ranked(difference * difference / CURVATURE(load(row_i + k)), index));
+    }
+    *gap = AS(float, int32_t, largest_lane(widest));
+    return (size_t)(largest_lane(best) & INDEX_BITS);
+}
+
+FUNCTION Status smo(Dual *dual, const float *points, Rows rows, float tolerance, int64_t *steps) {
+    float gap, high, low;
+    slope_range(dual, &high, &low);
+    if (high - low < tolerance) return CONVERGED;
+    /* A step of zero moves nothing, whatever stands in for its rows. */
+    size_t i = step_and_find_riser(dual, 0, dual->fall_bar, dual->fall_bar, low);
+    for (; *steps > 0; --*steps) {
+        const float *row_i = row_of(rows, points, dual->padded, i);
+        size_t j = find_faller(dual, i, row_i, &gap);
+        if (gap < tolerance) return CONVERGED;
+        const float *row_j = row_of(rows, points, dual->padded, j);
+
+        double step = (dual->slope[i] - dual->slope[j]) / (2 * CURVATURE(row_i[j]));
+        double room_i = ceiling_of(dual, i) - dual->beta[i];
+        double room_j = dual->beta[j] - floor_of(dual, j);
+        step = step < room_i ? step : room_i;
+        step = step < room_j ? step : room_j;
+        set_beta(dual, i, dual->beta[i] + step);
+        set_beta(dual, j, dual->beta[j] - step);
+
+        /* Having just fallen, j may rise, so the search has something to find. */
+        float slope_j = dual->slope[j] - (float)step * (row_i[j] - row_j[j]);
+        dual->rise_bar[j] = 0;
+        i = step_and_find_riser(dual, (float)step, row_i, row_j, slope_j - tolerance);
+    }
+    return OUT_OF_STEPS;
+}
+
+FUNCTION Status solve_dense(const Svm *svm, Rows rows) {
+    Dual dual;
+    if (!dual_allocate(&dual, svm->padded, svm->c)) return OUT_OF_MEMORY;
+    dual_start(&dual, svm);
+    int64_t steps = svm->max_steps;
+    Status status = smo(&dual, svm->points, rows, (float)svm->tolerance, &steps);
+    write_decision(&dual, svm);
+    free(dual.beta);
+    return status;
+}

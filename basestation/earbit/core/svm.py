@@ -1,0 +1,63 @@
+"""The Gaussian-kernel SVM of Red-S on the C core: equations (3), (7) and (8)."""
+
+import math
+from threading import Lock
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.core import _native
+from earbit.core.checks import TOLERANCE, ConvergenceError
+from earbit.core.factor import factorise, spatial_order
+from earbit.layout import Floats, Mask
+
+DENSE_LIMIT = 2000
+MAX_STEPS = 10_000_000
+# In this unit the kernel is 2^-distance².
+_UNITS_PER_SIGMA = math.sqrt(math.log2(math.e) / 2)
+
+
+class Svm:
+    """Fits round after round on one layout, with the kernel matrix kept between them.
+
+    Up to DENSE_LIMIT motes the matrix is kept as it is, each row from when it is first needed.
+    Beyond that it is kept factored. Neither form depends on which motes are known, and no fit
+    depends on an earlier one.
+    """
+
+    def __init__(self, centred: Floats, sigma: float) -> None:
+        self._count = len(centred)
+        self._lock = Lock()
+        padded = self._count + -self._count % _native.PADDING
+        points = centred / sigma
+        self._order = None
+        self._matrix: tuple[np.ndarray, np.ndarray]
+        if self._count <= DENSE_LIMIT:
+            self._matrix = np.empty((padded, padded), np.float32), np.zeros(padded, bool)
+        else:
+            self._order = spatial_order(points)
+            points = points[self._order]
+            self._matrix = factorise(points)
+        # Two floats to a coordinate, so that a narrow kernel on a wide site keeps its precision.
+        scaled = points.T * _UNITS_PER_SIGMA
+        self._points = np.zeros((4, padded), np.float32)
+        self._points[:2, : self._count] = scaled
+        self._points[2:, : self._count] = scaled - self._points[:2, : self._count]
+
+    def decision(self, fired: Mask, known: Mask, c: float) -> NDArray[np.float32]:
+        """Fit to the known motes, and return the surface at all: positive inside the region."""
+        decision = np.empty(self._count, np.float32)
+        order, solve = self._order, _native.solve_dense
+        if order is not None:
+            fired, known, solve = fired[order], known[order], _native.solve_factored
+        with self._lock:
+            converged = solve(
+                self._points, *self._matrix, fired, known, c, TOLERANCE, MAX_STEPS, decision
+            )
+        if not converged:
+            raise ConvergenceError(
+                f"the SVM did not converge in {MAX_STEPS:,} steps with c = {c:g}: use a smaller c"
+            )
+        if order is not None:
+            decision[order] = decision.copy()
+        return decision

@@ -1,0 +1,68 @@
+"""The kernel twin SVM of Red-T on the C core: equations (14) to (18).
+
+Each class has a surface f = K w + b that is near 0 on its own motes and at least 1 on the others:
+
+    minimise  |H u|² / 2 + ridge |u|² / 2 + c sum(max(0, 1 - G u)),   u = (w, b),
+
+where H and G are the rows of [K 1] for the class and for the others. The ridge is c3 or c4 of the
+twin bounded SVM. The paper gives the first surface the opposite sign, which no label depends on.
+"""
+
+import numpy as np
+
+from earbit.core import _native
+from earbit.core.checks import TOLERANCE, ConvergenceError
+from earbit.core.kernel import gaussian_kernel
+from earbit.errors import InputError
+from earbit.layout import Floats, Mask
+
+MAX_RANK = 1000
+MAX_STEPS = 50_000_000
+_RESIDUAL = 1e-6
+# An eigenvector of K acts with its eigenvalue squared against the ridge. These have no effect.
+_NEGLIGIBLE_EIGENVALUE = 1e-3
+
+
+class TwinSvm:
+    """Twin SVMs on one set of motes, in the few dimensions that a smooth kernel spans.
+
+    With K = Q L Q', the best w lies in the span of Q, so [Q L, 1] can stand in for [K 1].
+    """
+
+    def __init__(self, centred: Floats, sigma: float) -> None:
+        factor = _pivoted_cholesky(centred, sigma)
+        eigenvalues, vectors = np.linalg.eigh(factor @ factor.T)
+        kept = eigenvalues > _NEGLIGIBLE_EIGENVALUE
+        rank = np.count_nonzero(kept)
+        self._features = np.zeros((len(centred), rank + _native.PADDING - rank % _native.PADDING))
+        self._features[:, :rank] = factor.T @ (vectors[:, kept] * np.sqrt(eigenvalues[kept]))
+        self._features[:, rank] = 1
+
+    def surface(self, own: Mask, c: float, ridge: float) -> Floats:
+        """The surface of the class `own`, at every mote."""
+        h = self._features[own]
+        # With H'H + ridge I = R'R and v = R u, the first two terms are |v|² / 2.
+        whiten = np.linalg.inv(np.linalg.cholesky(h.T @ h + ridge * np.eye(h.shape[1]))).T
+        v = np.empty(len(whiten))
+        if not _native.solve_hinge(self._features[~own] @ whiten, c, TOLERANCE, MAX_STEPS, v):
+            raise ConvergenceError(
+                f"the twin SVM did not converge in {MAX_STEPS:,} steps with c = {c:g} "
+                f"and a ridge of {ridge:g}"
+            )
+        return self._features @ (whiten @ v)
+
+
+def _pivoted_cholesky(points: Floats, sigma: float) -> Floats:
+    """F, of shape (rank, N), with no entry of K - F'F above _RESIDUAL."""
+    count = len(points)
+    factor = np.empty((min(count, MAX_RANK), count))
+    residual = np.ones(count)
+    for rank, row in enumerate(factor):
+        pivot = int(residual.argmax())
+        row[:] = gaussian_kernel(points[pivot, None], points, sigma)[0]
+        row -= factor[:rank, pivot] @ factor[:rank]
+        row /= np.sqrt(residual[pivot])
+        residual -= row * row
+        if residual.max() < _RESIDUAL:
+            return factor[: rank + 1]
+    raise InputError(f"sigma = {sigma:g} is too narrow for a twin SVM on these {count:,} motes")

@@ -1,0 +1,12 @@
+"""The naive baseline: the centroid of all fired motes."""
+
+from earbit.layout import Mask
+from earbit.localizers.region import RegionLocalizer
+from earbit.results import Observation
+
+
+class Centroid(RegionLocalizer):
+    default_edge = "none"
+
+    def region(self, observation: Observation) -> Mask:
+        return observation.bits.copy()
