@@ -1,0 +1,172 @@
+"""Groups tracks into incidents: what a person is told about, once."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from earbit.tracking.tracker import Track
+
+MAX_OPEN_INCIDENTS = 32
+MAX_TRACK_IDS = 64
+# Beside a source that is being heard, an odd second fix is more often an error than a source.
+_FIXES_BESIDE_ANOTHER = 3
+# Amid site-wide noise a track needs this many fixes, and more fixes than noisy rounds.
+_FIXES_AMID_NOISE = 8
+_NOISE_MEMORY = 256
+
+
+@dataclass(frozen=True)
+class Incident:
+    """One source, from its first fix until it has long been silent. x and y are the latest."""
+
+    id: int
+    first_round: int
+    last_round: int
+    x: float
+    y: float
+    radius_m: float
+    fixes: int
+    track_ids: tuple[int, ...]
+    """The latest `MAX_TRACK_IDS` of its tracks."""
+    bang: bool = False
+    """All that was heard was one short sound."""
+    outside: bool = False
+
+
+class IncidentEvent(NamedTuple):
+    """An incident is opened once, updated in each later round with a fix, and closed once."""
+
+    change: Literal["opened", "updated", "closed"]
+    incident: Incident
+
+
+class Incidents:
+    """Decides which tracks are worth telling, and which belong together.
+
+    Args:
+        reach: a new track this near to a silent incident, beyond both radii, continues it.
+        confirm_rounds: how long a track waits, in case it is the front of a gust or a shower.
+        close_rounds: how long an incident stays open after its last fix.
+    """
+
+    def __init__(
+        self, reach: float, confirm_rounds: int, close_rounds: int, next_id: int = 1
+    ) -> None:
+        self.open: dict[int, Incident] = {}
+        self.next_id = next_id
+        self._reach = reach
+        self._confirm_rounds = confirm_rounds
+        self._close_rounds = close_rounds
+        self._noisy_rounds: deque[int] = deque(maxlen=_NOISE_MEMORY)
+
+    def note_noise(self, number: int) -> None:
+        self._noisy_rounds.append(number)
+
+    def forget_noise(self, since: int) -> None:
+        """What passed for site-wide noise from round `since` on was a loud bang."""
+        while self._noisy_rounds and self._noisy_rounds[-1] >= since:
+            self._noisy_rounds.pop()
+
+    def step(self, number: int, tracks: Sequence[Track]) -> list[IncidentEvent]:
+        """What changes in round `number`, in which the tracks have just been updated."""
+        events = self._close_silent(number)
+        for track in tracks:
+            incident = next((one for one in self.open.values() if track.id in one.track_ids), None)
+            if incident is not None:
+                if track.last_round == number:
+                    events.append(self._update(incident, track, new_fixes=1))
+            elif self._is_confirmed(track, number, tracks):
+                events.append(self._admit(track))
+        return events + self._close_silent(number)
+
+    def finish(self, tracks: Sequence[Track]) -> list[IncidentEvent]:
+        """No round will follow: tell what was waiting, and close everything."""
+        last = max((track.last_round for track in tracks), default=0)
+        events = self.step(last + self._confirm_rounds, tracks)
+        return events + [self._close(incident) for incident in list(self.open.values())]
+
+    def state(self) -> dict[str, Any]:
+        incidents = [asdict(one) | {"track_ids": list(one.track_ids)} for one in self.open.values()]
+        return {"next_id": self.next_id, "open": incidents, "noisy": list(self._noisy_rounds)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.next_id = state["next_id"]
+        self.open = {
+            one["id"]: Incident(**(one | {"track_ids": tuple(one["track_ids"])}))
+            for one in state["open"]
+        }
+        self._noisy_rounds = deque(state["noisy"], maxlen=_NOISE_MEMORY)
+
+    def _is_confirmed(self, track: Track, number: int, tracks: Sequence[Track]) -> bool:
+        if number - track.first_round < self._confirm_rounds:
+            return False
+        since = track.first_round - 2 * self._confirm_rounds
+        noisy = sum(
+            since <= one <= track.last_round + self._confirm_rounds for one in self._noisy_rounds
+        )
+        if noisy:
+            return track.fixes >= _FIXES_AMID_NOISE and track.fixes > noisy
+        overshadowed = any(
+            other.first_round < track.first_round <= other.last_round + 1
+            and other.fixes >= _FIXES_BESIDE_ANOTHER
+            for other in tracks
+        )
+        return track.fixes >= _FIXES_BESIDE_ANOTHER or not overshadowed
+
+    def _admit(self, track: Track) -> IncidentEvent:
+        """Add a confirmed track to the incident that it continues, or open one."""
+        x, y, radius = track.place()
+        gaps = {
+            one.id: math.hypot(one.x - x, one.y - y) - one.radius_m - radius
+            for one in self.open.values()
+        }
+        nearest = min(gaps, key=gaps.__getitem__, default=None)
+        if nearest is not None and gaps[nearest] <= self._reach:
+            incident = self.open[nearest]
+            track_ids = (*incident.track_ids, track.id)[-MAX_TRACK_IDS:]
+            return self._update(replace(incident, track_ids=track_ids), track, track.fixes)
+        incident = Incident(
+            self.next_id,
+            track.first_round,
+            track.last_round,
+            x,
+            y,
+            radius,
+            track.fixes,
+            (track.id,),
+            track.bang,
+            track.outside,
+        )
+        self.next_id += 1
+        self.open[incident.id] = incident
+        return IncidentEvent("opened", incident)
+
+    def _update(self, incident: Incident, track: Track, new_fixes: int) -> IncidentEvent:
+        incident = replace(incident, fixes=incident.fixes + new_fixes, bang=False)
+        if track.last_round >= incident.last_round:
+            x, y, radius = track.place()
+            incident = replace(
+                incident,
+                last_round=track.last_round,
+                x=x,
+                y=y,
+                radius_m=radius,
+                outside=track.outside,
+            )
+        self.open[incident.id] = incident
+        return IncidentEvent("updated", incident)
+
+    def _close_silent(self, number: int) -> list[IncidentEvent]:
+        by_age = sorted(self.open.values(), key=lambda incident: incident.last_round)
+        surplus = len(by_age) - MAX_OPEN_INCIDENTS
+        return [
+            self._close(incident)
+            for rank, incident in enumerate(by_age)
+            if rank < surplus or number - incident.last_round > self._close_rounds
+        ]
+
+    def _close(self, incident: Incident) -> IncidentEvent:
+        del self.open[incident.id]
+        return IncidentEvent("closed", incident)

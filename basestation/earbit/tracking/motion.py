@@ -1,0 +1,156 @@
+"""The filter behind one track: interacting multiple models (Blom and Bar-Shalom, 1988).
+
+Nothing is known in advance about how fast a source moves, so constant-velocity Kalman filters
+from "stands still" to "darts about" run side by side, and the fixes decide between them. Time is
+counted in rounds and the process noise in units of the fixes' own variance, so neither the unit
+of length nor the length of a round matters. A state is (x, y, vx, vy).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from earbit.results import RADIUS_SIGMAS, Fix, Floats
+
+# One column per model. In standard deviations of a fix: the acceleration and the random step per
+# round, and the speed at birth, which the site's size raises for the quicker models.
+_ACCELERATION = np.array([0.0, 0.002, 0.01, 0.05, 0.25, 1.5])
+_WANDER = np.array([0.01, 0.0, 0.0, 0.0, 0.0, 0.0])
+_FIRST_SPEED = np.array([0.0, 0.1, 0.3, 1.0, 1.0, 2.0])
+_FIRST_SPEED_IN_EXTENTS = np.array([0.0, 0.0, 0.0, 0.0, 0.03, 0.1])
+_MODELS = len(_ACCELERATION)
+_SWITCH_CHANCE = 0.02
+# The chance that a fix says nothing about where its source is.
+_STRAY_CHANCE = 0.02
+# A mote's gain or a gap in the layout shifts fix after fix alike, and averaging cannot remove it.
+_LEAST_LASTING_SHARE = 0.1
+_MEMORY_FIXES = 20
+_PLANE = np.eye(2)
+
+
+class Update(NamedTuple):
+    """What a filter would become if it took a fix."""
+
+    density: float  # of the fix, given the track, per unit of area
+    weights: Floats
+    means: Floats
+    covariances: Floats
+
+
+@dataclass
+class Motion:
+    weights: Floats  # (models,)
+    means: Floats  # (models, 4)
+    covariances: Floats  # (models, 4, 4)
+    fix_variance: float  # per axis, as the recent fixes state it
+    scatter: float  # per axis, as the recent fixes show it
+    recent: list[tuple[int, float, float]]  # the last two fixes: round, x, y
+    count: int = 1
+
+    @classmethod
+    def start(cls, number: int, fix: Fix, extent: float) -> "Motion":
+        covariance = _covariance(fix, extent)
+        variance = float(np.trace(covariance)) / 2
+        speed = np.maximum(_FIRST_SPEED * math.sqrt(variance), _FIRST_SPEED_IN_EXTENTS * extent)
+        covariances = np.zeros((_MODELS, 4, 4))
+        covariances[:, :2, :2] = covariance
+        covariances[:, 2:, 2:] = speed[:, None, None] ** 2 * _PLANE
+        means = np.tile([fix.x, fix.y, 0.0, 0.0], (_MODELS, 1))
+        weights = np.full(_MODELS, 1 / _MODELS)
+        return cls(weights, means, covariances, variance, variance, [(number, fix.x, fix.y)])
+
+    def consider(self, number: int, fix: Fix, extent: float) -> Update:
+        """Predict to round `number` and weigh a fix, which is a mixture of Gaussians."""
+        weights, means, covariances = self._predict(number - self.recent[-1][0])
+        points, shares, blur = _mixture(fix, extent)
+        total = covariances[:, :2, :2] + blur
+        inverse = np.linalg.inv(total)
+        away = points - means[:, None, :2]
+        joint = shares * np.exp(-0.5 * ((away @ inverse) * away).sum(axis=2))
+        mass = joint.sum(axis=1) + 1e-300
+        joint /= mass[:, None]
+        pull = (joint[:, None] @ away)[:, 0]
+        square = (away.transpose(0, 2, 1) * joint[:, None]) @ away
+
+        fits = (1 - _STRAY_CHANCE) * mass / (2 * math.pi * np.sqrt(np.linalg.det(total)))
+        density = fits + _STRAY_CHANCE / extent**2
+        trust = (fits / density)[:, None]
+        pull *= trust
+        change = trust[:, None] * (square - total) - pull[:, :, None] * pull[:, None]
+        gain = covariances[:, :, :2] @ inverse
+        means = means + (gain @ pull[:, :, None])[:, :, 0]
+        covariances = covariances + gain @ change @ gain.transpose(0, 2, 1)
+        overall = float(weights @ density)
+        return Update(overall, weights * density / overall, means, covariances)
+
+    def accept(self, number: int, fix: Fix, update: Update, extent: float) -> None:
+        self.weights, self.means = update.weights, update.means
+        self.covariances = (update.covariances + update.covariances.transpose(0, 2, 1)) / 2
+        self.count += 1
+        rate = 1 / min(self.count, _MEMORY_FIXES)
+        variance = float(np.trace(_covariance(fix, extent))) / 2
+        self.fix_variance += rate * (variance - self.fix_variance)
+        self.recent.append((number, fix.x, fix.y))
+        if len(self.recent) == 3:
+            self.scatter += rate * (min(self._kink(), 4 * self.fix_variance) - self.scatter)
+            del self.recent[0]
+
+    def estimate(self) -> tuple[Floats, float]:
+        """The state, and the 95% radius of its position."""
+        mean = self.weights @ self.means
+        spread = ((self.means - mean)[:, :2] ** 2).sum(axis=1)
+        variance = self.weights @ (self.covariances[:, 0, 0] + self.covariances[:, 1, 1] + spread)
+        # What the fixes state and their scatter does not show is an error that they all share.
+        lasting = max(self.fix_variance - self.scatter, _LEAST_LASTING_SHARE * self.fix_variance)
+        return mean, RADIUS_SIGMAS * math.sqrt(variance / 2 + lasting * (1 - 1 / self.count))
+
+    def state(self) -> dict[str, Any]:
+        arrays = {
+            name: getattr(self, name).tolist() for name in ("weights", "means", "covariances")
+        }
+        return vars(self) | arrays | {"recent": [list(entry) for entry in self.recent]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Motion":
+        arrays = {name: np.array(state[name]) for name in ("weights", "means", "covariances")}
+        return cls(**(state | arrays | {"recent": [tuple(entry) for entry in state["recent"]]}))
+
+    def _predict(self, rounds: int) -> tuple[Floats, Floats, Floats]:
+        stay = (1 - _SWITCH_CHANCE) ** rounds
+        mixing = (stay * np.eye(_MODELS) + (1 - stay) / _MODELS) * self.weights
+        weights = mixing.sum(axis=1)
+        mixing /= weights[:, None]
+        means = mixing @ self.means
+        away = self.means - means[:, None]
+        covariances = np.tensordot(mixing, self.covariances, 1)
+        covariances += (away.transpose(0, 2, 1) * mixing[:, None]) @ away
+
+        move = np.tile(np.eye(4), (_MODELS, 1, 1))
+        move[1:, 0, 2] = move[1:, 1, 3] = rounds
+        move[0, 2:] = 0
+        drift = np.kron([[rounds**3 / 3, rounds**2 / 2], [rounds**2 / 2, rounds]], _PLANE)
+        noise = np.multiply.outer(_ACCELERATION**2, drift)
+        noise[:, :2, :2] += np.multiply.outer(rounds * _WANDER**2, _PLANE)
+        covariances = move @ covariances @ move.transpose(0, 2, 1) + self.fix_variance * noise
+        return weights, (move @ means[:, :, None])[:, :, 0], covariances
+
+    def _kink(self) -> float:
+        """The variance per axis that the middle fix's distance from a straight path implies."""
+        (t0, x0, y0), (t1, x1, y1), (t2, x2, y2) = self.recent
+        late = (t1 - t0) / (t2 - t0)
+        miss = (x1 - x0 - late * (x2 - x0)) ** 2 + (y1 - y0 - late * (y2 - y0)) ** 2
+        return miss / 2 / (1 + late**2 + (1 - late) ** 2)
+
+
+def _covariance(fix: Fix, extent: float) -> Floats:
+    return fix.covariance + _PLANE * (1e-6 * extent) ** 2
+
+
+def _mixture(fix: Fix, extent: float) -> tuple[Floats, Floats, Floats]:
+    """A fix as (M, 2) centres and (M,) weights of Gaussians that share a (2, 2) covariance."""
+    if fix.cloud is None:
+        return np.array([[fix.x, fix.y]]), np.ones(1), _covariance(fix, extent)
+    points, weights, pitch = fix.cloud
+    return points, weights, _PLANE * (pitch / 2) ** 2
