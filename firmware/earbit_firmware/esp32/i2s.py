@@ -1,0 +1,56 @@
+"""An I2S MEMS microphone, such as the INMP441, ICS-43434 or SPH0645."""
+
+from time import ticks_add, ticks_diff, ticks_ms
+
+from machine import I2S, Pin
+
+_BLOCK_SAMPLES = 256  # one DMA block
+_BLOCK_MS = 16
+_DMA_BYTES = 32768
+_SAFE_BACKLOG_MS = 208  # what those bytes hold before the driver silently drops a block
+_WAITED_MS = 4
+
+
+class I2sMicrophone:
+    def __init__(self, pins: dict) -> None:
+        self.lost = False
+        self._block = bytearray(2 * _BLOCK_SAMPLES)
+        self._pins = pins
+        self._bus: I2S | None = None
+        self.time = 0
+
+    def start(self) -> None:
+        pins = self._pins
+        if "power" in pins:
+            Pin(pins["power"], Pin.OUT).value(1)
+        self._bus = I2S(
+            0,
+            sck=Pin(pins["sck"]),
+            ws=Pin(pins["ws"]),
+            sd=Pin(pins["sd"]),
+            mode=I2S.RX,
+            bits=16,
+            format=I2S.MONO,
+            rate=16000,
+            ibuf=_DMA_BYTES,
+        )
+        self._readinto = self._bus.readinto
+        self.time = ticks_ms()
+
+    def read(self, wait_ms: int) -> bytearray:
+        """Blocks for up to 16 ms, whatever `wait_ms` is."""
+        before = ticks_ms()
+        if ticks_diff(before, self.time) > _SAFE_BACKLOG_MS + _BLOCK_MS:
+            self.lost = True
+            self.time = ticks_add(before, -_SAFE_BACKLOG_MS)
+        self._readinto(self._block)
+        now = ticks_ms()
+        self.time = ticks_add(self.time, _BLOCK_MS)
+        # A read that had to wait has caught up, which keeps the count from drifting.
+        if ticks_diff(now, before) >= _WAITED_MS or ticks_diff(now, self.time) < 0:
+            self.time = now
+        return self._block
+
+    def stop(self) -> None:
+        if self._bus:
+            self._bus.deinit()

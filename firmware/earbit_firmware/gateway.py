@@ -1,0 +1,135 @@
+"""The gateway: motes' frames go up the serial link, and the host's time and answers go down."""
+
+import gc
+from os import urandom
+from time import sleep_ms, ticks_diff, ticks_ms
+
+from machine import unique_id
+
+from earbit_firmware.console import Console
+from earbit_firmware.stored import config_key
+from earbit_firmware.timekeeper import Timekeeper
+from earbit_protocol.auth import site_tag
+from earbit_protocol.frames import HEARTBEAT, JOIN, REPORT, read_header
+from earbit_protocol.lines import (
+    LINE_DOWNLINK,
+    LINE_HELLO,
+    LINE_QUERY,
+    LINE_TIME,
+    Hello,
+    pack_hello,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import GatewayBoard
+
+_IDLE_MS = 10
+_CHORES_MS = 500
+_HELLO_CHORES = 10
+_SILENT_CHORES = 120  # a minute, which is several heartbeats
+_MAX_SILENCES = 3
+_FRAMES_PER_STEP = 64
+_MAX_MAIL = 512
+_MAX_QUEUED = 32
+
+
+class Gateway:
+    def __init__(self, board: "GatewayBoard", config: dict) -> None:
+        beacon_key = config_key(config, "beacon_key")
+        self._radio = board.radio
+        self._radio.start()
+        self._console = Console()
+        self._time = Timekeeper(beacon_key)
+        identity = unique_id(), site_tag(beacon_key), int.from_bytes(urandom(4), "little")
+        self._hello = Hello(config["radio"], config["channel"], *identity, 0)
+        self._mail: dict[int, bytes] = {}
+        self._queue: list[bytes] = []
+        self._beacon_wanted = False
+        # Two generations, so that a frame is remembered for one to two chores.
+        self._seen: set[bytes] = set()
+        self._seen_before: set[bytes] = set()
+        self._chores = 0
+        self._chores_done = ticks_ms()
+        self._silent_chores: int | None = None  # None until the first frame
+        self._say_hello()
+
+    def step(self) -> None:
+        for kind, payload in self._console.read():
+            self._obey(kind, payload)
+        self._receive()
+        self._transmit()
+        now = ticks_ms()
+        if ticks_diff(now, self._chores_done) >= _CHORES_MS:
+            self._chores_done = now
+            self._do_chores()
+        if not self._console.flush(now):
+            sleep_ms(_IDLE_MS)
+
+    def _obey(self, kind: bytes, payload: bytes) -> None:
+        if kind == LINE_TIME:
+            self._time.follow(payload, ticks_ms())
+        elif kind == LINE_QUERY:
+            self._say_hello()
+        elif kind == LINE_DOWNLINK:
+            header = read_header(payload)
+            if header:
+                if len(self._mail) >= _MAX_MAIL:
+                    self._mail.popitem()  # the host repeats what goes unanswered
+                self._mail[header[1]] = payload
+                self._answer(payload)
+
+    def _receive(self) -> None:
+        for _ in range(_FRAMES_PER_STEP):
+            heard = self._radio.receive()
+            if heard is None:
+                return
+            frame, rssi_dbm, _ = heard
+            header = read_header(frame)
+            if header is None or header[0] not in (REPORT, HEARTBEAT, JOIN):
+                continue
+            self._silent_chores = 0
+            if header[0] != REPORT:  # the mote listens now
+                self._answer(self._mail.pop(header[1], None))
+            if frame not in self._seen and frame not in self._seen_before:
+                self._seen.add(frame)
+                self._console.forward(frame, rssi_dbm, ticks_ms())
+
+    def _answer(self, frame: bytes | None) -> None:
+        if frame and len(self._queue) < _MAX_QUEUED:
+            self._queue.append(frame)
+        self._beacon_wanted = True
+
+    def _transmit(self) -> None:
+        """A mote stops listening at a beacon, so the beacon goes last."""
+        radio = self._radio
+        while radio.is_ready():
+            if self._queue:
+                radio.send(self._queue.pop(0))
+                continue
+            beacon = self._time.beacon(ticks_ms()) if self._beacon_wanted else b""
+            self._beacon_wanted = False
+            if not beacon:
+                return
+            radio.send(beacon)
+
+    def _do_chores(self) -> None:
+        self._seen_before, self._seen = self._seen, set()
+        self._chores = (self._chores + 1) % _HELLO_CHORES
+        if self._chores % 2 == 0:
+            self._beacon_wanted = True
+        if self._chores == 0:
+            self._say_hello()
+        if self._silent_chores is not None:
+            self._silent_chores += 1
+            if self._silent_chores > _MAX_SILENCES * _SILENT_CHORES:
+                raise OSError("the radio has gone silent")
+            if self._silent_chores % _SILENT_CHORES == 0:  # receivers have been seen to stall
+                self._radio.stop()
+                self._radio.start()
+        gc.collect()
+
+    def _say_hello(self) -> None:
+        self._hello.dropped = self._console.dropped + self._radio.dropped()
+        self._hello.beacon = self._time.beacon(ticks_ms())
+        self._console.write(LINE_HELLO, pack_hello(self._hello))

@@ -1,0 +1,46 @@
+"""What a board family provides. For the type checker only: boards have no `typing`."""
+
+from typing import Protocol
+
+class Microphone(Protocol):
+    time: int  # ticks_ms at which the last block ended
+    lost: bool  # set when audio went missing; the reader clears it
+
+    def start(self) -> None: ...
+    def read(self, wait_ms: int) -> bytearray | memoryview | None:
+        """The next 256 samples, or None after `wait_ms`. A driver may wait a block instead."""
+
+class Radio(Protocol):
+    copies: int  # how often a mote sends each frame
+    start_ms: int  # what `start` may take
+    restarts: int  # counts recoveries from a fault
+
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def send(self, frame: bytes) -> None: ...
+    def receive(self) -> tuple[bytes, int, int] | None:
+        """(frame, rssi_dbm, ticks_ms of arrival), without waiting."""
+
+class GatewayRadio(Radio, Protocol):
+    def is_ready(self) -> bool:
+        """Whether the last frame has left, so that another may be sent."""
+
+    def dropped(self) -> int: ...
+
+class Board(Protocol):
+    def feed_watchdog(self) -> None: ...
+    def close(self) -> None:
+        """Leave the board safe for mpremote: no DMA, no callbacks, a patient watchdog."""
+
+class MoteBoard(Board, Protocol):
+    @property
+    def microphone(self) -> Microphone: ...
+    @property
+    def radio(self) -> Radio: ...
+    def battery_mv(self) -> int: ...
+    def tend(self) -> None:
+        """Housekeeping, once a round."""
+
+class GatewayBoard(Board, Protocol):
+    @property
+    def radio(self) -> GatewayRadio: ...

@@ -1,0 +1,45 @@
+"""What a board keeps in flash: the flashed configuration, and settings that came by radio."""
+
+import json
+from binascii import unhexlify
+from struct import calcsize, pack, unpack_from
+
+from earbit_protocol.auth import Key
+from earbit_protocol.settings import SETTINGS_BYTES, pack_settings
+
+_CONFIG_FILE = "config.json"
+_SETTINGS_FILE = "settings.bin"
+_FORMAT = 1
+_HEAD = "<BIH"
+
+
+def load_config() -> dict:
+    with open(_CONFIG_FILE) as file:
+        config: dict = json.load(file)
+    if config["format"] != _FORMAT:
+        raise ValueError("config.json is of another version; flash this board again")
+    return config
+
+
+def config_key(config: dict, name: str) -> Key:
+    return Key(unhexlify(config[name]))
+
+
+def load_settings(config: dict) -> tuple[int, int, bytes]:
+    """(counter of the last command, round_ms, packed settings)"""
+    try:
+        with open(_SETTINGS_FILE, "rb") as file:
+            data = file.read()
+    except OSError:
+        data = b""
+    # A power cut while the file is first made leaves it empty.
+    if len(data) != calcsize(_HEAD) + SETTINGS_BYTES or data[0] != _FORMAT:
+        return 0, config["round_ms"], pack_settings(config["settings"])
+    _, counter, round_ms = unpack_from(_HEAD, data)
+    return counter, round_ms, data[-SETTINGS_BYTES:]
+
+
+def save_settings(counter: int, round_ms: int, settings: bytes) -> None:
+    """littlefs keeps the old contents until the close, so a power cut leaves old or new."""
+    with open(_SETTINGS_FILE, "wb") as file:
+        file.write(pack(_HEAD, _FORMAT, counter, round_ms) + settings)
