@@ -1,0 +1,101 @@
+"""A board's files: the compiled firmware, its configuration and key, and `main.py`."""
+
+import ast
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from earbit.errors import InputError
+from earbit.provision.bundle import BUNDLE, bundle_source, parse_module
+from earbit.provision.compiler import compile_module
+from earbit.provision.extras import detector_extras
+from earbit.provision.profiles import Profile
+from earbit.site import Site
+from earbit_protocol.auth import beacon_secret, mote_secret
+
+CONFIG_FORMAT = 1
+MAIN_FILE = "main.py"
+_MAIN = f"from {BUNDLE} import main\nmain()\n".encode()
+_MOTE = "earbit_firmware.mote:Mote"
+_GATEWAY = "earbit_firmware.gateway:Gateway"
+
+_BLOCK_BYTES = 4096
+_BLOCK_POINTER_BYTES = 8  # what littlefs spends in a block, on average, to link it
+_RESERVED_BLOCKS = 3  # the root folder's pair, and one for settings that come by radio
+
+Files = dict[str, bytes]
+
+
+def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> Files:
+    """The files in the order to copy them, with as many spare detectors as the board has room for.
+
+    `arch` is what the board reports; None means that it cannot run native code.
+    """
+    number = site.roster.mote(mote_id).number
+    motes = site.settings.motes
+    options, extras = detector_extras(site, arch)
+    config = _config(site) | profile.wiring()
+    config |= {"mote": number, "key": mote_secret(site.read_key(), number).hex()}
+    config |= {"round_ms": motes.round_ms, "settings": motes.radio_settings(), "options": options}
+    detectors = _detector_modules()
+    chosen = detectors.pop(motes.detector)
+    spare = list(detectors.values())
+    while True:
+        firmware = _firmware(profile.drivers.mote_board, _MOTE, (chosen, *spare), arch)
+        files = _assemble(firmware, config, extras)
+        excess_bytes = flash_bytes(files) - profile.filesystem_kib * 1024
+        if excess_bytes <= 0:
+            return files
+        if not spare:
+            sizes = ", ".join(f"{name} {len(data) / 1024:.1f} KiB" for name, data in files.items())
+            raise InputError(
+                f"the files need {excess_bytes // 1024} KiB more than the {profile.name} board has "
+                f"({sizes}); use a smaller model or another board"
+            )
+        spare.pop()
+
+
+def gateway_files(site: Site, radio: str, profile: Profile, arch: str | None) -> Files:
+    board = profile.drivers.gateway_board
+    if board is None:
+        raise InputError(f"a gateway must be an ESP32, and this is a {profile.name} board")
+    return _assemble(_firmware(board, _GATEWAY, (), arch), _config(site) | {"radio": radio}, {})
+
+
+def flash_bytes(files: Mapping[str, bytes]) -> int:
+    """The size of littlefs that holds these files and still takes a change of settings."""
+    usable = _BLOCK_BYTES - _BLOCK_POINTER_BYTES
+    return (_RESERVED_BLOCKS + sum(-(-len(d) // usable) for d in files.values())) * _BLOCK_BYTES
+
+
+def _config(site: Site) -> dict[str, Any]:
+    beacon_key = beacon_secret(site.read_key()).hex()
+    channel = site.settings.motes.channel
+    return {"format": CONFIG_FORMAT, "beacon_key": beacon_key, "channel": channel}
+
+
+def _assemble(firmware: bytes, config: dict[str, Any], extras: Files) -> Files:
+    # main.py is last, so that a board never starts half of an installation.
+    text = json.dumps(config, separators=(",", ":"), ensure_ascii=False)
+    return {f"{BUNDLE}.mpy": firmware, **extras, "config.json": text.encode(), MAIN_FILE: _MAIN}
+
+
+@cache
+def _firmware(board: str, program: str, detectors: tuple[str, ...], arch: str | None) -> bytes:
+    board_module, board_class = board.split(":")
+    program_module, program_class = program.split(":")
+    modules = ["earbit_firmware.supervisor", board_module, program_module, *detectors]
+    source = bundle_source(modules, native=arch is not None)
+    source += f"make_board = {board_class}\n"
+    source += f"def main():\n    supervise(make_board, {program_class})\n"
+    return compile_module(BUNDLE, source, arch)
+
+
+def _detector_modules() -> dict[str, str]:
+    registry = next(
+        node.value
+        for node in parse_module("earbit_firmware.detectors").body
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "DETECTORS"
+    )
+    return {name: entry.split(":")[0] for name, entry in ast.literal_eval(registry).items()}
