@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import click
 
-from earbit.files.records import CsvWriter, Record, cell_text, flat_rows, json_text
+from earbit.files.records import CsvWriter, Record, cell_text, flat_rows, json_text, place_columns
 from earbit.files.safe_text import printable
 
 FORMATS = ("table", "csv", "jsonl")
@@ -44,9 +44,15 @@ def write_records(
     writer.stream.flush()
 
 
+def tell(*lines: str) -> None:
+    """Messages for the user, on standard error."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
 def round_columns(has_frame: bool, tracked: bool = False) -> list[str]:
     """The columns in which a table or CSV shows `round_record`s."""
-    place = ["x", "y", "lat", "lon"] if has_frame else ["x", "y"]
+    place = place_columns(has_frame)
     track = ["track", "speed_m_s"] if tracked else []
     return ["round", "detected", "site_noise", *place, "radius_m", "outside", *track]
 

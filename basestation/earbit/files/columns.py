@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from earbit.errors import InputError
-from earbit.files.numbers import decimal_mark_shown, parse_number
+from earbit.files.numbers import MISSING, decimal_mark_shown, parse_number
 
 _MAX_EXACT_INTEGER = 2**53
 
@@ -34,9 +34,20 @@ class Table:
     def __getitem__(self, name: str) -> "Column":
         return self.columns[name]
 
+    def where(self, row: int) -> str:
+        """The file and the number of the row at this index."""
+        return f"{self.path}, row {self.row_numbers[row]}"
+
     def error(self, row: int, message: str) -> InputError:
-        """An error about the row at this index."""
-        return InputError(f"{self.path}, row {self.row_numbers[row]}: {message}")
+        return InputError(f"{self.where(row)}: {message}")
+
+    def subset(self, keep: NDArray[np.bool_]) -> "Table":
+        table = Table(self.path, self.header, self.row_numbers[keep], self.delimiter)
+        for name, column in self.columns.items():
+            used, codes = np.unique(column.codes[keep], return_inverse=True)
+            values = [column.values[code] for code in used]
+            table.columns[name] = Column(table, column.name, values, codes.astype(np.int32))
+        return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +74,27 @@ class Column:
         return self._distinct_numbers(allow_missing)[self.codes]
 
     def integers(self) -> NDArray[np.int64]:
-        numbers = self._distinct_numbers(allow_missing=False)
-        self._refuse(numbers != np.floor(numbers), "is not a whole number")
-        self._refuse(np.abs(numbers) >= _MAX_EXACT_INTEGER, "is too large")
-        return numbers.astype(np.int64)[self.codes]
+        return self._distinct_integers()[self.codes]
+
+    def ranked_integers(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The distinct whole numbers in order, and each cell's index among them."""
+        numbers, ranks = np.unique(self._distinct_integers(), return_inverse=True)
+        return numbers, ranks.astype(np.int64)[self.codes]
+
+    def missing(self) -> NDArray[np.bool_]:
+        return np.array([value.lower() in MISSING for value in self.values], bool)[self.codes]
 
     def error(self, row: int, complaint: str) -> InputError:
         value = self.values[self.codes[row]]
         if not value:
             return self.table.error(row, f"{self.name!r} is empty")
         return self.table.error(row, f"{value[:60]!r} under {self.name!r} {complaint}")
+
+    def _distinct_integers(self) -> NDArray[np.int64]:
+        numbers = self._distinct_numbers(allow_missing=False)
+        self._refuse(numbers != np.floor(numbers), "is not a whole number")
+        self._refuse(np.abs(numbers) >= _MAX_EXACT_INTEGER, "is too large")
+        return numbers.astype(np.int64)
 
     def _distinct_numbers(self, allow_missing: bool) -> NDArray[np.float64]:
         # Semicolons come from countries where 1.234 may be a thousand and more.

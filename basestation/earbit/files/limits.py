@@ -5,7 +5,9 @@ from pathlib import Path
 from earbit.errors import InputError
 from earbit.layout import MAX_MOTES as MAX_MOTES
 
-MAX_ROUNDS = 20_000_000
+MAX_ROUNDS = 10_000_000
+MAX_ROWS = 100_000_000
+MAX_CORNERS = 100_000
 MAX_ID_LENGTH = 100
 MAX_COORDINATE_M = 1e8
 MAX_TABLE_BYTES = 1024**3

@@ -4,18 +4,20 @@ import csv
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from earbit.files.safe_text import for_spreadsheet
 
 if TYPE_CHECKING:
     from earbit.geo import Frame
+    from earbit.pipeline import TrackedFix
     from earbit.results import Fix, Result
+    from earbit.store import Round, StoredFix
 
 Record = Mapping[str, Any]
 
 
-def round_record(number: int, result: "Result", frame: "Frame | None") -> dict[str, Any]:
+def round_record(number: int, result: "Result | Round", frame: "Frame | None") -> dict[str, Any]:
     return {
         "round": number,
         "detected": bool(result.detected),
@@ -24,10 +26,15 @@ def round_record(number: int, result: "Result", frame: "Frame | None") -> dict[s
     }
 
 
-def fix_record(fix: "Fix", frame: "Frame | None") -> dict[str, Any]:
+def fix_record(fix: "Fix | StoredFix", frame: "Frame | None") -> dict[str, Any]:
     record = place_record(fix.x, fix.y, frame)
     record["radius_m"] = round(float(fix.radius_m), 3)
     record["outside"] = bool(fix.outside)
+    if hasattr(fix, "track_id"):
+        tracked = cast("TrackedFix", fix)
+        record["track"] = tracked.track_id
+        record["speed_m_s"] = tracked.speed_m_s and round(tracked.speed_m_s, 3)
+        record["heading_deg"] = tracked.heading_deg and round(tracked.heading_deg, 1)
     return record
 
 
@@ -38,6 +45,10 @@ def place_record(x: float, y: float, frame: "Frame | None") -> dict[str, Any]:
         return {"x": round(x, 3), "y": round(y, 3)}
     lat, lon = frame.to_latlon(x, y)
     return {"x": round(x, 3), "y": round(y, 3), "lat": round(lat, 8), "lon": round(lon, 8)}
+
+
+def place_columns(has_frame: bool) -> list[str]:
+    return ["x", "y", "lat", "lon"] if has_frame else ["x", "y"]
 
 
 def flat_rows(record: Record) -> Iterator[Record]:
@@ -62,10 +73,11 @@ def json_text(value: Any) -> str:
 class CsvWriter:
     """Writes the header at once, and keeps text from being taken for a formula."""
 
-    def __init__(self, stream: TextIO, columns: Sequence[str]) -> None:
+    def __init__(self, stream: TextIO, columns: Sequence[str], header: bool = True) -> None:
         self._columns = columns
         self._writer = csv.writer(stream, lineterminator="\n")
-        self._writer.writerow(map(for_spreadsheet, columns))
+        if header:
+            self._writer.writerow(map(for_spreadsheet, columns))
 
     def write(self, row: Record) -> None:
         self._writer.writerow([_csv_cell(row.get(column)) for column in self._columns])

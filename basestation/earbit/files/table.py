@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from earbit.errors import InputError
 from earbit.files.columns import Column, Table
-from earbit.files.limits import MAX_TABLE_BYTES, read_bytes
+from earbit.files.limits import MAX_ROWS, MAX_TABLE_BYTES, read_bytes
 from earbit.files.safe_text import from_spreadsheet
 from earbit.files.sheets import Sheet, open_sheet, simplified
 
@@ -34,7 +34,12 @@ def read_table(
 
 
 def parse_table(
-    data: bytes, path: Path, required: Wanted = (), optional: Wanted = (), sheet: str | None = None
+    data: bytes,
+    path: Path,
+    required: Wanted = (),
+    optional: Wanted = (),
+    sheet: str | None = None,
+    max_rows: int = MAX_ROWS,
 ) -> Table:
     """`read_table` for bytes already read from `path`."""
     headers = {**_with_headers(required), **_with_headers(optional)}
@@ -49,7 +54,7 @@ def parse_table(
                 f"the header has {describe_header(header)}"
             )
     places = {name: place for name, place in found.items() if place is not None}
-    row_numbers, encoded = _encode(source, path, set(places.values()))
+    row_numbers, encoded = _encode(source, path, set(places.values()), max_rows)
     table = Table(path, header, row_numbers, source.delimiter)
     for name, place in places.items():
         table.columns[name] = Column(table, header[place], *encoded[place])
@@ -81,14 +86,17 @@ def _find_column(header: list[str], choices: Sequence[str], path: Path) -> int |
 
 
 def _encode(
-    source: Sheet, path: Path, places: set[int]
+    source: Sheet, path: Path, places: set[int], max_rows: int
 ) -> tuple[NDArray[np.int32], dict[int, tuple[list[str], NDArray[np.int32]]]]:
     """The row numbers, and for each column its distinct values and each cell's code."""
     nothing = np.empty(0, np.int32)
     code_of: dict[int, dict[str, int]] = {place: defaultdict(count().__next__) for place in places}
     codes = {place: [nothing] for place in places}
     row_numbers = [nothing]
+    total = 0
     for numbers, columns in _chunks(source, path):
+        if (total := total + len(numbers)) > max_rows:
+            raise InputError(f"{path} is over the limit of {max_rows:,} rows")
         row_numbers.append(numbers)
         for place in places:
             chunk = map(code_of[place].__getitem__, columns[place])

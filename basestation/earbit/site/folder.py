@@ -116,6 +116,12 @@ class Site:
             raise InputError(f"{path} is damaged; restore it from a backup of the site")
         return key
 
+    def owns(self, path: Path) -> bool:
+        """Whether writing to `path` would harm the site."""
+        path = path.resolve()
+        own_names = SETTINGS_FILE, ROSTER_FILE, KEY_FILE, STORE_FILE
+        return path.parent == self.path.resolve() and path.name.startswith(own_names)
+
     def changed_on_disk(self) -> bool:
         """Whether the settings or motes were written since. It costs two `stat` calls."""
         return _stamp(self.path) != self._stamp

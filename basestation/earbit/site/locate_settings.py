@@ -1,17 +1,29 @@
 """The [locate] table of site.toml."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
+from earbit.fusion import FUSION_RULES
+from earbit.localizers import METHODS
+from earbit.options import EDGE_CORRECTIONS, MAX_SOURCES, SOLVERS
 from earbit.site.section import Section
+
+if TYPE_CHECKING:
+    Method = str
+    Fusion = str
+    Solver = str
+    Edge = str
+else:
+    Method, Fusion = Literal[*METHODS], Literal[*FUSION_RULES]
+    Solver, Edge = Literal[*SOLVERS], Literal[*EDGE_CORRECTIONS]
 
 
 class LocateSettings(Section):
     """How the base station turns bits into fixes."""
 
-    method: str = Field("bayes", description="The localizer.")
-    fusion: str = Field("scan", description="The rule that decides whether a source is there.")
+    method: Method = Field("bayes", description="The localizer.")
+    fusion: Fusion = Field("scan", description="The rule that decides whether a source is there.")
     site_false_alarm_rate: float | None = Field(
         None,
         gt=0,
@@ -32,9 +44,21 @@ class LocateSettings(Section):
     c: float | None = Field(
         None, gt=0, description="The SVM's penalty. Unset: it follows the layout.", examples=[0.5]
     )
-    solver: Literal["core", "cvxopt"] = Field("core", description="What solves the SVM.")
+    solver: Solver = Field("core", description="What solves the SVM.")
+    edge: Edge | None = Field(
+        None,
+        description="The edge correction of red-s and red-t. Unset: the method's own.",
+        examples=["none"],
+    )
+    max_sources: int = Field(
+        MAX_SOURCES, ge=1, le=MAX_SOURCES, description="The most sources that bayes finds at once."
+    )
     calibration: str | None = Field(
         None,
         description="A file from `earbit calibrate`, relative to the site's folder.",
         examples=["calibration.json"],
     )
+
+    def locator_arguments(self) -> dict[str, Any]:
+        """Those that `Locator` takes as they are."""
+        return self.model_dump(exclude={"track", "calibration"})

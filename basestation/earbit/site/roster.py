@@ -20,6 +20,9 @@ from earbit.site.section import Section, validated
 FORMAT = 1
 MAX_NUMBER = 65535
 
+Place = tuple[str, float, float]
+"""A mote's id, x and y."""
+
 
 class Mote(Section):
     id: str = Field(min_length=1, max_length=MAX_ID_LENGTH)
@@ -41,7 +44,7 @@ class Roster(Section):
 
     format: int = FORMAT
     frame: Frame | None = None
-    motes: tuple[Mote, ...] = Field((), max_length=MAX_MOTES)
+    motes: tuple[Mote, ...] = Field(default=(), max_length=MAX_MOTES)
     retired: tuple[Retired, ...] = ()
 
     @model_validator(mode="after")
@@ -49,7 +52,7 @@ class Roster(Section):
         for kind, values in ("id", self.ids), ("number", self._numbers()):
             for value, count in Counter(values).most_common(1):
                 if count > 1:
-                    raise ValueError(f"the {kind} {value!r} is used twice")
+                    raise ValueError(f"the {kind} {value!r} is already in use")
         return self
 
     @cached_property
@@ -62,6 +65,10 @@ class Roster(Section):
         return np.array([(mote.x, mote.y) for mote in self.motes], dtype=float).reshape(-1, 2)
 
     @cached_property
+    def by_id(self) -> dict[str, Mote]:
+        return {mote.id: mote for mote in self.motes}
+
+    @cached_property
     def by_number(self) -> dict[int, Mote]:
         return {mote.number: mote for mote in self.motes}
 
@@ -70,20 +77,20 @@ class Roster(Section):
         return frozenset(entry.number for entry in self.retired)
 
     def mote(self, mote_id: str) -> Mote:
-        for mote in self.motes:
-            if mote.id == mote_id:
-                return mote
-        raise InputError(f"the site has no mote {mote_id!r}; `earbit mote list` shows its motes")
+        if mote_id not in self.by_id:
+            raise InputError(f"the site has no mote {mote_id!r}; `earbit mote list` shows them")
+        return self.by_id[mote_id]
 
-    def added(self, places: Iterable[tuple[str, float, float]]) -> "Roster":
+    def added(self, places: Iterable[Place]) -> "Roster":
         new = [
             {"id": mote_id, "number": number, "x": x, "y": y}
             for number, (mote_id, x, y) in enumerate(places, self._next_number())
         ]
         return self._with([*self.motes, *new])
 
-    def moved(self, mote_id: str, x: float, y: float) -> "Roster":
-        return self._with(self._changed(mote_id, x=x, y=y))
+    def moved(self, places: Iterable[Place]) -> "Roster":
+        new = {self.mote(mote_id).id: {"x": x, "y": y} for mote_id, x, y in places}
+        return self._with([mote.model_dump() | new.get(mote.id, {}) for mote in self.motes])
 
     def switched(self, mote_id: str, enabled: bool) -> "Roster":
         return self._with(self._changed(mote_id, enabled=enabled))

@@ -1,11 +1,13 @@
 """The whole of site.toml."""
 
+from zoneinfo import ZoneInfo
+
 from pydantic import Field
 
 from earbit.site.daemon_settings import LinkSettings, StoreSettings
 from earbit.site.locate_settings import LocateSettings
 from earbit.site.mote_settings import MoteSettings
-from earbit.site.output_settings import AlertSettings, MetricsSettings, MqttSettings, WebSettings
+from earbit.site.output_settings import AlertSettings, MqttSettings, WebSettings
 from earbit.site.section import Section
 
 FORMAT = 1
@@ -14,11 +16,15 @@ FORMAT = 1
 class Settings(Section):
     format: int = Field(FORMAT, ge=1, description="The version of this file's format. Leave it.")
     name: str = Field("", max_length=200, description="The site's name in alerts and reports.")
+    timezone: ZoneInfo | None = Field(
+        None,
+        description="The time zone of alerts, hours to ignore and reports. Unset: the host's.",
+        examples=["Europe/Lisbon"],
+    )
     motes: MoteSettings = Field(default_factory=MoteSettings)
     locate: LocateSettings = Field(default_factory=LocateSettings)
     links: LinkSettings = Field(default_factory=LinkSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     mqtt: MqttSettings = Field(default_factory=MqttSettings)
-    metrics: MetricsSettings = Field(default_factory=MetricsSettings)
     web: WebSettings = Field(default_factory=WebSettings)

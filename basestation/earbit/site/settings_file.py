@@ -56,8 +56,9 @@ def keys(section: type[Section]) -> dict[str, FieldInfo]:
 
 
 def explanation(field: FieldInfo) -> str:
-    if get_origin(field.annotation) is Literal:
-        return f"{field.description} One of: {', '.join(map(str, get_args(field.annotation)))}."
+    for kind in field.annotation, *get_args(field.annotation):
+        if get_origin(kind) is Literal:
+            return f"{field.description} One of: {', '.join(map(str, get_args(kind)))}."
     return field.description or ""
 
 

@@ -1,0 +1,137 @@
+"""Reads where the motes stand, from a table or a map file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbit.errors import InputError
+from earbit.files.coordinate_columns import coordinate_headers, table_points
+from earbit.files.hints import NO_HINTS, PositionHints
+from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_MOTES, read_bytes
+from earbit.files.map_reading import MapFile, parse_map
+from earbit.files.points import Points, Where, from_map
+from earbit.files.sheets import simplified
+from earbit.files.table import describe_header, parse_table
+from earbit.geo import Floats
+
+_THINGS = ["mote", "node", "sensor", "station", "recorder", "device", "waypoint", "point"]
+ID_HEADERS = [
+    "id",
+    *(thing + ending for thing in _THINGS for ending in ("id", "", "name", "code", "no")),
+    *("name", "sitecode", "code", "label", "ident", "siteid", "sitename", "site", "location"),
+]
+_LAST_RESORTS = ["feature id", "", "Unnamed: 0"]
+FAR_REMEDY = (
+    "km from the middle of the others. Look for a wrong digit or sign, or swapped coordinates; "
+    "if it is right, give --allow-far"
+)
+_FAR_FACTOR = 10
+_FAR_M = 500.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Positions(Points):
+    ids: list[str]
+
+
+def read_positions(path: str | Path, hints: PositionHints = NO_HINTS) -> Positions:
+    """Ids and (N, 2) metres, with the frame that ties them to the globe if the file does."""
+    path = Path(path)
+    data = read_bytes(path, MAX_DOCUMENT_BYTES)
+    features = parse_map(data, path)
+    if features is None:
+        ids, points, where = _from_table(data, path, hints)
+    else:
+        ids, points, where = _from_features(features, path, hints)
+    _check_ids(ids, where)
+    if not hints.allow_far and (stray := _find_stray(points.xy)):
+        row, distance_m = stray
+        raise InputError(
+            f"{where(row)}: mote {ids[row]!r} is {distance_m / 1000:,.1f} {FAR_REMEDY}"
+        )
+    return Positions(points.xy, points.frame, points.from_degrees, points.notes, ids=ids)
+
+
+def is_far(distance_m: Any, radius_m: Any) -> Any:
+    """Whether this distance from a site's middle is absurd for a site of this radius."""
+    return (radius_m > 0) & (distance_m > np.maximum(_FAR_FACTOR * radius_m, _FAR_M))
+
+
+def _find_stray(xy: Floats) -> tuple[int, float] | None:
+    """The index and distance of a mote that is far from all others, or from all but a few."""
+    distance_m = np.hypot(*(xy - np.sort(xy, axis=0)[len(xy) // 2]).T)
+    order = np.argsort(distance_m)[-(len(xy) // 10 + 2) :]
+    inner, outer = distance_m[order[:-1]], distance_m[order[1:]]
+    return (int(order[-1]), float(outer[-1])) if is_far(outer, inner).any() else None
+
+
+def _from_table(data: bytes, path: Path, hints: PositionHints) -> tuple[list[str], Points, Where]:
+    required, optional = coordinate_headers(hints)
+    if hints.id_column:
+        required["id"] = [hints.id_column]
+    else:
+        optional["id"] = ID_HEADERS + _LAST_RESORTS
+    table = parse_table(data, path, required, optional, hints.sheet, max_rows=MAX_MOTES)
+    _check_count(len(table), path)
+    points = table_points(table, hints)
+    if "id" not in table:
+        raise InputError(
+            f"{path}: found no column of ids among {describe_header(table.header)}; "
+            "head one 'id', or name it with --id-column"
+        )
+    return table["id"].texts(), points, table.where
+
+
+def _from_features(
+    features: MapFile, path: Path, hints: PositionHints
+) -> tuple[list[str], Points, Where]:
+    _check_count(len(features.points), path)
+    filled = [
+        {simplified(key): text for key, value in properties.items() if (text := _id_text(value))}
+        for properties, _ in features.points
+    ]
+    choices = [hints.id_column] if hints.id_column else ID_HEADERS + _LAST_RESORTS
+    present = set().union(*filled)
+    key = next((name for name in map(simplified, choices) if name in present), None)
+    if key is None:
+        raise InputError(
+            f"{path}: the points have no {hints.id_column or 'name or id'}; choose among "
+            f"{describe_header(sorted(present)) or 'properties that you add'} with --id-column"
+        )
+    ids = [properties.get(key, "") for properties in filled]
+
+    def where(index: int) -> str:
+        return f"{path}, point {index + 1}"
+
+    pairs = np.array([pair for _, pair in features.points])
+    return ids, from_map(pairs, features.crs, hints, where), where
+
+
+def _id_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip()
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count == 0:
+        raise InputError(f"{path} has no positions")
+    if count > MAX_MOTES:
+        raise InputError(f"{path} has {count:,} motes; the limit is {MAX_MOTES:,}")
+
+
+def _check_ids(ids: list[str], where: Where) -> None:
+    first_row: dict[str, int] = {}
+    for row, mote_id in enumerate(ids):
+        if not 0 < len(mote_id) <= MAX_ID_LENGTH:
+            raise InputError(
+                f"{where(row)}: give the mote an id of 1 to {MAX_ID_LENGTH} characters"
+            )
+        if first_row.setdefault(mote_id, row) != row:
+            earlier = where(first_row[mote_id]).rpartition(", ")[2]
+            raise InputError(
+                f"{where(row)}: the id {mote_id!r} is a duplicate of {earlier}; rename or remove "
+                "one, or choose other ids with --id-column"
+            )

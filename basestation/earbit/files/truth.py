@@ -1,0 +1,76 @@
+"""Reads where the source really was, and measures fixes against it."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.errors import InputError
+from earbit.files.coordinate_columns import coordinate_headers, table_points
+from earbit.files.decisions import ROUND_HEADERS
+from earbit.files.hints import PositionHints
+from earbit.files.table import read_table
+from earbit.geo import Floats, Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """One entry for each row with a position. A round with two sources comes twice."""
+
+    rounds: NDArray[np.int64]
+    xy: Floats
+
+
+def read_truth(path: str | Path, frame: Frame | None = None) -> Truth:
+    """`round,x,y` in the motes' metres, or `round,lat,lon` if the motes have a `frame`."""
+    table = read_table(path, {"round": ROUND_HEADERS}, coordinate_headers(PositionHints())[1])
+    has_metres, has_degrees = ("x" in table and "y" in table), ("lat" in table and "lon" in table)
+    if not has_metres and not has_degrees:
+        raise InputError(f"{path}: the truth needs the columns x and y, or lat and lon")
+    in_degrees = has_degrees and (frame is not None or not has_metres)
+    first, second = ("lat", "lon") if in_degrees else ("x", "y")
+    table = table.subset(~(table[first].missing() & table[second].missing()))
+    if len(table) == 0:
+        raise InputError(f"{path} has no positions")
+    # A source that stands still looks like degrees too, so only a site on the globe is wary.
+    kind = "degrees" if in_degrees else "metres" if frame is None else None
+    points = table_points(table, PositionHints(coordinates=kind))
+    return Truth(table["round"].integers(), points.in_frame(frame, path))
+
+
+class Score:
+    """Measures the fixes in round records against the truth."""
+
+    def __init__(self, truth: Truth) -> None:
+        self._sources: dict[int, list[list[float]]] = defaultdict(list)
+        for number, place in zip(truth.rounds.tolist(), truth.xy.tolist(), strict=True):
+            self._sources[number].append(place)
+        self._rounds = 0
+        self._held = 0
+        self._errors_m: list[float] = []
+
+    def mark(self, record: dict[str, Any]) -> dict[str, Any]:
+        """Give each fix its `error_m` from the nearest source. The strongest fix is counted."""
+        if sources := self._sources.get(record["round"]):
+            self._rounds += 1
+            for fix in record["fixes"]:
+                fix["error_m"] = round(min(math.dist((fix["x"], fix["y"]), s) for s in sources), 3)
+            for fix in record["fixes"][:1]:
+                self._errors_m.append(fix["error_m"])
+                self._held += fix["error_m"] <= fix["radius_m"]
+        return record
+
+    def summary(self) -> str:
+        errors_m = np.array(self._errors_m)
+        counted = f"{len(errors_m):,} of {self._rounds:,} rounds with a known source have a fix"
+        if len(errors_m) == 0:
+            return f"{counted}."
+        return (
+            f"{counted}. Their error: median {np.median(errors_m):.1f} m, "
+            f"RMS {np.sqrt(np.mean(errors_m**2)):.1f} m. "
+            f"The radius holds the source in {self._held / len(errors_m):.1%}."
+        )

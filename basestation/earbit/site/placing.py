@@ -1,0 +1,54 @@
+"""Brings a new position, typed or from a file, into a site's metres, and checks that it fits."""
+
+from pathlib import Path
+
+import numpy as np
+
+from earbit.errors import InputError
+from earbit.files.degrees import parse_degrees
+from earbit.files.hints import PositionHints
+from earbit.files.points import from_degrees, from_metres
+from earbit.files.positions import FAR_REMEDY, is_far, read_positions
+from earbit.site.roster import Place, Roster
+
+_NEARBY_DEGREES = 0.05
+
+
+def from_file(roster: Roster, path: Path, hints: PositionHints) -> list[Place]:
+    positions = read_positions(path, hints)
+    xy = positions.in_frame(roster.frame, path)
+    return [(mote_id, x, y) for mote_id, (x, y) in zip(positions.ids, xy.tolist(), strict=True)]
+
+
+def at_metres(roster: Roster, mote_id: str, x: float, y: float, hints: PositionHints) -> Place:
+    if roster.frame and roster.motes and hints.coordinates != "metres":
+        near = sorted(roster.frame.to_latlon(roster.motes[0].x, roster.motes[0].y))
+        if np.allclose(sorted((x, y)), near, rtol=0, atol=_NEARBY_DEGREES):
+            raise InputError(
+                f"{x}, {y} look like the site's degrees; give --lat and --lon, "
+                "or --coordinates metres"
+            )
+    if hints.crs or hints.utm_zone:
+        point = from_metres(np.array([[x, y]]), hints, lambda _: f"mote {mote_id!r}")
+        x, y = point.in_frame(roster.frame, f"mote {mote_id!r}")[0].tolist()
+    return mote_id.strip(), x, y
+
+
+def at_degrees(roster: Roster, mote_id: str, lat: str, lon: str) -> Place:
+    north, east = parse_degrees(lat.strip(), "NS"), parse_degrees(lon.strip(), "EW")
+    if north is None or east is None:
+        raise InputError(f"{lat!r}, {lon!r} are not a latitude and a longitude")
+    point = from_degrees(np.array([north]), np.array([east]), lambda _: f"mote {mote_id!r}")
+    x, y = point.in_frame(roster.frame, f"mote {mote_id!r}")[0].tolist()
+    return mote_id.strip(), x, y
+
+
+def refuse_far(roster: Roster, places: list[Place]) -> None:
+    if len(roster.motes) < 2:
+        return
+    middle = np.median(roster.positions, axis=0)
+    radius_m = np.hypot(*(roster.positions - middle).T).max()
+    for mote_id, x, y in places:
+        distance_m = np.hypot(x - middle[0], y - middle[1])
+        if is_far(distance_m, radius_m):
+            raise InputError(f"mote {mote_id!r} would be {distance_m / 1000:,.1f} {FAR_REMEDY}")

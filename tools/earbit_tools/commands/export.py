@@ -1,0 +1,125 @@
+"""`earbit export`: write out what a site has stored."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from earbit.errors import InputError
+from earbit.files.atomic import atomic_text
+from earbit.files.map_writing import MAP_FORMATS, write_map
+from earbit_tools.options import site_argument, stretch_options
+from earbit_tools.output import FORMATS, tell, write_records
+
+if TYPE_CHECKING:
+    from earbit.site import Site
+    from earbit.store import Store, Stretch
+
+_FILE_FORMATS = ("csv", "jsonl", *MAP_FORMATS)
+
+
+@click.command("export")
+@site_argument
+@click.option(
+    "--what",
+    type=click.Choice(["rounds", "fixes", "tracks", "incidents", "bits", "motes"]),
+    default="rounds",
+    show_default=True,
+    help="The raw bits, with motes, are what `earbit locate` reads.",
+)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice([*FORMATS, *MAP_FORMATS]),
+    help="Normally by the ending of --output, or else table.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
+)
+@click.option("--repaired", is_flag=True, help="Give bits as heartbeats later repaired them.")
+@stretch_options
+def command(
+    site_path: Path,
+    what: str,
+    output_format: str | None,
+    output: Path | None,
+    repaired: bool,
+    stretch: "Stretch",
+) -> None:
+    """Write out a site's stored results or raw bits, also while the daemon runs.
+
+    \b
+    earbit export SITE --what incidents --from 7d -o week.kml
+    earbit export SITE --what motes -o motes.csv
+    earbit export SITE --what bits -o bits.csv
+    earbit locate motes.csv bits.csv
+    """
+    from earbit.site import Site
+    from earbit.store import Store
+
+    site = Site.open(site_path)
+    output_format = output_format or _format_of(output)
+    _check(site, what, output_format, output, repaired)
+    with (
+        Store(site.store_path) as store,
+        atomic_text(output) if output else nullcontext(sys.stdout) as stream,
+    ):
+        if what != "incidents" and not store.spans(stretch):
+            tell(f"{site_path} has no stored rounds" + " in that stretch" * any(stretch) + ".")
+        if what == "bits":
+            _write_bits(stream, store, stretch, repaired, output_format)
+        else:
+            _write_results(stream, site, store, stretch, what, output_format)
+
+
+def _format_of(output: Path | None) -> str:
+    if output is None:
+        return "table"
+    ending = output.suffix.lower().lstrip(".")
+    if ending not in _FILE_FORMATS:
+        raise click.UsageError(f"give --format, or end the name in .{', .'.join(_FILE_FORMATS)}")
+    return ending
+
+
+def _check(
+    site: "Site", what: str, output_format: str, output: Path | None, repaired: bool
+) -> None:
+    if repaired and what != "bits":
+        raise click.UsageError("--repaired goes with --what bits; for fixes, use `earbit replay`")
+    if output and site.owns(output):
+        raise InputError(f"{output} is one of the site's own files; choose another name")
+    if output_format in MAP_FORMATS and what == "bits":
+        raise click.UsageError("bits have no place on a map; use --format csv or jsonl")
+    if output_format in MAP_FORMATS and site.frame is None:
+        raise InputError(
+            f"{output_format} needs latitudes and longitudes, but {site.path} has only local "
+            "metres; use --format csv or jsonl"
+        )
+
+
+def _write_bits(
+    stream: TextIO, store: "Store", stretch: "Stretch", repaired: bool, output_format: str
+) -> None:
+    from earbit.files.raw_export import BIT_COLUMNS, bit_records, write_bits
+
+    if output_format == "table":
+        write_records(bit_records(store, stretch, repaired), "table", BIT_COLUMNS, stream)
+    else:
+        write_bits(stream, store, stretch, repaired, as_json=output_format == "jsonl")
+
+
+def _write_results(
+    stream: TextIO, site: "Site", store: "Store", stretch: "Stretch", what: str, output_format: str
+) -> None:
+    from earbit.files.exports import EXPORTS
+
+    export = EXPORTS[what]
+    records = export.records(store, stretch, site.frame)
+    if output_format in MAP_FORMATS:
+        features = (feature for record in records for feature in export.features(record))
+        write_map(stream, output_format, features, f"{site.name} {what}")
+    else:
+        columns = [name for name in export.columns if site.frame or name not in ("lat", "lon")]
+        write_records(records, output_format, columns, stream)

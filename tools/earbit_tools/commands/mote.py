@@ -1,0 +1,145 @@
+"""`earbit mote`: change a site's motes. A running daemon follows the changes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earbit.files.hints import PositionHints
+from earbit_tools.options import FILE, Command, position_options, site_argument
+from earbit_tools.output import format_option, tell, write_records
+
+if TYPE_CHECKING:
+    from earbit.site import Roster, Site
+
+ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+
+
+def place_options(function: Command) -> Command:
+    """One mote and its place, or a file of them."""
+    for decorate in (
+        position_options,
+        click.option("--positions", "path", type=FILE, help="A file of motes, in place of ID."),
+        click.option("--lon", help="Degrees east."),
+        click.option("--lat", help="Degrees north."),
+        click.option("--y", type=float, help="In the site's metres."),
+        click.option("--x", type=float, help="In the site's metres."),
+        click.argument("mote_id", metavar="[ID]", required=False),
+    ):
+        function = decorate(function)
+    return function
+
+
+@click.group("mote")
+def command() -> None:
+    """Change a site's motes. Stored rounds keep the positions that they had."""
+
+
+@command.command("list")
+@site_argument
+@format_option
+def list_motes(site_path: Path, output_format: str) -> None:
+    """Show the motes, their radio numbers and their positions."""
+    from earbit.files.records import place_record
+
+    site = _open(site_path)
+    records = (m.model_dump() | place_record(m.x, m.y, site.frame) for m in site.motes)
+    write_records(records, output_format)
+
+
+@command.command()
+@site_argument
+@place_options
+def add(site_path: Path, **given: Any) -> None:
+    """Add a mote, or all those in a file."""
+    site = _open(site_path)
+    places = _places(site, **given)
+    site.change_motes(lambda roster: roster.added(places))
+    tell(f"Added {_named(places)}. Next: earbit flash {site_path} --port PORT --mote ID")
+
+
+@command.command()
+@site_argument
+@place_options
+def move(site_path: Path, **given: Any) -> None:
+    """Give a mote, or all those in a file, a new position from now on."""
+    site = _open(site_path)
+    places = _places(site, **given)
+    site.change_motes(lambda roster: roster.moved(places))
+    tell(f"Moved {_named(places)}.")
+
+
+@command.command()
+@site_argument
+@ids_argument
+def replace(site_path: Path, ids: tuple[str, ...]) -> None:
+    """Put a new board in a mote's place. The old board's key is refused for good."""
+    _change_each(site_path, ids, lambda roster, mote_id: roster.replaced(mote_id))
+    tell(f"Replaced {', '.join(ids)}. Next: earbit flash {site_path} --port PORT --mote ID")
+
+
+@command.command()
+@site_argument
+@ids_argument
+def disable(site_path: Path, ids: tuple[str, ...]) -> None:
+    """Leave a mote out of the fusion. Its bits are still stored."""
+    _change_each(site_path, ids, lambda roster, mote_id: roster.switched(mote_id, False))
+    tell(f"Disabled {', '.join(ids)}.")
+
+
+@command.command()
+@site_argument
+@ids_argument
+def enable(site_path: Path, ids: tuple[str, ...]) -> None:
+    """Take a disabled mote back into the fusion."""
+    _change_each(site_path, ids, lambda roster, mote_id: roster.switched(mote_id, True))
+    tell(f"Enabled {', '.join(ids)}.")
+
+
+@command.command()
+@site_argument
+@ids_argument
+def revoke(site_path: Path, ids: tuple[str, ...]) -> None:
+    """Remove a lost or stolen mote, and refuse its key for good."""
+    _change_each(site_path, ids, lambda roster, mote_id: roster.revoked(mote_id))
+    tell(f"Revoked {', '.join(ids)}.")
+
+
+def _open(site_path: Path) -> "Site":
+    from earbit.site import Site
+
+    return Site.open(site_path)
+
+
+def _change_each(
+    site_path: Path, ids: tuple[str, ...], change: Callable[["Roster", str], "Roster"]
+) -> None:
+    """All of the motes change, or none."""
+    from functools import reduce
+
+    _open(site_path).change_motes(lambda roster: reduce(change, dict.fromkeys(ids), roster))
+
+
+def _places(
+    site: "Site", mote_id: str | None, path: Path | None, hints: PositionHints, **point: Any
+) -> list[tuple[str, float, float]]:
+    from earbit.site import placing
+
+    given = {key for key, value in point.items() if value is not None}
+    if path and not given and mote_id is None:
+        places = placing.from_file(site.roster, path, hints)
+    elif not path and mote_id is not None and given == {"x", "y"}:
+        places = [placing.at_metres(site.roster, mote_id, point["x"], point["y"], hints)]
+    elif not path and mote_id is not None and given == {"lat", "lon"}:
+        places = [placing.at_degrees(site.roster, mote_id, point["lat"], point["lon"])]
+    else:
+        raise click.UsageError("give an ID with --x and --y or --lat and --lon; or --positions")
+    if not hints.allow_far:
+        placing.refuse_far(site.roster, places)
+    return places
+
+
+def _named(places: list[tuple[str, float, float]]) -> str:
+    mote_id, x, y = places[0]
+    return f"{mote_id} at x {x:.1f}, y {y:.1f}" if len(places) == 1 else f"{len(places)} motes"
