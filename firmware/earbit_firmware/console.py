@@ -2,7 +2,7 @@
 
 import select
 import sys
-from time import ticks_diff
+from time import ticks_diff, ticks_ms
 
 from earbit_protocol.lines import (
     LINE_ACK,
@@ -16,6 +16,10 @@ from earbit_protocol.lines import (
     pack_heard,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import Ticks
+
 _BATCH_MS = 40
 _MAX_BATCHES = 24  # a second of the link; later than that, a report has missed its round
 
@@ -27,7 +31,7 @@ class Console:
         self._poller.register(sys.stdin, select.POLLIN)
         self._splitter = LineSplitter()
         self._batches: list[bytes] = []
-        self._opened = 0
+        self._opened = ticks_ms()
 
     def read(self) -> list[tuple[bytes, bytes]]:
         """The (kind, payload) of each good line that has come, which is then acknowledged."""
@@ -49,7 +53,7 @@ class Console:
     def write(self, kind: bytes, payload: bytes) -> None:
         sys.stdout.buffer.write(encode_line(kind, payload))
 
-    def forward(self, frame: bytes, rssi_dbm: int, now: int) -> None:
+    def forward(self, frame: bytes, rssi_dbm: int, now: "Ticks") -> None:
         entry = pack_heard(frame, rssi_dbm)
         batches = self._batches
         if batches and len(batches[-1]) + len(entry) <= MAX_PAYLOAD_BYTES:
@@ -60,7 +64,7 @@ class Console:
         else:
             self.dropped += 1
 
-    def flush(self, now: int) -> bool:
+    def flush(self, now: "Ticks") -> bool:
         """Write one line if one is full or has waited enough, and say whether it did."""
         batches = self._batches
         if not batches or (len(batches) == 1 and ticks_diff(now, self._opened) < _BATCH_MS):

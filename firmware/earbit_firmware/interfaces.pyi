@@ -1,9 +1,14 @@
 """What a board family provides. For the type checker only: boards have no `typing`."""
 
-from typing import Protocol
+from typing import Protocol, TypeAlias
+
+from _mpy_shed.time_mp import _TicksMs
+
+# Ticks wrap, so the checker allows them nothing but `ticks_add` and `ticks_diff`.
+Ticks: TypeAlias = _TicksMs
 
 class Microphone(Protocol):
-    time: int  # ticks_ms at which the last block ended
+    time: Ticks  # when the last block ended
     lost: bool  # set when audio went missing; the reader clears it
 
     def start(self) -> None: ...
@@ -18,8 +23,8 @@ class Radio(Protocol):
     def start(self) -> None: ...
     def stop(self) -> None: ...
     def send(self, frame: bytes) -> None: ...
-    def receive(self) -> tuple[bytes, int, int] | None:
-        """(frame, rssi_dbm, ticks_ms of arrival), without waiting."""
+    def receive(self) -> tuple[bytes, int, Ticks] | None:
+        """(frame, rssi_dbm, time of arrival), without waiting."""
 
 class GatewayRadio(Radio, Protocol):
     def is_ready(self) -> bool:

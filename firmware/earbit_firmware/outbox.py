@@ -5,7 +5,7 @@ from time import ticks_add, ticks_diff, ticks_ms
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbit_firmware.interfaces import Radio
+    from earbit_firmware.interfaces import Radio, Ticks
 
 _LISTEN_MS = 250
 _GAP_MS = 24  # the longest between copies; each is random, so that two motes collide only once
@@ -17,7 +17,7 @@ class Outbox:
         self.active = False
         self._radio = radio
         self._queue: list[tuple[bytes, bool]] = []
-        self._due = 0
+        self._due = ticks_ms()
         self._satisfied = False
 
     def post(self, frames: list[tuple[bytes, bool]], within_ms: int) -> None:
@@ -39,7 +39,7 @@ class Outbox:
         """The answer has come, so stop listening once everything is sent."""
         self._satisfied = True
 
-    def wait_ms(self, now: int, longest_ms: int) -> int:
+    def wait_ms(self, now: "Ticks", longest_ms: int) -> int:
         """How long the caller may sleep before it polls again."""
         if self.listening:
             return 1
@@ -47,7 +47,7 @@ class Outbox:
             return max(1, min(longest_ms, ticks_diff(self._due, now)))
         return longest_ms
 
-    def poll(self, now: int) -> None:
+    def poll(self, now: "Ticks") -> None:
         if self._queue:
             if ticks_diff(now, self._due) >= 0:
                 self._send_next()

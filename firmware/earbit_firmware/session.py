@@ -23,7 +23,7 @@ from earbit_protocol.frames import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbit_firmware.interfaces import Radio
+    from earbit_firmware.interfaces import Radio, Ticks
 
 _NONCE_LIFE_MS = 5000
 _EAGER_JOINS = 30
@@ -38,7 +38,7 @@ class Session:
     """`clock` runs from the start, so that the detector can learn before the mote has joined."""
 
     def __init__(
-        self, radio: "Radio", mote: int, key: Key, beacon_key: Key, round_ms: int, now: int
+        self, radio: "Radio", mote: int, key: Key, beacon_key: Key, round_ms: int, now: "Ticks"
     ) -> None:
         self.outbox = Outbox(radio)
         self.clock = RoundClock(0, 0, round_ms, now)
@@ -59,7 +59,7 @@ class Session:
         self._site_moved_on = False
         self._leave(now)
 
-    def poll(self, now: int) -> None:
+    def poll(self, now: "Ticks") -> None:
         outbox = self.outbox
         was_listening = outbox.listening
         if was_listening:
@@ -70,12 +70,12 @@ class Session:
         if was_listening and not outbox.listening:
             self._conclude(now)
 
-    def _leave(self, now: int) -> None:
+    def _leave(self, now: "Ticks") -> None:
         self.joined = False
         self._joins = 0
         self._join_due = ticks_add(now, randint(0, 1000))
 
-    def _ask_to_join(self, now: int) -> None:
+    def _ask_to_join(self, now: "Ticks") -> None:
         self.outbox.wake()  # an ESP32's random numbers are sound only while its radio is on
         if not self._nonce or ticks_diff(now, self._nonce_drawn) > _NONCE_LIFE_MS:
             self._nonce = urandom(NONCE_BYTES)
@@ -103,7 +103,7 @@ class Session:
             elif mote == self._mote and kind == COMMAND:
                 self._hear_command(frame, round_number)
 
-    def _hear_welcome(self, frame: bytes, round_number: int, at: int) -> None:
+    def _hear_welcome(self, frame: bytes, round_number: int, at: "Ticks") -> None:
         awaited = self._nonce and not self.joined and self._offer is None
         if awaited and is_authentic(self._key, frame, self._nonce):
             self._offer = RoundClock(round_number, 0, read_welcome(frame), at)
@@ -114,7 +114,7 @@ class Session:
         if fresh and newest and is_authentic(self._key, frame):
             self.command = counter, frame_body(frame)
 
-    def _hear_beacon(self, frame: bytes, at: int) -> None:
+    def _hear_beacon(self, frame: bytes, at: "Ticks") -> None:
         clock = self.clock if self.joined else self._offer
         beacon = read_beacon(self._beacon_key, frame) if clock else None
         if clock is None or beacon is None:
@@ -133,7 +133,7 @@ class Session:
             if self.joined and lag_ms >= -_PROMPT_MS:
                 self.outbox.satisfy()
 
-    def _conclude(self, now: int) -> None:
+    def _conclude(self, now: "Ticks") -> None:
         """Act on the latest of the beacons heard: a delayed copy is always earlier."""
         if self._lag_ms is not None:
             if self._offer is None:

@@ -1,10 +1,14 @@
 """A gateway's copy of the host's clock."""
 
-from time import ticks_diff
+from time import ticks_diff, ticks_ms
 
 from earbit_firmware.clock import RoundClock
 from earbit_protocol.auth import Key
 from earbit_protocol.frames import beacon_frame, read_beacon
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import Ticks
 
 _HOLDOVER_MS = 600_000
 _SLEW_MS = 2
@@ -16,10 +20,10 @@ class Timekeeper:
     def __init__(self, beacon_key: Key) -> None:
         self._key = beacon_key
         self._clock: RoundClock | None = None
-        self._told = 0
+        self._told = ticks_ms()
         self._times_far = 0
 
-    def follow(self, frame: bytes, now: int) -> None:
+    def follow(self, frame: bytes, now: "Ticks") -> None:
         """Take the host's time. A link can only delay it, so go forward at once and back slowly."""
         beacon = read_beacon(self._key, frame)
         if beacon is None:
@@ -36,7 +40,7 @@ class Timekeeper:
         self._clock = RoundClock(round_number, phase_ms, round_ms, now)
         self._times_far = 0
 
-    def beacon(self, now: int) -> bytes:
+    def beacon(self, now: "Ticks") -> bytes:
         """The present time as a beacon, or nothing if the host has not told it lately."""
         if ticks_diff(now, self._told) > _HOLDOVER_MS:
             self._clock = None

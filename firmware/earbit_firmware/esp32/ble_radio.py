@@ -6,6 +6,10 @@ from bluetooth import BLE
 
 from earbit_protocol.advert import advert_data, advert_frame
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import Ticks
+
 _IRQ_SCAN_RESULT = 5
 _SCAN_US = 30_000  # interval and window alike, so that it listens all the time
 _INTERVAL_US = 100_000  # the least that the original ESP32 allows
@@ -20,9 +24,9 @@ class BleRadio:
     def __init__(self) -> None:
         self.restarts = 0
         self._ble = BLE()
-        self._heard: list[tuple[bytes, int, int]] = []
+        self._heard: list[tuple[bytes, int, Ticks]] = []
         self._dropped = 0
-        self._sent: int | None = None
+        self._sent: Ticks | None = None
 
     def start(self) -> None:
         self._ble.active(True)
@@ -43,7 +47,7 @@ class BleRadio:
         self._ble.gap_advertise(_INTERVAL_US, advert_data(frame), connectable=False)
         self._sent = ticks_ms()
 
-    def receive(self) -> tuple[bytes, int, int] | None:
+    def receive(self) -> "tuple[bytes, int, Ticks] | None":
         return self._heard.pop(0) if self._heard else None
 
     def dropped(self) -> int:

@@ -3,6 +3,10 @@
 from espnow import MAX_DATA_LEN, ESPNow
 from network import WLAN
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import Ticks
+
 _BROADCAST = b"\xff" * 6
 _TICKS_MASK = 0x3FFFFFFF
 _MAX_FAILURES = 5
@@ -49,7 +53,7 @@ class EspNowRadio:
             self.stop()
             self.start()
 
-    def receive(self) -> tuple[bytes, int, int] | None:
+    def receive(self) -> "tuple[bytes, int, Ticks] | None":
         heard = self._heard
         if not self._link.recvinto(heard, 0):
             return None

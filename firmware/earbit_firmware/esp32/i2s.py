@@ -17,7 +17,7 @@ class I2sMicrophone:
         self._block = bytearray(2 * _BLOCK_SAMPLES)
         self._pins = pins
         self._bus: I2S | None = None
-        self.time = 0
+        self.time = ticks_ms()
 
     def start(self) -> None:
         pins = self._pins

@@ -10,6 +10,10 @@ from earbit_firmware.nrf.registers import wait_for_register
 from earbit_firmware.nrf.startup import start_fast_crystal
 from earbit_protocol.advert import advert_data, advert_frame
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import Ticks
+
 _BASE = 0x40001000
 _TX_ENABLE = 0x40001000
 _RX_ENABLE = 0x40001004
@@ -86,7 +90,7 @@ class NrfRadio:
             self._enable(_TX_ENABLE, _SEND_SHORTS, channel)
             wait_for_register(_DISABLED, 1, 1)
 
-    def receive(self) -> tuple[bytes, int, int] | None:
+    def receive(self) -> "tuple[bytes, int, Ticks] | None":
         """Any advertiser's packet ends a reception, so each call arms the receiver again."""
         heard = None
         if self._receiving:

@@ -8,4 +8,4 @@ def wait_for_register(address: int, mask: int, value: int, tries: int = 20_000) 
     for _ in range(tries):
         if mem32[address] & mask == value:
             return
-    raise OSError("register %x did not respond" % address)  # noqa: UP031
+    raise OSError("register %x did not respond" % address)

@@ -1,0 +1,76 @@
+"""Tries the microphone and radio. It is sent over the REPL, so it takes no room on a board."""
+
+from os import urandom
+from time import sleep_ms, ticks_diff, ticks_ms
+
+from earbit_firmware.detectors import make_detector
+from earbit_firmware.stored import config_key, load_config
+from earbit_protocol.frames import NONCE_BYTES, join_frame, read_beacon
+from earbit_protocol.settings import pack_settings, unpack_settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from earbit_firmware.interfaces import MoteBoard, Radio
+
+_SETTLE_MS = 1000
+_LISTEN_MS = 1500  # longer than the gap between a gateway's beacons
+
+
+def try_microphone(board: "MoteBoard", config: dict) -> dict:
+    settings = unpack_settings(pack_settings(config["settings"]))
+    settings.update(round_ms=config["round_ms"], options=config["options"])
+    make_detector(settings)  # raises if the site's detector cannot start on this board
+    settings.update(detector="energy", round_ms=_LISTEN_MS)
+    detector = make_detector(settings)
+    microphone = board.microphone
+    microphone.start()
+    began = ticks_ms()
+    samples = 0
+    first = last = None
+    while ticks_diff(ticks_ms(), began) < _SETTLE_MS + _LISTEN_MS:
+        block = microphone.read(1)
+        if block is None or ticks_diff(ticks_ms(), began) < _SETTLE_MS:
+            continue
+        detector.feed(block)
+        last = microphone.time
+        if first is None:
+            first = last
+        else:
+            samples += len(block) // 2
+    detector.decide(0)
+    span_ms = 0 if first is None or last is None else ticks_diff(last, first)
+    rate_hz = 1000 * samples // span_ms if span_ms else 0
+    return {"rate_hz": rate_hz, "level_db": detector.level_db, "faults": detector.faults}
+
+
+def try_radio(radio: "Radio", config: dict) -> dict:
+    """A gateway answers any join with a beacon, if it has the time."""
+    beacon_key = config_key(config, "beacon_key")
+    radio.start()
+    # No mote has number 0, so the host takes no notice.
+    radio.send(join_frame(beacon_key, 0, 0, urandom(NONCE_BYTES)))
+    began = ticks_ms()
+    rssi_dbm = None
+    while rssi_dbm is None and ticks_diff(ticks_ms(), began) < _LISTEN_MS:
+        heard = radio.receive()
+        if heard is None:
+            sleep_ms(1)
+        elif read_beacon(beacon_key, heard[0]):
+            rssi_dbm = heard[1]
+    radio.stop()
+    return {"sent": radio.restarts == 0, "gateway_rssi_dbm": rssi_dbm}
+
+
+def self_test(make_board: "Callable[[dict], MoteBoard]") -> dict:
+    config = load_config()
+    board = make_board(config)
+    try:
+        result = try_radio(board.radio, config)
+        if "mote" in config:
+            result.update(try_microphone(board, config))
+            result["battery_mv"] = board.battery_mv()
+        return result
+    finally:
+        board.close()
