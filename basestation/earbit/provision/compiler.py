@@ -17,6 +17,8 @@ ARCHITECTURES = (
 
 
 def compile_module(name: str, source: str, arch: str | None) -> bytes:
+    if arch not in ARCHITECTURES:
+        raise InputError(f"{arch!r} is not one of {', '.join(filter(None, ARCHITECTURES))}")
     with TemporaryDirectory() as folder:
         path = Path(folder, f"{name}.py")
         path.write_text(source, "utf-8")

@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import click
+
+from earbit_tools.flashing.roles import gateway_radio, role_options
+
+
+@click.command()
+@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@role_options
+@click.option(
+    "--board", metavar="PROFILE", default="esp32", show_default=True, help="The board profile."
+)
+@click.option("--arch", help="The architecture, such as x64 if emulated.  [default: the profile's]")
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write to.",
+)
+def command(
+    site_path: Path,
+    mote: str | None,
+    gateway: bool,
+    radio: str | None,
+    board: str,
+    arch: str | None,
+    folder: Path,
+) -> None:
+    """Write the files that `earbit flash` would install, for a plain `mpremote cp`.
+
+    config.json holds the board's key, so the files are readable by their owner alone.
+    """
+    if (mote is not None) == gateway:
+        raise click.UsageError("give one of --mote ID and --gateway")
+
+    import shlex
+
+    from earbit.errors import InputError
+    from earbit.provision import gateway_files, load_profile, mote_files
+    from earbit.site import Site
+
+    site = Site.open(site_path)
+    profile = load_profile(board, site.path)
+    if radio := gateway_radio(gateway, radio):
+        files = gateway_files(site, radio, profile, arch or profile.arch)
+    else:
+        files = mote_files(site, str(mote), profile, arch or profile.arch)
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()) and not (folder / next(iter(files))).exists():
+        raise InputError(f"{folder} holds other files; give a new or empty folder")
+    for name, data in files.items():
+        (folder / name).touch(0o600)
+        (folder / name).write_bytes(data)
+    paths = [str(folder / name) for name in files]
+    click.echo(shlex.join(["mpremote", "connect", "PORT", "cp", *paths, ":", "+", "reset"]))

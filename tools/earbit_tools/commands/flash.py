@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import click
+
+from earbit_tools.flashing.roles import role_options
+from earbit_tools.output import format_option
+
+
+@click.command()
+@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@click.option("--port", help="The board's serial port, such as /dev/ttyUSB0.")
+@role_options
+@click.option("--batch", is_flag=True, help="Flash board after board, until every mote has one.")
+@click.option("--board", metavar="PROFILE", help="The board profile.  [default: as it reports]")
+@click.option("--self-test/--no-self-test", default=True, help="Try the microphone and radio.")
+@format_option
+def command(
+    site_path: Path,
+    port: str | None,
+    mote: str | None,
+    gateway: bool,
+    radio: str | None,
+    batch: bool,
+    board: str | None,
+    self_test: bool,
+    output_format: str,
+) -> None:
+    """Install the firmware, settings and key on a board that has MicroPython.
+
+    The board may be running. If anything interrupts the flash, run it again.
+    """
+    if (mote is not None) + gateway + batch != 1:
+        raise click.UsageError("give one of --mote ID, --gateway and --batch")
+    if port is None and not batch:
+        raise click.UsageError("give the board's --port; `mpremote devs` lists them")
+
+    from earbit.files.safe_text import printable
+    from earbit.site import Site
+    from earbit_tools.flashing.batch import flash_batch
+    from earbit_tools.flashing.flasher import COLUMNS, Flasher
+    from earbit_tools.flashing.identify import identify
+    from earbit_tools.flashing.remote import Remote
+    from earbit_tools.flashing.roles import gateway_radio
+    from earbit_tools.output import RecordWriter, write_records
+
+    site = Site.open(site_path)
+    radio = gateway_radio(gateway, radio)
+    flasher = Flasher(site, board, self_test, lambda text: click.echo(printable(text), err=True))
+    if batch:
+        writer = RecordWriter(output_format, COLUMNS)
+        for record in flash_batch(flasher, port):
+            writer.write(record)
+    else:
+        role = radio or site.roster.mote(str(mote))
+        remote = Remote(str(port))
+        write_records([flasher.flash(remote, identify(remote), role)], output_format)

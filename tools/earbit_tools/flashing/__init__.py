@@ -1,0 +1,1 @@
+"""Putting firmware on boards, through the real mpremote."""

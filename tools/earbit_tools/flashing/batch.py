@@ -1,0 +1,60 @@
+"""Plug in, flash, next: gives each new board the next mote that has none."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from serial.tools.list_ports import comports
+
+from earbit.errors import EarbitError
+from earbit_tools.flashing.flasher import Flasher
+from earbit_tools.flashing.identify import identify
+from earbit_tools.flashing.ledger import Ledger
+from earbit_tools.flashing.remote import Remote
+
+_POLL_S = 0.2
+# A board on native USB vanishes for a moment at each reset, which is not an unplugging.
+_UNPLUGGED_S = 2.5
+
+
+def flash_batch(flasher: Flasher, port: str | None) -> Iterator[dict[str, Any]]:
+    """Without `port`, only boards plugged in from now on are touched."""
+    ledger = Ledger(flasher.site)
+    seen = {} if port else dict.fromkeys(_ports(None), 0)
+    while waiting := ledger.waiting():
+        mote = waiting[0]
+        flasher.say(f"Plug in a board for {mote.id} ({len(waiting)} to go; Ctrl-C pauses)")
+        remote = Remote(_await_new_port(seen, port))
+        try:
+            identity = identify(remote)
+            if owner := ledger.mote_on(identity.board_id):
+                remote.reset()
+                flasher.say(f"That board is {owner.id} already. Unplug it.")
+            else:
+                yield flasher.flash(remote, identity, mote)
+                flasher.say(f"Label this board {mote.id} and unplug it.")
+        except EarbitError as error:
+            flasher.say(f"{mote.id} is not done: {error}. Unplug this board.")
+    flasher.say("Every mote of the site has a board.")
+
+
+def _ports(only: str | None) -> set[str]:
+    if only and Path(only).is_absolute():
+        return {only} if Path(only).exists() else set()
+    usb = {port.device for port in comports() if port.vid is not None}
+    return usb & {only} if only else usb
+
+
+def _await_new_port(seen: dict[str, int], only: str | None) -> str:
+    """A port that is not in `seen`, which counts each one's polls away and forgets it in time."""
+    while True:
+        present = _ports(only)
+        for port in list(seen):
+            seen[port] = 0 if port in present else seen[port] + 1
+            if seen[port] * _POLL_S > _UNPLUGGED_S:
+                del seen[port]
+        if new := sorted(present - seen.keys()):
+            seen[new[0]] = 0
+            return new[0]
+        time.sleep(_POLL_S)

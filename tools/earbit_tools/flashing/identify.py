@@ -1,0 +1,115 @@
+"""Asks a board what it is, and refuses one that cannot run Earbit."""
+
+from ast import literal_eval
+from dataclasses import dataclass
+from pathlib import Path
+
+from earbit.errors import InputError
+from earbit.provision import Profile, load_profile, load_profiles
+from earbit.provision.compiler import ARCHITECTURES, MPY_VERSION
+from earbit.provision.profiles import FAMILIES
+from earbit_tools.flashing.remote import Remote
+
+OLDEST_MICROPYTHON = (1, 26)
+_DOWNLOAD = "from https://micropython.org/download (see docs/building-a-mote.md)"
+
+# Written for any MicroPython, since an unsuitable one has to be told apart too.
+_PROBE = """
+import os, sys
+def has(name):
+    try:
+        __import__(name)
+        return True
+    except ImportError:
+        return False
+def board_id():
+    import machine
+    if sys.platform.startswith('nrf'):
+        return '%08x%08x' % tuple(machine.mem32[a] & 0xFFFFFFFF for a in (0x10000064, 0x10000060))
+    return ''.join('%02x' % byte for byte in machine.unique_id())
+about = sys.implementation
+stat = os.statvfs(os.getcwd())
+print('earbit probe:', repr((
+    about.name, about.version[:3], getattr(about, '_machine', None) or os.uname().machine,
+    getattr(about, '_mpy', 0), board_id() if about.name == 'micropython' else '', stat[1] * stat[2],
+    [name for name in WANTED if has(name)],
+)))
+"""
+
+
+@dataclass(frozen=True)
+class Identity:
+    interpreter: str
+    version: tuple[int, ...]
+    machine: str
+    mpy: int
+    board_id: str
+    filesystem_bytes: int
+    modules: list[str]
+
+    @property
+    def arch(self) -> str | None:
+        index = self.mpy >> 10 & 0xF
+        return ARCHITECTURES[index] if index < len(ARCHITECTURES) else None
+
+    @property
+    def version_text(self) -> str:
+        return ".".join(map(str, self.version))
+
+
+def identify(remote: Remote) -> Identity:
+    wanted = {"bluetooth"}.union(*(family.modules for family in FAMILIES.values()))
+    output = remote.run(["exec", f"WANTED = {sorted(wanted)!r}\n{_PROBE}"], timeout_s=30)
+    return Identity(*literal_eval(output.partition("earbit probe:")[2].strip()))
+
+
+def suitable_profile(
+    identity: Identity, site_path: Path, name: str | None, radio: str | None = None
+) -> Profile:
+    """The named or matching profile, with the board's true filesystem size."""
+    _check_interpreter(identity)
+    if name:
+        profile = load_profile(name, site_path)
+        if not profile.suits(identity.machine):
+            raise InputError(
+                f"the profile {name} is for '{profile.machine}', and this is '{identity.machine}'"
+            )
+    else:
+        profile = _matching_profile(identity, site_path)
+    needed = [*profile.drivers.modules, *(["bluetooth"] if radio == "ble" else [])]
+    missing = [module for module in needed if module not in identity.modules]
+    if missing and (radio is None or profile.drivers.gateway_board):
+        raise InputError(
+            f"this build of MicroPython lacks {', '.join(missing)}; "
+            f"install the stock one {_DOWNLOAD}"
+        )
+    return profile.model_copy(update={"filesystem_kib": identity.filesystem_bytes // 1024})
+
+
+def _check_interpreter(identity: Identity) -> None:
+    if identity.interpreter != "micropython" or identity.version[:2] < OLDEST_MICROPYTHON:
+        raise InputError(
+            f"this board runs {identity.interpreter} {identity.version_text}; "
+            f"install MicroPython 1.26 or later {_DOWNLOAD}"
+        )
+    if (identity.mpy & 0xFF, identity.mpy >> 8 & 3) != MPY_VERSION:
+        raise InputError(
+            f"MicroPython {identity.version_text} cannot load the compiled files that this Earbit "
+            f"writes; upgrade Earbit, or install MicroPython 1.29 {_DOWNLOAD}"
+        )
+
+
+def _matching_profile(identity: Identity, site_path: Path) -> Profile:
+    built_in = load_profiles()
+    matches = [p for p in load_profiles(site_path).values() if p.suits(identity.machine)]
+    matches = [p for p in matches if p != built_in.get(p.name)] or matches  # the site's own first
+    if len(matches) > 1:
+        names = ", ".join(profile.name for profile in matches)
+        raise InputError(f"several profiles suit this board ({names}); choose one with --board")
+    if not matches:
+        raise InputError(
+            f"no board profile suits '{identity.machine}'. Earbit runs on the ESP32, S3, C3, C6 "
+            f"and nRF52840; for another board with one of those, add a profile to "
+            f"{site_path / 'boards'} (see docs/building-a-mote.md)"
+        )
+    return matches[0]

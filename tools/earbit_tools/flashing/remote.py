@@ -1,0 +1,77 @@
+"""Runs mpremote against one port, with the retries and time limits that it lacks."""
+
+import json
+import subprocess
+import sys
+import time
+from typing import Any
+
+from earbit.errors import EarbitError
+
+_ATTEMPTS = 4  # a board that resets when its port opens misses the first Ctrl-C
+_RETRY_S = 1.5  # native USB takes a second or so to come back after a reset
+_RESULT = "earbit result: "
+
+
+class BoardError(EarbitError):
+    """The board cannot be reached, or code failed on it."""
+
+
+class Remote:
+    def __init__(self, port: str) -> None:
+        self.port = port
+
+    def run(self, *commands: list[str], timeout_s: float = 60) -> str:
+        """Run mpremote commands in one connection, and return what they print."""
+        arguments = [sys.executable, "-m", "mpremote", "connect", f"port:{self.port}"]
+        for command in commands:
+            arguments += [*command, "+"]
+        for attempt in range(_ATTEMPTS):
+            time.sleep(_RETRY_S if attempt else 0)
+            try:
+                done = subprocess.run(
+                    arguments[:-1], capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout_s
+                )
+            except subprocess.TimeoutExpired:
+                raise BoardError(
+                    f"{self.port} gave no answer in {timeout_s:.0f} s. {_NO_PROMPT}"
+                ) from None
+            output = (done.stdout + done.stderr).decode(errors="replace")
+            if done.returncode == 0:
+                return output
+            if not any(sign in output for sign in _CONNECTION_FAILURES):
+                break
+        raise BoardError(self._explain(output))
+
+    def evaluate(self, expression: str, setup: str = "", timeout_s: float = 60) -> Any:
+        """The value of an expression on the board, as JSON brings it back."""
+        output = self.run(exec_for_result(expression, setup), timeout_s=timeout_s)
+        return self.result(output)
+
+    def result(self, output: str) -> Any:
+        for line in output.splitlines():
+            if line.startswith(_RESULT):
+                return json.loads(line.removeprefix(_RESULT))
+        raise BoardError(self._explain(output))
+
+    def reset(self) -> None:
+        self.run(["reset"])
+
+    def _explain(self, output: str) -> str:
+        if "failed to access" in output:
+            return (
+                f"cannot open {self.port}. Check that the board is plugged in, that no daemon or "
+                "terminal has the port, and that you may use it (`earbit doctor` tells)"
+            )
+        if "could not enter raw repl" in output:
+            return f"no MicroPython prompt on {self.port}. {_NO_PROMPT}"
+        last_line = output.strip().splitlines()[-1:] or ["no output"]
+        return f"the board on {self.port} failed: {last_line[0]}"
+
+
+_CONNECTION_FAILURES = ("failed to access", "could not enter raw repl", "device disconnected")
+_NO_PROMPT = "A blank chip needs MicroPython first: see docs/building-a-mote.md"
+
+
+def exec_for_result(expression: str, setup: str = "") -> list[str]:
+    return ["exec", f"{setup}\nimport json\nprint({_RESULT!r} + json.dumps({expression}))"]
