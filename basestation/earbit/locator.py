@@ -11,6 +11,7 @@ from earbit.errors import InputError
 from earbit.fusion import FUSION_RULES
 from earbit.fusion.base import FusionRule, Verdict
 from earbit.layout import Layout
+from earbit.likelihood.rates import FiringRates
 from earbit.localizers import METHODS
 from earbit.localizers.base import Localizer
 from earbit.options import MAX_SOURCES, SECONDS_PER_WEEK, Options
@@ -62,16 +63,19 @@ class Locator:
         self._size = len(self.layout.positions)
         if assume_source is None:
             assume_source = method != "bayes" and fusion is None and site_false_alarm_rate is None
-        if site_false_alarm_rate is None:
-            site_false_alarm_rate = round_s / SECONDS_PER_WEEK
+        weekly = site_false_alarm_rate is None
+        site_rate = site_false_alarm_rate
+        if site_rate is None:
+            site_rate = round_s / SECONDS_PER_WEEK
         self.method = method
         self.assume_source = assume_source
         self.options = Options(
-            site_false_alarm_rate, sigma, c, solver, edge, seed, max_sources, calibration
+            site_rate, sigma, c, solver, edge, seed, max_sources, calibration, weekly
         )
         self._rates = self._per_mote("false_alarm_rate", false_alarm_rate)
         if not ((self._rates > 0) & (self._rates < 1)).all():
             raise InputError("false_alarm_rate must lie between 0 and 1")
+        self._habits = FiringRates(self.layout, self._rates)
         localizer = registry.load("method", METHODS, method)
         rule = registry.load("fusion rule", FUSION_RULES, fusion or "scan")
         self._localizer: Localizer = localizer(self.layout, self.options)
@@ -111,6 +115,7 @@ class Locator:
             fired,
             known,
             self._rates,
+            self._habits.rates,
             self._optional("offsets_db", offsets_db, 0, 200),
             self._optional("loss", loss, 0, 1),
             self._levels(thresholds_db),
@@ -123,9 +128,12 @@ class Locator:
         else:
             verdict = self._fusion.decide(observation)
         if verdict is Verdict.SOURCE:
-            return self._localizer.locate(observation)
-        nowhere = np.zeros(self._size, dtype=bool)
-        return Result(False, nowhere, site_noise=verdict is Verdict.SITE_NOISE)
+            result = self._localizer.locate(observation)
+        else:
+            nowhere = np.zeros(self._size, dtype=bool)
+            result = Result(False, nowhere, site_noise=verdict is Verdict.SITE_NOISE)
+        self._habits.learn(observation, result)
+        return result
 
     def locate_event(self, observations: Sequence[Observation]) -> Result:
         """Place one bang from the consecutive rounds that it spanned. Nothing is learnt."""
@@ -133,12 +141,17 @@ class Locator:
 
     def state(self) -> dict[str, Any]:
         """All that has been learnt, as JSON data."""
-        return {"localizer": self._localizer.state(), "fusion": self._fusion.state()}
+        return {
+            "localizer": self._localizer.state(),
+            "fusion": self._fusion.state(),
+            "habits": self._habits.state(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Continue from the `state()` of a locator with the same motes and options."""
         self._localizer.restore(state["localizer"])
         self._fusion.restore(state["fusion"])
+        self._habits.restore(state["habits"])
 
     def _per_mote(self, name: str, given: ArrayLike, allow_one: bool = True) -> Floats:
         try:

@@ -27,6 +27,8 @@ class Options:
     seed: int = 0
     max_sources: int = MAX_SOURCES
     calibration: "Calibration | None" = None
+    rate_is_per_incident: bool = False
+    """The site's rate limits false incidents, and need not hold while a real one goes on."""
 
     def __post_init__(self) -> None:
         if not 0 < self.site_false_alarm_rate < 1:

@@ -25,6 +25,8 @@ class Observation:
     known: Mask
     false_alarm_rate: Floats
     """The chance that the mote fires with no source, at its usual threshold."""
+    firing_rate: Floats
+    """The same as measured: higher for a mote that chatters."""
     offsets_db: Floats | None = None
     """How far the mote had raised its threshold. None if no mote had."""
     loss: Floats | None = None
@@ -37,33 +39,51 @@ class Observation:
         """The motes that hear something: a mote raises its threshold only while it does."""
         if self.offsets_db is None:
             return self.fired
-        return self.fired | (self.known & (self.offsets_db > 0))
+        raised = self.known & (self.offsets_db > 0)
+        # If none of them fired, the sound has ended and they are on their way back down.
+        return self.fired | raised if (self.fired & raised).any() else self.fired
+
+    @property
+    def saturated(self) -> bool:
+        """Most motes hear something, and raised thresholds tell the louder ones apart."""
+        if self.offsets_db is None:
+            return False
+        raised = self.heard & (self.offsets_db > 0)
+        return bool(raised.any() and 2 * self.heard.sum() > self.known.sum())
+
+    @property
+    def levels_db(self) -> Floats:
+        """A guess at each level over the usual threshold: half a ladder step from the one used."""
+        offsets_db = 0 if self.offsets_db is None else self.offsets_db
+        return offsets_db + np.where(self.fired, 3.0, -3.0)
 
     @cached_property
     def bits(self) -> Mask:
         """Plain bits, for methods that know nothing of offsets. False for an unknown mote.
 
-        These are the motes that hear the source or, if most do, the louder third or so.
+        These are the motes that hear the source or, on a saturated site, the louder third or so.
         """
-        known_count = np.count_nonzero(self.known)
-        if self.offsets_db is None or 2 * np.count_nonzero(self.heard) <= known_count:
+        if not self.saturated:
             return self.heard
-        # The level lies above the threshold of a mote that fired, and below that of a quiet one.
-        level = np.where(self.heard, self.offsets_db + np.where(self.fired, 3.0, -3.0), -np.inf)
-        cut = np.sort(level)[-max(1, known_count // 3)]
-        louder = level > cut
-        return louder if 8 * np.count_nonzero(louder) >= known_count else level >= cut
+        known_count = np.count_nonzero(self.known)
+        levels = np.where(self.heard, self.levels_db, -np.inf)
+        cut = np.sort(levels)[-max(1, known_count // 3)]
+        louder = levels > cut
+        return louder if 8 * np.count_nonzero(louder) >= known_count else levels >= cut
 
     @classmethod
     def merge(cls, rounds: Sequence["Observation"]) -> "Observation":
         """Several rounds as one, in which a mote fired if it heard something in any of them."""
-        quiet_chance = np.prod([1 - one.false_alarm_rate * one.known for one in rounds], axis=0)
+        known = np.array([one.known for one in rounds])
+        chances = np.maximum(known.sum(axis=0), 1)
+        last = rounds[-1]
         return cls(
             fired=np.logical_or.reduce([one.heard for one in rounds]),
-            known=np.logical_or.reduce([one.known for one in rounds]),
-            false_alarm_rate=np.clip(1 - quiet_chance, rounds[-1].false_alarm_rate, 1 - 1e-9),
-            loss=rounds[-1].loss,
-            thresholds_db=rounds[-1].thresholds_db,
+            known=known.any(axis=0),
+            false_alarm_rate=np.minimum(1 - (1 - last.false_alarm_rate) ** chances, 0.999),
+            firing_rate=np.minimum(1 - (1 - last.firing_rate) ** chances, 0.999),
+            loss=last.loss,
+            thresholds_db=last.thresholds_db,
         )
 
 
@@ -90,6 +110,8 @@ class Fix:
     outside: bool = False
     """The source seems to lie beyond the motes: trust the direction more than the distance."""
     cloud: Cloud | None = field(default=None, repr=False, compare=False)
+    range_m: float | None = None
+    """How far away half of the motes hear the source, if the method can tell."""
 
     @property
     def covariance(self) -> Floats:

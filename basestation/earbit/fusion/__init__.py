@@ -4,7 +4,7 @@ To add one, subclass `earbit.fusion.base.FusionRule` in a new file and list it h
 """
 
 FUSION_RULES = {
-    "scan": "earbit.fusion.counting:Counting",
+    "scan": "earbit.fusion.scan:Scan",
     "counting": "earbit.fusion.counting:Counting",
     "lvdf": "earbit.fusion.lvdf:LocalVote",
     "wdf": "earbit.fusion.wdf:Weighted",

@@ -4,7 +4,7 @@ To add one, subclass `earbit.localizers.base.Localizer` in a new file and list i
 """
 
 METHODS = {
-    "bayes": "earbit.localizers.centroid:Centroid",
+    "bayes": "earbit.localizers.bayes:Bayes",
     "red-s": "earbit.localizers.red_s:RedS",
     "red-t": "earbit.localizers.red_t:RedT",
     "fr": "earbit.localizers.fr:FaultRecognition",

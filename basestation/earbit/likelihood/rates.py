@@ -1,0 +1,72 @@
+"""How often each mote really fires with no source near it."""
+
+from typing import Any
+
+import numpy as np
+
+from earbit.layout import Layout
+from earbit.results import Floats, Observation, Result
+
+_MEMORY_ROUNDS = 400
+_REVIEW_ROUNDS = 32
+_SIGNIFICANT_SIGMAS = 3.5
+_MAX_RATE = 0.98
+
+
+class FiringRates:
+    """A mote keeps the rate that was asked of it until it has clearly fired more.
+
+    So a mote that chatters or sticks soon counts for little, and is trusted again once it stops.
+    `rates` is replaced, never changed, and only when it differs.
+    """
+
+    def __init__(self, layout: Layout, nominal: Floats) -> None:
+        self._places = layout.positions @ np.array([1, 1j])
+        self.rates = nominal
+        self._nominal = nominal
+        self._rounds = 0
+        self._fired = np.zeros(len(nominal))
+        self._watched = np.zeros(len(nominal))
+        self._excused = np.zeros(len(nominal))
+
+    def learn(self, observation: Observation, result: Result) -> None:
+        """Count a round for the motes that no source reached, allowing for site-wide noise."""
+        self._rounds += 1
+        if not result.detected or self._rounds < _MEMORY_ROUNDS or self._rounds % 4 == 0:
+            self._count(observation, result)
+        if self._rounds % _REVIEW_ROUNDS == 0 or self._rounds in (4, 8, 16):
+            self._review()
+
+    def state(self) -> dict[str, Any]:
+        counts = (self.rates, self._fired, self._watched, self._excused)
+        return {"rounds": self._rounds, "counts": [values.tolist() for values in counts]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._rounds = state["rounds"]
+        self.rates, self._fired, self._watched, self._excused = np.array(state["counts"])
+
+    def _count(self, observation: Observation, result: Result) -> None:
+        watched = observation.known
+        if result.detected and not result.fixes:
+            return
+        for fix in result.fixes:
+            earshot_m = fix.radius_m + 2 * (fix.range_m or fix.radius_m)
+            watched = watched & (np.abs(self._places - complex(fix.x, fix.y)) > earshot_m)
+        fired = observation.heard & watched
+        self._fired += fired
+        self._watched += watched
+        if result.site_noise:
+            self._excused += np.count_nonzero(fired) / np.count_nonzero(watched) * watched
+
+    def _review(self) -> None:
+        expected = self._excused + self._nominal * (self._watched - self._excused)
+        # The deviance of a Poisson count, which stays honest for the few firings of a rare mote.
+        fired = np.maximum(self._fired, expected) + 1e-9
+        deviance = 2 * (fired * np.log(fired / (expected + 1e-9)) - fired + expected)
+        measured = (self._fired - self._excused) / (self._watched - self._excused + 0.5)
+        measured = np.maximum(np.minimum(measured, _MAX_RATE), self._nominal)
+        rates = np.where(deviance > _SIGNIFICANT_SIGMAS**2, measured, self._nominal)
+        if (np.abs(rates - self.rates) > 0.2 * np.minimum(rates, 1.1 - rates)).any():
+            self.rates = rates
+        for counts in (self._fired, self._watched, self._excused):
+            counts *= 1 - _REVIEW_ROUNDS / _MEMORY_ROUNDS

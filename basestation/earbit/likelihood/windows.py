@@ -1,0 +1,122 @@
+"""A quick search of the whole site for clusters of fired motes.
+
+Round windows of every size, from a mote spacing to most of the site, overlap on lattices whose
+pitch follows their size. Each mote lies in a fixed number of them, so a round costs in proportion
+to the motes that fired. A window's score is the likelihood ratio of a source that fills it.
+"""
+
+import math
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.layout import Layout
+from earbit.likelihood.area import Area, Singles
+from earbit.results import Floats, Mask
+
+_SMALLEST = 0.85
+_GROWTH = 1.5
+_PITCH = 0.62  # of a window's radius
+_MAX_SIZES = 14
+_HIT = 0.97
+_OVERLAP = 1.5  # how far the ln total lies above the score of the window that holds the source
+_STEPS = np.array(
+    [(x, y) for x in range(-3, 4) for y in range(-3, 4) if x * x + y * y <= 10], dtype=np.float32
+).T
+
+_built: "WeakKeyDictionary[Layout, Windows]" = WeakKeyDictionary()
+
+
+def windows_of(layout: Layout) -> "Windows":
+    """The layout's windows, which detection and locating share."""
+    if layout not in _built:
+        _built[layout] = Windows(Area(layout))
+    return _built[layout]
+
+
+class Windows:
+    def __init__(self, area: Area) -> None:
+        self.area = area
+        span = math.log(max(0.6 * area.extent / _SMALLEST, 1))
+        sizes = min(1 + math.floor(span / math.log(_GROWTH)), _MAX_SIZES)
+        radii = _SMALLEST * np.exp(np.arange(sizes) * max(math.log(_GROWTH), span / _MAX_SIZES))
+        members, odds, windows = zip(*(_lattice(area, float(r)) for r in radii), strict=True)
+        starts = np.cumsum([0] + [one.shape[1] for one in windows])
+        # (N, K): the windows that each mote lies in, and its odds of hearing a source in each.
+        self._members = np.hstack([m + start for m, start in zip(members, starts, strict=False)])
+        self._odds: Singles = np.hstack(odds)
+        self._windows = np.hstack(windows)
+        self._if_quiet: Singles = -np.log1p(self._odds)
+        self._log_prior = self._weigh(starts)
+        self._all_quiet = self._log_prior + self._total(self._members, self._if_quiet)
+
+    def scores(self, fired: Mask, known: Mask, rates: Floats) -> Floats:
+        """Per window, ln of prior times likelihood ratio, if motes otherwise fire at `rates`.
+
+        With no source, the exponentials of these add up to 1 on average.
+        """
+        motes = fired.nonzero()[0]
+        gains = self._odds.take(motes, axis=0)
+        gains /= rates.take(motes).astype(np.float32)[:, None]
+        gains += 1
+        scores = self._total(self._members.take(motes, axis=0), np.log(gains, out=gains))
+        scores += self._all_quiet
+        if np.count_nonzero(known) < len(known):
+            scores -= self._total(self._members[~known], self._if_quiet[~known])
+        return scores
+
+    def tail_share(self, known: Mask, rates: Floats, log_total: float) -> float:
+        """With no source, the scores total more than t in about this share of 1/t of rounds.
+
+        By a change of measure, that share is the density of ln t when there is a source.
+        Each window's score is taken to be normal under its own source.
+        """
+        members, odds = self._members[known], self._odds[known]
+        rate = rates[known, None].astype(np.float32)
+        gains = np.log(1 + odds / rate)
+        chance = (rate + odds) / (1 + odds)
+        mean = self._log_prior + self._total(members, chance * gains + self._if_quiet[known])
+        variance = 1 + self._total(members, chance * (1 - chance) * gains**2)
+        exponent = self._log_prior - 0.5 * (log_total - _OVERLAP - mean) ** 2 / variance
+        return float((np.exp(exponent) / np.sqrt(2 * math.pi * variance)).sum())
+
+    def hypothesis(self, window: int) -> tuple[float, float, float]:
+        """The window's x, y and ln radius."""
+        x, y, log_radius = self._windows[:, window].tolist()
+        return x, y, log_radius
+
+    def _total(self, members: NDArray[np.intp], values: Singles) -> Floats:
+        total = np.bincount(members.ravel(), values.ravel(), self._windows.shape[1])
+        return total.astype(np.float64, copy=False)
+
+    def _weigh(self, starts: NDArray[np.intp]) -> Floats:
+        """Each size is as likely as another. Within one, a window counts by the motes in it."""
+        cover = self._total(self._members, self._odds / (1 + self._odds)) + 1e-9
+        totals = np.add.reduceat(cover, starts[:-1]) * (len(starts) - 1)
+        return np.log(cover / totals.repeat(np.diff(starts)))
+
+
+def log_total(scores: Floats) -> float:
+    """ln of the sum of the exponentials."""
+    peak = scores[scores.argmax()]
+    return float(peak) + math.log(np.add.reduce(np.exp(np.maximum(scores - peak, -40))))
+
+
+def _lattice(area: Area, radius: float) -> tuple[NDArray[np.intp], Singles, Singles]:
+    """For one size: each mote's windows and odds, both (N, K), and the (3, W) windows."""
+    pitch = _PITCH * radius
+    home = np.rint(area.motes / pitch)
+    apart = (area.motes / pitch - home)[:, :, None] - _STEPS[:, None, :]
+    squares = (apart[0] ** 2 + apart[1] ** 2) * _PITCH**2
+    odds = _HIT / (1 - _HIT + squares * squares)
+    low = home.min(axis=1) - 3
+    columns, rows = (home.max(axis=1) + 4 - low).astype(np.intp).tolist()
+    stride = np.array([rows, 1])
+    members = (stride @ (home - low[:, None]).astype(np.intp))[:, None]
+    members = members + stride @ _STEPS.astype(np.intp)
+    cells = np.arange(rows * columns) if rows * columns <= members.size else np.unique(members)
+    if len(cells) < rows * columns:
+        members = cells.searchsorted(members)
+    centres = (np.array(np.divmod(cells, rows)) + low[:, None]) * pitch
+    return members, odds, np.vstack([centres, np.full(len(cells), math.log(radius))])
