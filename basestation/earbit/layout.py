@@ -33,6 +33,7 @@ class Layout:
         # Sums of squares are taken from here, so that UTM-sized coordinates lose no precision.
         self.centred: Floats = self.positions - self.centre
         self.centred.flags.writeable = False
+        self._neighbours: dict[int, tuple[NDArray[np.intp], Floats]] = {}
 
     def __len__(self) -> int:
         return self.count
@@ -63,7 +64,9 @@ class Layout:
 
     def neighbours(self, k: int) -> tuple[NDArray[np.intp], Floats]:
         """Indices of, and distances to, each mote's nearest others: both (N, min(k, N - 1))."""
-        return _nearest(self.centred, min(k, self.count - 1))
+        if k not in self._neighbours:
+            self._neighbours[k] = _nearest(self.centred, min(k, self.count - 1))
+        return self._neighbours[k]
 
     @cached_property
     def hull(self) -> Floats:

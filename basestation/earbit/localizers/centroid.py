@@ -6,7 +6,5 @@ from earbit.results import Observation
 
 
 class Centroid(RegionLocalizer):
-    default_edge = "none"
-
     def region(self, observation: Observation) -> Mask:
         return observation.bits.copy()

@@ -24,7 +24,8 @@ class DiscFinder:
 
     def find(self, fired: Mask, known: Mask) -> Disc:
         """Grow a disc around the best-supported fired mote, then again around its fired motes."""
-        votes = 2.0 * fired - known
+        # A quiet mote counts for less: sources are missed more often than noise fires a mote.
+        votes = 2.0 * fired - 0.8 * known
         support = fired + fired[self._neighbours].sum(axis=0)
         support += support[self._neighbours].sum(axis=0)
         members = np.array([(support * fired).argmax()])
@@ -33,7 +34,7 @@ class DiscFinder:
             x, y = (axis[members].sum() / len(members) for axis in (self._x, self._y))
             squares = (self._x - x) ** 2 + (self._y - y) ** 2
             order = squares.argsort(kind="stable")
-            size = int((votes[order] + 0.2 * known[order]).cumsum().argmax()) + 1
+            size = int(votes[order].cumsum().argmax()) + 1
             if not fired[order[:size]].any():
                 size = int(fired[order].argmax()) + 1
             members = order[:size]

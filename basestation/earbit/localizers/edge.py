@@ -10,6 +10,9 @@ from earbit.layout import Layout, Mask
 _SIDES = 16
 _ANGLES = np.arange(_SIDES) * (2 * math.pi / _SIDES)
 _NORMALS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+# The centroid of a half disc lies this many radii from its centre.
+_HALF_DISC = 4 / (3 * math.pi)
+_HALF_TRUSTED_MOTES = 40
 
 
 class Outline:
@@ -20,14 +23,15 @@ class Outline:
         self._sides = np.column_stack([-_NORMALS, reach])
         self._normals = _NORMALS.tolist()
 
-    def shift(self, x: float, y: float, spread: float) -> tuple[float, float]:
+    def shift(self, motes: int, x: float, y: float, spread: float) -> tuple[float, float]:
         """From a region's centroid to the centre of the cut-off disc that would look like it.
 
         `spread` is the region's RMS distance from its centroid. Inside the site the shift is 0.
+        A few motes say little about a disc's shape, so a small region gets only part of it.
         """
         gaps = self._sides.dot((x, y, 1.0)).tolist()
         nearest = min(gaps)
-        if nearest >= math.sqrt(2) * spread:
+        if not spread or nearest >= math.sqrt(2) * spread:
             return 0.0, 0.0
         side = gaps.index(nearest)
         ahead, left, behind, right = (gaps[side:] + gaps[:side])[:: _SIDES // 4]
@@ -39,18 +43,15 @@ class Outline:
         sideways = _HALF_DISC * radius * (_cut(left / radius) ** 2 - _cut(right / radius) ** 2)
         forward, sideways = min(forward, ahead), max(-right, min(sideways, left))
         cos, sin = self._normals[side]
-        return forward * cos - sideways * sin, forward * sin + sideways * cos
-
-
-# The centroid of a half disc lies this many radii from its centre.
-_HALF_DISC = 4 / (3 * math.pi)
+        trust = motes / (motes + _HALF_TRUSTED_MOTES)
+        return trust * (forward * cos - sideways * sin), trust * (forward * sin + sideways * cos)
 
 
 def _cut(gap: float) -> float:
     """How cut off a disc is, from 0 (whole) to 1 (half), given its centroid's gap in radii.
 
-    To within 0.04, the centroid has then moved by cut² times _HALF_DISC radii, and the variance
-    across the edge has fallen from 1/4 by 0.18 cut.
+    The centroid has then moved by about cut² times _HALF_DISC radii, and the variance
+    across the edge has fallen from 1/4 by about 0.18 cut.
     """
     return 0.0 if gap >= 1 else 1.0 if gap <= _HALF_DISC else (1 - gap) / (1 - _HALF_DISC)
 

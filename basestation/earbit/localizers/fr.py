@@ -1,5 +1,7 @@
 """Fault recognition (Krishnamachari and Iyengar, 2004), as section 5 of the paper describes it."""
 
+import math
+
 import numpy as np
 
 from earbit.layout import Layout, Mask
@@ -9,14 +11,22 @@ from earbit.results import Observation
 
 
 class FaultRecognition(RegionLocalizer):
-    """Each mote takes the majority decision of its neighbours. A tie leaves its own."""
+    """Each mote takes the majority decision of its neighbours. A tie leaves its own.
 
-    default_edge = "none"
+    The paper gives no radio range. Neighbourhoods that grow as sqrt(N) serve the method best.
+    """
 
     def __init__(self, layout: Layout, options: Options) -> None:
         super().__init__(layout, options)
-        self._neighbours, _ = layout.neighbours(2 * max(1, round(layout.count**0.5 / 5)))
+        pairs = min(math.ceil(0.4 * math.sqrt(layout.count)), 32)
+        self._neighbours, _ = layout.neighbours(2 * pairs)
 
     def region(self, observation: Observation) -> Mask:
-        votes = np.where(observation.bits, 1, -1) * observation.known
-        return observation.known & (2 * votes[self._neighbours].sum(axis=1) + votes > 0)
+        fired, known = observation.bits, observation.known
+        votes = 2 * fired.astype(np.int8) - known
+        lead = votes + 2 * votes[self._neighbours].sum(axis=1)
+        region = known & (lead > 0)
+        if region.any() or not fired.any():
+            return region
+        # Every fired mote was outvoted. There is a source, so keep those that came closest.
+        return fired & (lead == lead[fired].max())

@@ -3,12 +3,10 @@
 import math
 from functools import cached_property, lru_cache, partial
 
-import numpy as np
-
 from earbit.core.checks import checked_penalty, checked_sigma
 from earbit.core.svm import Svm
 from earbit.layout import Layout, Mask
-from earbit.localizers.disc import DiscFinder
+from earbit.localizers.disc import Disc, DiscFinder
 from earbit.localizers.region import RegionLocalizer
 from earbit.options import Options
 from earbit.results import Observation
@@ -17,6 +15,14 @@ _KEPT_KERNELS = 6
 
 
 class RedS(RegionLocalizer):
+    """Given both sigma and c, the region is the plain SVM's, and may be empty.
+
+    Otherwise they follow the round's densest disc of fired motes, and a fired mote always
+    yields a region.
+    """
+
+    default_edge = "deterministic"
+
     def __init__(self, layout: Layout, options: Options) -> None:
         super().__init__(layout, options)
         self._sigma = options.sigma and checked_sigma(options.sigma)
@@ -26,10 +32,6 @@ class RedS(RegionLocalizer):
             from earbit.core.reference import ReferenceSvm as machine
         self._machine = lru_cache(_KEPT_KERNELS)(partial(machine, layout.centred))
 
-    @cached_property
-    def _discs(self) -> DiscFinder:
-        return DiscFinder(self.layout)
-
     def region(self, observation: Observation) -> Mask:
         fired, known = observation.bits, observation.known
         if self._sigma and self._c:
@@ -37,12 +39,30 @@ class RedS(RegionLocalizer):
         if not fired.any():
             return fired.copy()
         disc = self._discs.find(fired, known)
-        spacing = self.layout.spacing
-        sigma = spacing * 2 ** (round(2 * math.log2(disc.radius / spacing)) / 2)
-        region = self._fit(fired, known, self._sigma or sigma, self._c or 4 / len(disc.motes) ** 0.5)
+        region = self._fit(fired, known, *self.parameters(disc))
         if not region.any():
             region[disc.motes] = True
         return region
+
+    def parameters(self, disc: Disc) -> tuple[float, float]:
+        """Sigma and C for a source of this reach, unless the user has set them.
+
+        A kernel about as wide as the region smooths lone false alarms away. A region of m motes
+        can then lift the surface by about m C, and false alarms by about sqrt(m) C, which must
+        stay near the margin of 1.
+        """
+        motes = len(disc.motes)
+        sigma = self._sigma or self.rounded_width(disc.radius * (0.75 + 1.5 / motes))
+        return sigma, self._c or 3 / math.sqrt(motes)
+
+    def rounded_width(self, width: float) -> float:
+        """The nearest half octave of the spacing, so that later rounds find their kernel kept."""
+        spacing = self.layout.spacing
+        return spacing * 2 ** (round(2 * math.log2(width / spacing)) / 2)
+
+    @cached_property
+    def _discs(self) -> DiscFinder:
+        return DiscFinder(self.layout)
 
     def _fit(self, fired: Mask, known: Mask, sigma: float, c: float) -> Mask:
         return (self._machine(sigma).decision(fired, known, c) > 0) & known
