@@ -6,8 +6,9 @@ the threshold that gives its false-alarm rate. Gains, faulty motes, lost reports
 are added on top. All randomness comes from the generator that the caller passes in.
 """
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.errors import InputError
+from earbit_protocol.ladder import ladder_offset_db, next_step
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -69,6 +71,13 @@ class Scene:
         """sqrt(P) at these distances from one source."""
         return np.sqrt(self.power / (1 + np.asarray(distance_m, dtype=float) ** self.exponent))
 
+    def firing_chance(self, power: ArrayLike) -> Floats:
+        """The chance that a sound mote fires when it receives this power."""
+        from scipy.special import ndtr
+
+        amplitude = np.sqrt(power)
+        return ndtr(amplitude - self.threshold) + ndtr(-amplitude - self.threshold)
+
     def deploy(self, rng: np.random.Generator, positions: ArrayLike | None = None) -> "Field":
         """Lay out the motes, unless (N, 2) positions are given, and draw their lasting faults."""
         if positions is None:
@@ -79,12 +88,16 @@ class Scene:
         stuck, deaf, dead = rng.random((3, count)) < [[self.stuck], [self.deaf], [self.dead]]
         return Field(self, positions, gains, stuck, deaf, dead)
 
-    def place_sources(self, rng: np.random.Generator) -> Floats:
-        """(sources, 2) positions anywhere on the site, at least `separation_m` apart."""
-        pairs = np.triu_indices(self.sources, 1)
+    def place_sources(
+        self, rng: np.random.Generator, anywhere: Callable[[int], Floats] | None = None
+    ) -> Floats:
+        """(sources, 2) positions at least `separation_m` apart, on the square or `anywhere`."""
         for _ in range(10_000):
-            sources = rng.uniform(0, self.size_m, (self.sources, 2))
-            if (distances(sources, sources)[pairs] >= self.separation_m).all():
+            if anywhere is None:
+                sources = rng.uniform(0, self.size_m, (self.sources, 2))
+            else:
+                sources = anywhere(self.sources)
+            if np.count_nonzero(distances(sources, sources) < self.separation_m) <= self.sources:
                 return sources
         raise InputError(f"{self.sources} sources do not fit {self.separation_m:g} m apart")
 
@@ -156,6 +169,25 @@ class Field:
         fired = self.stuck | (~self.deaf & (np.abs(np.sqrt(power) + noise) > threshold))
         fired &= rng.random(power.shape) >= self.scene.loss
         return np.where(self.dead, np.nan, fired)
+
+    def lasting(
+        self, rng: np.random.Generator, sources: ArrayLike
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Round after round of a sound that begins and goes on, as the motes climb their ladder.
+
+        Each round is its bits and the offsets in dB at which the motes decided them.
+        """
+        power = self.received(sources)
+        steps, histories = [0] * len(power), np.zeros(len(power), dtype=np.uint8)
+        for number in itertools.count():
+            offsets_db = np.array([ladder_offset_db(step) for step in steps], dtype=float)
+            bits = self.decide(rng, power, offsets_db)
+            yield bits, offsets_db
+            histories = histories << 1 | (bits == 1)
+            steps = [
+                next_step(step, history, mote, number)
+                for mote, (step, history) in enumerate(zip(steps, histories.tolist(), strict=True))
+            ]
 
     def bang(
         self, rng: np.random.Generator, source: ArrayLike, at_s: float, round_s: float, rounds: int

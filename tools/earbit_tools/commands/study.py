@@ -1,0 +1,65 @@
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+import click
+
+from earbit import registry
+from earbit.errors import InputError, import_extra
+from earbit_tools.output import format_option, write_records
+from earbit_tools.study import STUDIES
+
+# A terminal has no room for these. They are in the other formats and in results.csv.
+_NOT_IN_TABLE = ("median_m", "no_fix_low", "no_fix_high", "counted_right")
+
+
+@click.command(epilog=f"Built-in studies: {', '.join(STUDIES)}. See docs/studies.md.")
+@click.argument("study")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Folder for the CSV and the plots.  [default: a new one, STUDY-results]",
+)
+@click.option("--runs", type=click.IntRange(1, 1_000_000), help="Runs for each point.")
+@click.option("--seed", type=click.IntRange(min=0), help="Seed of all draws.  [default: 0]")
+@click.option("--jobs", type=click.IntRange(1, 1024), help="Processes.  [default: one per core]")
+@click.option("--dask", "scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
+@click.option("--each-run", is_flag=True, help="Also write a scenario's single runs to runs.csv.")
+@format_option
+def command(
+    study: str,
+    output: Path | None,
+    runs: int | None,
+    seed: int | None,
+    jobs: int | None,
+    scheduler: str | None,
+    each_run: bool,
+    output_format: str,
+) -> None:
+    """Run a seeded Monte-Carlo study. STUDY is a scenario file or a built-in study's name."""
+    from earbit_tools.results_folder import make_folder, write_table
+    from earbit_tools.study.bench import Bench, dask_cluster
+
+    import_extra("matplotlib", "study")  # now, and not after the runs
+    if study in STUDIES:
+        if each_run:
+            raise InputError("--each-run needs a scenario file")
+        run = registry.load("study", STUDIES, study)
+    elif Path(study).is_file():
+        from earbit_tools.study.scenario import read_scenario
+        from earbit_tools.study.sweep import run_scenario
+
+        scenario = read_scenario(Path(study), runs)
+        run = partial(run_scenario, scenario=scenario, each_run=each_run)
+        seed = scenario.seed if seed is None else seed
+    else:
+        raise InputError(f"{study} is neither a file nor a built-in study: {', '.join(STUDIES)}")
+    with dask_cluster(scheduler) if scheduler else nullcontext():
+        folder = make_folder(output, f"{Path(study).stem}-results")
+        rows = run(Bench(folder, seed or 0, runs, jobs or -1))
+    write_table(folder / "results.csv", rows)
+    if output_format == "table":
+        rows = [{key: row[key] for key in row if key not in _NOT_IN_TABLE} for row in rows]
+    write_records(rows, output_format)
+    click.echo(f"Wrote results.csv and the plots to {folder}", err=True)

@@ -1,0 +1,24 @@
+"""The folder into which a study or a plan writes its files."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from earbit.files.atomic import atomic_text
+from earbit.files.records import CsvWriter, Record
+
+
+def make_folder(given: Path | None, name: str) -> Path:
+    """The folder given or, so that earlier results are kept, a new one: name, name-2, ..."""
+    if given is None:
+        names = itertools.chain([name], (f"{name}-{count}" for count in itertools.count(2)))
+        given = next(path for path in map(Path, names) if not path.exists())
+    given.mkdir(parents=True, exist_ok=True)
+    return given
+
+
+def write_table(path: Path, rows: Sequence[Record]) -> None:
+    with atomic_text(path) as stream:
+        writer = CsvWriter(stream, list(dict.fromkeys(key for row in rows for key in row)))
+        for row in rows:
+            writer.write(row)

@@ -1,0 +1,10 @@
+"""Seeded Monte-Carlo studies.
+
+To add a built-in study, write `run(bench: Bench) -> list[dict]` in a new file and list it here.
+Its rows are printed and saved as results.csv.
+"""
+
+STUDIES = {
+    "paper": "earbit_tools.study.paper:run",
+    "scenes": "earbit_tools.study.scenes:run",
+}

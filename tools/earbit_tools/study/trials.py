@@ -1,0 +1,123 @@
+"""Draws the runs of one setting and scores every method on the same draws.
+
+Run r is drawn from (seed, r) and its layout from (seed, r // runs_per_layout), so results do not
+depend on the number of workers or on which other methods take part.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from earbit.layout import Layout
+from earbit.results import Mask, Result
+from earbit.scene import Field, Floats, Scene, distances
+from earbit_tools.study.bench import Bench
+from earbit_tools.study.bound import error_bound
+from earbit_tools.study.ground import Ground
+from earbit_tools.study.methods import Method
+
+# One method in one run. What does not apply is NaN.
+SCORE = np.dtype(
+    [
+        (name, float)
+        for name in (
+            *("true_x", "true_y", "x", "y", "fixes"),
+            *("squared_error_m2", "covered", "overlap", "crb_m2"),
+        )
+    ]
+)
+_RUNS_PER_TASK = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """One point of a sweep."""
+
+    scene: Scene
+    methods: Sequence[Method]
+    ground: Ground | None = None  # by default the scene's square
+    positions: Floats | None = None  # by default drawn anew for each layout
+    source: tuple[float, float] | None = None  # by default anywhere on the ground
+    lasted_rounds: int = 0  # for which the motes have climbed their ladder before the scored one
+    runs_per_layout: int = 1
+    learning: bool = False  # whether a method keeps what it learns over a layout's runs
+
+
+def score_settings(
+    bench: Bench, settings: Sequence[Setting], runs: int, label: str
+) -> list[np.ndarray]:
+    """For each setting, a (methods, runs) array of `SCORE`s."""
+    plans = [_split(runs, setting.runs_per_layout) for setting in settings]
+    tasks = [
+        (setting, bench.seed, part)
+        for setting, parts in zip(settings, plans, strict=True)
+        for part in parts
+    ]
+    scores = iter(bench.map(score_runs, tasks, label))
+    return [np.concatenate([next(scores) for _ in parts], axis=1) for parts in plans]
+
+
+def score_runs(setting: Setting, seed: int, runs: range) -> np.ndarray:
+    scores = np.empty((len(setting.methods), len(runs)), SCORE)
+    ground, scene = setting.ground, setting.scene
+    area = ground.area if ground else scene.size_m**2
+    middle = ground.middle if ground else np.full(2, scene.size_m / 2)
+    for number, group in itertools.groupby(runs, lambda run: run // setting.runs_per_layout):
+        field = _deploy(setting, np.random.default_rng([seed, 0, number]))
+        layout = Layout(field.positions)
+        estimators = [method.build(layout, scene, setting.learning) for method in setting.methods]
+        for run in group:
+            sources, bits, offsets_db = _draw(setting, field, np.random.default_rng([seed, 1, run]))
+            has_bound = len(sources) == 1 and offsets_db is None
+            bound = error_bound(field, sources[0], area) if has_bound else math.nan
+            region = field.region(sources)
+            for row, estimate in enumerate(estimators):
+                score = _score(estimate(bits, offsets_db), sources, region, middle)
+                scores[row, run - runs.start] = (*score, bound)
+    return scores
+
+
+def _split(runs: int, runs_per_layout: int) -> list[range]:
+    size = runs_per_layout * max(1, _RUNS_PER_TASK // runs_per_layout)
+    return [range(start, min(start + size, runs)) for start in range(0, runs, size)]
+
+
+def _deploy(setting: Setting, rng: np.random.Generator) -> Field:
+    scene, ground, positions = setting.scene, setting.ground, setting.positions
+    if positions is None and ground is not None:
+        is_grid = scene.layout == "grid"
+        positions = ground.grid(scene.motes) if is_grid else ground.sample(rng, scene.motes)
+    return scene.deploy(rng, positions)
+
+
+def _draw(
+    setting: Setting, field: Field, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats | None]:
+    if setting.source is not None:
+        sources = np.array([setting.source])
+    else:
+        anywhere = partial(setting.ground.sample, rng) if setting.ground else None
+        sources = setting.scene.place_sources(rng, anywhere)
+    if not setting.lasted_rounds:
+        return sources, field.bits(rng, sources), None
+    rounds = itertools.islice(field.lasting(rng, sources), setting.lasted_rounds, None)
+    return sources, *next(rounds)
+
+
+def _score(result: Result, sources: Floats, region: Mask, middle: Floats) -> tuple[float, ...]:
+    """Each source is scored against the nearest of the strongest fixes, or else the middle."""
+    fixes = result.fixes[: max(len(sources), 1)]
+    first = (fixes[0].x, fixes[0].y) if fixes else (math.nan, math.nan)
+    if not len(sources):
+        return (math.nan, math.nan, *first, len(result.fixes), math.nan, math.nan, math.nan)
+    errors = distances(sources, [(fix.x, fix.y) for fix in fixes] or middle)
+    radii = np.array([fix.radius_m for fix in fixes] or [math.nan])[errors.argmin(axis=1)]
+    errors = errors.min(axis=1)
+    covered = math.nan if math.isnan(radii[0]) else float(np.mean(errors <= radii))
+    either = np.count_nonzero(region | result.region)
+    overlap = np.count_nonzero(region & result.region) / either if either else 1.0
+    return (*sources[0], *first, len(result.fixes), float(np.mean(errors**2)), covered, overlap)
