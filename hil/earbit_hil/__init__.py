@@ -1,1 +1,4 @@
-"""Emulated boards, air and sound field, and the hardware-in-the-loop bench."""
+"""Emulated boards, with the air and the sound between them, and the test bench.
+
+Start at `earbit_hil.world.World`.
+"""

@@ -1,0 +1,76 @@
+"""A model of a mote's battery life, from how long its CPU and radio are on.
+
+The currents are typical figures for the bare chip at 3.3 V, from the makers' data sheets. None was
+measured on a mote, and a board's regulator, USB bridge and LEDs add to them (`board_ma`).
+"""
+
+from dataclasses import astuple, dataclass, replace
+
+from earbit.errors import InputError
+
+MODEL_NOTE = "a model from data-sheet currents, not a measurement"
+USABLE_SHARE = 0.8  # of a battery's rated capacity, before the voltage is too low
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How a mote spent a period."""
+
+    seconds: float
+    cpu_s: float = 0.0  # busy, as opposed to waiting for audio
+    radio_s: float = 0.0  # on for any reason: starting, listening or sending
+    transmit_s: float = 0.0
+    radio_starts: int = 0
+
+    def __sub__(self, earlier: "Usage") -> "Usage":
+        return Usage(*(a - b for a, b in zip(astuple(self), astuple(earlier), strict=True)))
+
+    @property
+    def radio_share(self) -> float:
+        return self.radio_s / self.seconds
+
+
+@dataclass(frozen=True)
+class Currents:
+    """In mA. The first four are the whole chip's, in that state."""
+
+    idle_ma: float  # the clocks and the microphone's DMA run, so this is no sleep mode
+    busy_ma: float
+    receive_ma: float
+    transmit_ma: float
+    microphone_ma: float
+    board_ma: float = 0.0
+
+
+_INMP441_MA = 2.2
+_PDM_MICROPHONE_MA = 0.65
+CURRENTS = {
+    "esp32": Currents(30, 44, 100, 240, _INMP441_MA),
+    "esp32s3": Currents(38, 64, 88, 340, _INMP441_MA),
+    "esp32c3": Currents(21, 28, 84, 335, _INMP441_MA),
+    "esp32c6": Currents(27, 38, 78, 354, _INMP441_MA),
+    # On the linear regulator, as MicroPython leaves it, and sending at +8 dBm.
+    "nrf52840": Currents(1.5, 6.3, 1.5 + 9.9, 1.5 + 32.7, _PDM_MICROPHONE_MA),
+}
+
+
+def currents_of(chip: str, **changes: float) -> Currents:
+    """A chip's currents, with any that are known better replaced."""
+    if chip not in CURRENTS:
+        raise InputError(f"no currents are known for {chip!r}; there are: {', '.join(CURRENTS)}")
+    return replace(CURRENTS[chip], **changes)
+
+
+def mean_current_ma(usage: Usage, currents: Currents) -> float:
+    extra_mas = (
+        usage.cpu_s * (currents.busy_ma - currents.idle_ma)
+        + usage.radio_s * (currents.receive_ma - currents.idle_ma)
+        + usage.transmit_s * (currents.transmit_ma - currents.receive_ma)
+    )
+    return currents.idle_ma + currents.microphone_ma + currents.board_ma + extra_mas / usage.seconds
+
+
+def battery_days(usage: Usage, currents: Currents, capacity_mah: float = 2000) -> float:
+    if not capacity_mah > 0:
+        raise InputError(f"a battery's capacity must be above 0 mAh, not {capacity_mah}")
+    return USABLE_SHARE * capacity_mah / mean_current_ma(usage, currents) / 24

@@ -1,0 +1,1 @@
+"""Imported once for each modelled module: MicroPython has no other way to make a module."""

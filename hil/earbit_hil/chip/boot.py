@@ -1,0 +1,36 @@
+"""The boot ROM: builds one board from the host's description and starts it."""
+
+import sys
+
+from . import storage
+from .console import Console
+from .core import Core
+from .link import Link
+from .modules import common_modules, new_module, release, restrict_imports
+from .repl import Repl
+from .sound import Sound
+from .ticks import Ticks
+
+
+def boot() -> None:
+    core = Core(Link(int(sys.argv[1])))
+    ticks = Ticks(core)
+    console = Console(core)
+    sound = Sound(core)
+    contents = common_modules(core, ticks, console)
+    if core.config["family"] == "esp32":
+        from .esp32 import Esp32 as Family
+    else:
+        from .nrf import Nrf as Family  # type: ignore[assignment]
+    family = Family(core, ticks, sound, console)
+    for name, attributes in family.modules().items():
+        contents.setdefault(name, {}).update(attributes)
+    main = new_module("__main__", {})
+    restrict_imports(contents, family.absent_modules)
+    storage.mount(core)
+
+    banner = f"MicroPython v{release()}; {core.config['machine']}\r\n"
+    repl = Repl(console, main.__dict__, banner + 'Type "help()" for more information.\r\n')
+    booted = repl.run_file("boot.py")
+    family.after_boot_py()
+    repl.serve(run_main=booted)

@@ -1,0 +1,21 @@
+"""The few C functions that the models need. Calling them allocates nothing on the board's heap."""
+
+import ffi
+
+_libc = ffi.open(None)
+
+read = _libc.func("l", "read", "ipl")
+write = _libc.func("l", "write", "ipl")
+pread = _libc.func("l", "pread", "ipll")
+pwrite = _libc.func("l", "pwrite", "ipll")
+memcpy = _libc.func("v", "memcpy", "ppl")
+memset = _libc.func("v", "memset", "pil")
+calloc = _libc.func("l", "calloc", "ll")
+exit_now = _libc.func("v", "_exit", "i")
+
+
+def size_of(buffer: object) -> int:
+    """A buffer's length in bytes, whatever its item size."""
+    if isinstance(buffer, (bytes, bytearray)):
+        return len(buffer)
+    return len(bytes(memoryview(buffer)))  # type: ignore[arg-type]

@@ -1,0 +1,148 @@
+"""The nRF52840's CLOCK and POWER block, its USB pull-up and its watchdog."""
+
+from ..console import Console
+from ..core import MILLION, Core
+from ..ticks import STOPPED_PPM, Ticks
+from .bus import Bus, Peripheral
+
+_HFCLKSTARTED, _LFCLKSTARTED = 0x100, 0x104
+_HFCLKSTAT, _LFCLKSTAT, _USBREGSTATUS, _LFCLKSRC = 0x40C, 0x418, 0x438, 0x518
+_RUNNING, _CRYSTAL = 0x10000, 1
+_HF_START_US, _LF_STOP_US, _LF_CRYSTAL_START_US = 400, 200, 250000
+_USBPULLUP = 0x504
+_USB_ATTACH_US = 1500000
+_RUNSTATUS, _CRV, _RREN, _CONFIG, _RR0 = 0x400, 0x504, 0x508, 0x50C, 0x600
+_RELOAD = 0x6E524635
+
+
+class Clock(Peripheral):
+    name = "CLOCK"
+    protected = True
+
+    def __init__(self, core: Core, ticks: Ticks) -> None:
+        # MicroPython starts the slow clock without choosing a source, which leaves the RC.
+        hf, lf, source = core.retained.get("clock", (_RUNNING, _RUNNING, 0))
+        super().__init__(core, {_HFCLKSTAT: hf, _LFCLKSTAT: lf, _LFCLKSRC: source})
+        self.registers.update({_HFCLKSTARTED: 0, _LFCLKSTARTED: 0, _USBREGSTATUS: 0})
+        self.tasks = {
+            0x000: self.start_crystal,
+            0x004: self.stop_crystal,
+            0x008: self._start_slow,
+            0x00C: lambda: core.at(core.now + _LF_STOP_US, lambda: self._set_slow(0)),
+        }
+        self._ticks = ticks
+        self._set_slow(lf)
+        core.on_change.append(lambda: self._set_slow(self.registers[_LFCLKSTAT]))
+        core.on_exit.append(self._retain)
+
+    def crystal_runs(self) -> bool:
+        return bool(self.registers[_HFCLKSTAT] & _CRYSTAL)
+
+    def start_crystal(self) -> None:
+        def started() -> None:
+            self.registers.update({_HFCLKSTAT: _RUNNING | _CRYSTAL, _HFCLKSTARTED: 1})
+
+        self.core.at(self.core.now + _HF_START_US, started)
+
+    def stop_crystal(self) -> None:
+        self.registers[_HFCLKSTAT] = _RUNNING
+
+    def read(self, offset: int) -> int:
+        if offset == _USBREGSTATUS:
+            return 3 if self.core.conditions["usb"] else 0
+        return self.registers[offset]
+
+    def write(self, offset: int, value: int) -> None:
+        if offset == _LFCLKSRC and self.registers[_LFCLKSTAT] & _RUNNING:
+            self.core.note("CLOCK: LFCLKSRC was written while the clock ran, and is ignored")
+        elif offset in (_LFCLKSRC, _HFCLKSTARTED, _LFCLKSTARTED):
+            self.registers[offset] = value
+
+    def _start_slow(self) -> None:
+        """The RC oscillator runs until the crystal, if that was chosen, has started."""
+        if self.registers[_LFCLKSTAT] & _RUNNING:
+            return
+        self._set_slow(_RUNNING)
+        if self.registers[_LFCLKSRC] & 3 != _CRYSTAL:
+            self.registers[_LFCLKSTARTED] = 1
+        elif not self.core.has_fault("no-slow-crystal"):
+            self.core.at(self.core.now + _LF_CRYSTAL_START_US, self._slow_crystal_started)
+
+    def _slow_crystal_started(self) -> None:
+        if self.registers[_LFCLKSTAT] & _RUNNING and self.registers[_LFCLKSRC] & 3 == _CRYSTAL:
+            self.registers[_LFCLKSTARTED] = 1
+            self._set_slow(_RUNNING | _CRYSTAL)
+
+    def _set_slow(self, status: int) -> None:
+        self.registers[_LFCLKSTAT] = status
+        if not status & _RUNNING:
+            self._ticks.run_from(STOPPED_PPM)
+        else:
+            self._ticks.run_from(None if status & _CRYSTAL else self.core.conditions["rc_ppm"])
+
+    def _retain(self) -> None:
+        kept = (_HFCLKSTAT, _LFCLKSTAT, _LFCLKSRC)
+        self.core.retained["clock"] = [self.registers[offset] for offset in kept]
+
+
+class Usb(Peripheral):
+    """USB attaches a while after power comes. With a SoftDevice, only if that is still on."""
+
+    name = "USBD"
+
+    def __init__(self, core: Core, bus: Bus, clock: Clock, console: Console) -> None:
+        super().__init__(core, {_USBPULLUP: core.retained.get("usb_attached", 0)})
+        self._bus = bus
+        self._clock = clock
+        self._console = console
+        self._plugged = bool(self.registers[_USBPULLUP])
+        console.attached = core.conditions["usb"]
+        core.on_change.append(self.check_cable)
+        core.on_exit.append(lambda: core.retained.update(usb_attached=self.registers[_USBPULLUP]))
+
+    def check_cable(self) -> None:
+        core = self.core
+        plugged: bool = core.conditions["usb"]
+        if plugged and not self._plugged:
+            # A soft reset comes from the serial port, which was therefore attached.
+            delay_us = 0 if core.config["cause"] == "soft" else _USB_ATTACH_US
+            core.at(core.now + delay_us, self._attach)
+        elif self._plugged and not plugged:
+            self.registers[_USBPULLUP] = 0
+            self._console.attached = False
+            if not core.config["softdevice"]:
+                self._clock.stop_crystal()
+        self._plugged = plugged
+
+    def _attach(self) -> None:
+        core = self.core
+        heeded = self._bus.softdevice_on or not core.config["softdevice"]
+        if self._plugged and (heeded or core.now == core.config["now"]):
+            self.registers[_USBPULLUP] = 1
+            self._console.attached = True
+            self._clock.start_crystal()
+        elif self._plugged:
+            self._console.attached = False
+            core.note("USB cannot attach, because the SoftDevice is off")
+
+
+class Watchdog(Peripheral):
+    name = "WDT"
+
+    def __init__(self, core: Core) -> None:
+        count = core.watchdog_us * 32768 // MILLION if core.watchdog_us else 0xFFFFFFFF
+        super().__init__(core, {_RUNSTATUS: 0, _CRV: count, _RREN: 1, _CONFIG: 1, _RR0: 0})
+        self.tasks = {0x000: self._start}
+
+    def read(self, offset: int) -> int:
+        return int(self.core.watchdog_us > 0) if offset == _RUNSTATUS else self.registers[offset]
+
+    def write(self, offset: int, value: int) -> None:
+        if not self.core.watchdog_us:
+            self.registers[offset] = value  # settings are locked once it runs
+        elif offset == _RR0 and value == _RELOAD and self.registers[_RREN] == 1:
+            self.core.feed_watchdog()
+
+    def _start(self) -> None:
+        if not self.core.watchdog_us:
+            self.core.start_watchdog((max(15, self.registers[_CRV]) + 1) * MILLION // 32768)

@@ -1,0 +1,53 @@
+"""The flash chip under the board's littlefs, which can lose power in the middle of a write."""
+
+import os
+import sys
+
+import vfs
+
+from . import libc
+from .core import Core
+
+_BLOCK_BYTES = 4096
+_BLOCK_COUNT, _BLOCK_SIZE, _ERASE = 4, 5, 6
+_ERASED = b"\xff" * _BLOCK_BYTES
+
+
+class _BlockDevice:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._fd: int = core.config["flash_fd"]
+
+    def readblocks(self, block: int, buffer: bytearray, offset: int = 0) -> None:
+        libc.pread(self._fd, buffer, len(buffer), block * _BLOCK_BYTES + offset)
+
+    def writeblocks(self, block: int, buffer: bytearray, offset: int = 0) -> None:
+        self._program(buffer, block * _BLOCK_BYTES + offset)
+        self._core.work(len(buffer) * self._core.config["write_us_per_byte"])
+
+    def ioctl(self, operation: int, argument: int) -> int:
+        if operation == _BLOCK_COUNT:
+            return self._core.config["flash_bytes"] // _BLOCK_BYTES
+        if operation == _BLOCK_SIZE:
+            return _BLOCK_BYTES
+        if operation == _ERASE:
+            self._program(_ERASED, argument * _BLOCK_BYTES)
+            self._core.work(self._core.config["erase_us"])
+        return 0
+
+    def _program(self, data: "bytes | bytearray", position: int) -> None:
+        conditions = self._core.conditions
+        conditions["writes_to_cut"] -= 1
+        cut = conditions["writes_to_cut"] == 0
+        libc.pwrite(self._fd, data, len(data) // 2 if cut else len(data), position)
+        if cut:
+            self._core.exit("power")
+
+
+def mount(core: Core) -> None:
+    """Replace the host's files with the board's. Nothing of `chip` can be imported afterwards."""
+    root: str = core.config["root"]
+    vfs.umount("/")
+    vfs.mount(vfs.VfsLfs2(_BlockDevice(core)), root)
+    os.chdir(root)
+    sys.path[:] = ["", ".frozen"] + (["/lib"] if root == "/" else [root, root + "/lib"])

@@ -1,0 +1,95 @@
+"""The `time` module: a board's own clock, with its error and its 30-bit wrap."""
+
+from .core import MILLION, NEVER, Core
+
+_PERIOD = 1 << 30
+_MASK = _PERIOD - 1
+STOPPED_PPM = -MILLION
+
+
+class Ticks:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._since = core.now
+        self._count_us: int = core.retained.get(
+            "ticks_us", (_PERIOD - core.config["wrap_after_ms"]) * 1000
+        )
+        self._ppm: int = core.conditions["clock_ppm"]
+        self._override_ppm: int | None = None
+        core.on_change.append(self._retune)
+        core.on_exit.append(lambda: core.retained.update(ticks_us=self.count_us(core.now)))
+
+    def run_from(self, ppm: "int | None") -> None:
+        """Follow an oscillator with this error, or the crystal (None)."""
+        self._override_ppm = ppm
+        self._retune()
+
+    def count_us(self, time: int) -> int:
+        """The clock's unwrapped reading at a true time."""
+        elapsed = time - self._since
+        return self._count_us + elapsed + elapsed * self._ppm // MILLION
+
+    def after_us(self, duration_us: int) -> int:
+        """The true time at which this clock will have counted `duration_us` more."""
+        if self._ppm == STOPPED_PPM:
+            return NEVER
+        return self._core.now + duration_us * MILLION // (MILLION + self._ppm)
+
+    def after_ms(self, timeout_ms: int) -> int:
+        """As `after_us`, for a timeout, of which a negative one never ends."""
+        return NEVER if timeout_ms < 0 else self.after_us(timeout_ms * 1000)
+
+    def functions(self) -> "dict[str, object]":
+        core = self._core
+
+        def ticks_us() -> int:
+            core.call()
+            return self.count_us(core.now) & _MASK
+
+        def ticks_ms() -> int:
+            core.call()
+            return self.count_us(core.now) // 1000 & _MASK
+
+        def sleep_ms(duration: int) -> None:
+            core.call()
+            core.sleep(self.after_us((duration | 0) * 1000))  # `| 0` refuses a float
+
+        def sleep_us(duration: int) -> None:
+            core.call()
+            core.work(max(0, duration | 0))
+
+        return {
+            "ticks_ms": ticks_ms,
+            "ticks_us": ticks_us,
+            "ticks_cpu": ticks_us,
+            "ticks_add": _ticks_add,
+            "ticks_diff": _ticks_diff,
+            "sleep_ms": sleep_ms,
+            "sleep_us": sleep_us,
+            "sleep": lambda seconds: sleep_ms(int(seconds * 1000)),
+        }
+
+    def _retune(self) -> None:
+        core = self._core
+        self._count_us = self.count_us(core.now)
+        self._since = core.now
+        override = self._override_ppm
+        self._ppm = core.conditions["clock_ppm"] if override is None else override
+
+
+# A board takes a big int here for a pointer and returns garbage. The model says so.
+_NOT_SMALL = "a tick value of 2**30 or more gives garbage on a board"
+
+
+def _ticks_diff(end: int, start: int) -> int:
+    if (end | start) > _MASK:
+        raise OverflowError(_NOT_SMALL)
+    return ((end - start + _PERIOD // 2) & _MASK) - _PERIOD // 2
+
+
+def _ticks_add(ticks: int, delta: int) -> int:
+    if ticks > _MASK:
+        raise OverflowError(_NOT_SMALL)
+    if not -_PERIOD // 2 < delta < _PERIOD // 2:
+        raise OverflowError("ticks interval overflow")
+    return (ticks + delta) & _MASK

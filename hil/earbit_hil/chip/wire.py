@@ -1,0 +1,35 @@
+"""The messages between a board's process and the host.
+
+A message is six 64-bit words (kind, time, a, b, c, payload length) and then the payload. Times are
+the world's true time in microseconds. The host writes only while the board is blocked, which lasts
+from a YIELD or WAIT until the next GO.
+"""
+
+HEADER_BYTES = 48
+SAMPLE_RATE = 16000
+
+# From the board.
+YIELD = 1  # I have reached the horizon. a, b, c: CPU time, radio time and radio starts so far
+WAIT = 2  # resume me at time a, or when an input arrives; inputs may be up to b late
+EXIT = 3  # a, b, c as for YIELD; payload: JSON with the cause and what outlives it
+TUNE = 4  # listen with radio a on channel b; OFF stops, and drops what was still to be sent
+SEND = 5  # radio a, channel b, c dBm; payload: header byte, address, data
+SCAN = 6  # BLE scan with interval a and window b; an interval of 0 stops it
+ADVERTISE = 7  # every a microseconds (0 stops it); payload as for SEND
+WATCHDOG = 8  # it now runs, with timeout a
+NOTE = 9  # payload: a misuse of the hardware that a real board would suffer in silence
+
+# From the host.
+GO = 20  # run from this time to horizon a; no input will arrive until after time b
+AUDIO = 21  # payload: 16-bit samples, the first of which is number a since the world began
+FRAME = 40  # plus the radio: heard at a dBm, intact if b, begun at time c; payload as for SEND
+SENT = 23  # an ESP-NOW frame has left; a is whether it succeeded
+CONTROL = 24  # payload: JSON with the conditions that change, or at first the board's description
+
+# Both ways.
+SERIAL = 30  # payload: bytes, the last of which arrives at this time
+HEAP = 31  # the answer's a is the bytes in use after a collection
+
+OFF = 0
+ESPNOW = 1
+BLE = 2

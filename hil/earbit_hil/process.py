@@ -1,0 +1,106 @@
+"""One run of the MicroPython interpreter, and the host's end of the link to it."""
+
+import json
+import signal
+import socket
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from earbit.errors import EarbitError
+from earbit_hil.chip import wire
+from earbit_hil.interpreter import find_micropython
+
+# Pointers are twice a board's size, and the models share the heap.
+_HEAP = "512k"
+# A program that runs this long on the host without calling the hardware is in an endless loop.
+HANG_S = 5.0
+_HEADER = struct.Struct("<6q")
+_BOOT = f"""
+import sys
+sys.path[:] = [{str(Path(__file__).parent)!r}]
+from chip.boot import boot
+boot()
+"""
+
+
+class Message(NamedTuple):
+    kind: int
+    time_us: int
+    a: int
+    b: int
+    c: int
+    payload: bytes
+
+
+def pack(
+    kind: int, time_us: int, a: int = 0, b: int = 0, c: int = 0, payload: bytes = b""
+) -> bytes:
+    return _HEADER.pack(kind, time_us, a, b, c, len(payload)) + payload
+
+
+class Process:
+    def __init__(self, config: dict[str, Any]) -> None:
+        program = find_micropython()
+        self._socket, theirs = socket.socketpair()
+        timeout = struct.pack("ll", int(HANG_S), int(HANG_S % 1 * 1e6))
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeout)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+        self._received = b""
+        self._position = 0
+        with theirs:
+            self._child = subprocess.Popen(
+                [program, "-X", f"heapsize={_HEAP}", "-c", _BOOT, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(theirs.fileno(), config["flash_fd"]),
+                start_new_session=True,  # Ctrl-C in the terminal is for the host alone
+            )
+        self.send(pack(wire.CONTROL, 0, payload=json.dumps(config).encode()))
+
+    def send(self, messages: bytes) -> None:
+        try:
+            self._socket.sendall(messages)
+        except ConnectionError:
+            raise self._crash() from None
+
+    def receive(self) -> Message | None:
+        """The next message, or None if the program is in an endless loop."""
+        while True:
+            start = self._position + _HEADER.size
+            if start <= len(self._received):
+                kind, time_us, a, b, c, size = _HEADER.unpack_from(self._received, self._position)
+                if start + size <= len(self._received):
+                    self._position = start + size
+                    return Message(kind, time_us, a, b, c, self._received[start : start + size])
+            try:
+                more = self._socket.recv(16384)
+            except BlockingIOError:
+                self._child.send_signal(signal.SIGSTOP)
+                return None
+            except ConnectionError:
+                more = b""
+            if not more:
+                raise self._crash()
+            self._received = self._received[self._position :] + more
+            self._position = 0
+
+    def break_loop(self) -> None:
+        """Raise KeyboardInterrupt in a program that `receive` gave up on."""
+        self._child.send_signal(signal.SIGINT)
+        self._child.send_signal(signal.SIGCONT)
+
+    def stop(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        self._socket.close()
+        self._log.close()
+
+    def _crash(self) -> EarbitError:
+        status = self._child.wait()
+        self._log.seek(0)
+        output = self._log.read()[-2000:].decode(errors="replace").strip()
+        return EarbitError(f"an emulated board's MicroPython ended with status {status}: {output}")

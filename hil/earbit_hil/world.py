@@ -1,0 +1,156 @@
+"""A world of emulated boards, in virtual or real time."""
+
+import random
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+import numpy as np
+
+from earbit.errors import EarbitError, InputError
+from earbit_hil.air import Air, Position
+from earbit_hil.board import Board
+from earbit_hil.field import Microphone, SoundField
+from earbit_hil.interpreter import find_micropython
+from earbit_hil.models import find_model
+from earbit_hil.real_time import RealTime
+from earbit_hil.scheduler import Scheduler
+from earbit_hil.serial_port import SerialPort
+from earbit_hil.supervisor import Supervisor
+from earbit_hil.timeline import MICROSECONDS, to_us
+
+T = TypeVar("T")
+
+MAX_BOARDS = 2000
+_LONGEST_STEP_S = 1.0
+_FILES_PER_BOARD = 3
+
+
+class World:
+    """Boards, the air and the sound field. A run in virtual time depends on the seed alone.
+
+    `step_s` is how often `run_until` looks at its condition; longer steps run faster. Events within
+    a step keep their exact times.
+    """
+
+    def __init__(self, seed: int = 0, step_s: float = 0.1) -> None:
+        if not 0.001 <= step_s <= _LONGEST_STEP_S:
+            raise InputError(f"step_s must be from 0.001 to {_LONGEST_STEP_S}, not {step_s}")
+        find_micropython()
+        self.step_s = step_s
+        self.boards: list[Board] = []
+        self._seed = seed
+        self._scheduler = Scheduler()
+        self._supervisors: list[Supervisor] = []
+        self._ports: list[SerialPort] = []
+        self._real_time: RealTime | None = None
+        self.air = Air(self._scheduler.timeline, random.Random(f"air {seed}"))
+        self.sound = SoundField()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def now_s(self) -> float:
+        return self._scheduler.timeline.now_us / MICROSECONDS
+
+    def add_board(
+        self,
+        model: str = "esp32",
+        files: Mapping[str, bytes | str] | None = None,
+        position: Position = (0.0, 0.0),
+        *,
+        name: str | None = None,
+        microphone: bool = True,
+    ) -> Board:
+        """Power up a board that has these files. A gateway runs faster with no microphone."""
+        if len(self.boards) >= MAX_BOARDS:
+            raise InputError(f"the emulator runs at most {MAX_BOARDS} boards")
+        name = name or f"{model}-{len(self.boards)}"
+        if any(board.name == name for board in self.boards):
+            raise InputError(f"there is a board called {name!r} already")
+        _allow_open_files(_FILES_PER_BOARD * len(self.boards) + 256)
+        rng = random.Random(f"board {self._seed} {len(self.boards)}")
+        place = (float(position[0]), float(position[1]))
+        supervisor = Supervisor(self._scheduler, self.air, name, find_model(model), place, rng)
+        self._supervisors.append(supervisor)
+        self._ports.append(supervisor.serial)
+        self._scheduler.runners.append(supervisor)
+        ear = Microphone(self.sound, np.random.default_rng(rng.getrandbits(64)))
+        board = Board(supervisor, ear, self.run_until)
+        if microphone:
+            supervisor.record = lambda first, count: ear.record(board.position, first, count)
+        board.install(files or {})
+        self.boards.append(board)
+        return board
+
+    def run(self, seconds: float) -> None:
+        """Advance virtual time, as fast as the host can."""
+        if self._real_time and self._real_time.is_running():
+            raise EarbitError("the world is running in real time; use `with world.paused():`")
+        end_us = self._scheduler.horizon_us + to_us(seconds)
+        while self._scheduler.horizon_us < end_us:
+            self._scheduler.step(min(end_us, self._scheduler.horizon_us + to_us(self.step_s)))
+
+    def run_until(self, condition: Callable[[], T], timeout_s: float = 60) -> T:
+        """Run until `condition()` is true, and return its value. The timeout is in world time."""
+        deadline_s = self.now_s + timeout_s
+        while not (value := condition()):
+            if self.now_s >= deadline_s:
+                raise TimeoutError(
+                    f"the condition was still false after {timeout_s} s of world time"
+                )
+            self.run(self.step_s)
+        return value
+
+    def at(self, time_s: float, action: Callable[[], object]) -> None:
+        """Call `action` at an exact time. It may write to serial ports and inject frames."""
+        self._scheduler.timeline.at(to_us(time_s), action)
+
+    def every(self, period_s: float, action: Callable[[], object]) -> Callable[[], None]:
+        """As `at`, again and again from now, until the returned function is called."""
+        cancelled = threading.Event()
+
+        def repeat() -> None:
+            if not cancelled.is_set():
+                self.at(self.now_s + period_s, repeat)
+                action()
+
+        self.at(self.now_s, repeat)
+        return cancelled.set
+
+    @contextmanager
+    def real_time(self) -> Iterator[RealTime]:
+        """Keep pace with the wall clock in a thread, and serve the boards' ptys."""
+        self._real_time = RealTime(self._scheduler, self._ports, to_us(self.step_s))
+        try:
+            with self._real_time as running:
+                yield running
+        finally:
+            self._real_time = None
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold real time between two steps, to change something or to run ahead."""
+        if self._real_time is None:
+            yield
+        else:
+            with self._real_time.paused():
+                yield
+
+    def close(self) -> None:
+        for supervisor in self._supervisors:
+            supervisor.close()
+        self._supervisors.clear()
+
+
+def _allow_open_files(count: int) -> None:
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if hard > 0 else 2 * count, hard))
