@@ -12,30 +12,26 @@ import numpy as np
 
 from earbit.core import _native
 from earbit.core.checks import TOLERANCE, ConvergenceError
-from earbit.core.kernel import gaussian_kernel
 from earbit.errors import InputError
 from earbit.layout import Floats, Mask
 
 MAX_RANK = 1000
 MAX_STEPS = 50_000_000
-_RESIDUAL = 1e-6
-# An eigenvector of K acts with its eigenvalue squared against the ridge. These have no effect.
-_NEGLIGIBLE_EIGENVALUE = 1e-3
+_RESIDUAL = 1e-4
 
 
 class TwinSvm:
     """Twin SVMs on one set of motes, in the few dimensions that a smooth kernel spans.
 
-    With K = Q L Q', the best w lies in the span of Q, so [Q L, 1] can stand in for [K 1].
+    The problem depends on K only through K K'. With K = F'F and F F' = L L', that is the same as
+    for F'L, so [F'L 1] can stand in for [K 1].
     """
 
     def __init__(self, centred: Floats, sigma: float) -> None:
         factor = _pivoted_cholesky(centred, sigma)
-        eigenvalues, vectors = np.linalg.eigh(factor @ factor.T)
-        kept = eigenvalues > _NEGLIGIBLE_EIGENVALUE
-        rank = np.count_nonzero(kept)
+        rank = len(factor)
         self._features = np.zeros((len(centred), rank + _native.PADDING - rank % _native.PADDING))
-        self._features[:, :rank] = factor.T @ (vectors[:, kept] * np.sqrt(eigenvalues[kept]))
+        np.matmul(factor.T, np.linalg.cholesky(factor @ factor.T), out=self._features[:, :rank])
         self._features[:, rank] = 1
 
     def surface(self, own: Mask, c: float, ridge: float) -> Floats:
@@ -55,14 +51,16 @@ class TwinSvm:
 def _pivoted_cholesky(points: Floats, sigma: float) -> Floats:
     """F, of shape (rank, N), with no entry of K - F'F above _RESIDUAL."""
     count = len(points)
+    points, columns = np.ascontiguousarray(points), points.T.copy()
     factor = np.empty((min(count, MAX_RANK), count))
     residual = np.ones(count)
+    pivot = 0
     for rank, row in enumerate(factor):
-        pivot = int(residual.argmax())
-        row[:] = gaussian_kernel(points[pivot, None], points, sigma)[0]
-        row -= factor[:rank, pivot] @ factor[:rank]
-        row /= np.sqrt(residual[pivot])
+        _native.gaussian(points[pivot, None], columns, sigma, False, row[None])
+        row -= factor[:rank, pivot].dot(factor[:rank])
+        row *= residual.item(pivot) ** -0.5
         residual -= row * row
-        if residual.max() < _RESIDUAL:
+        pivot = int(residual.argmax())
+        if residual.item(pivot) < _RESIDUAL:
             return factor[: rank + 1]
     raise InputError(f"sigma = {sigma:g} is too narrow for a twin SVM on these {count:,} motes")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbit.layout import Layout, Mask
+from earbit.layout import Floats, Layout, Mask
 
 _NEIGHBOURS = 8
 
@@ -14,6 +14,8 @@ class Disc(NamedTuple):
     """The indices of the known motes inside, from the centre outwards."""
     radius: float
     """Half way from the last of them to the next mote. Always positive."""
+    squares: Floats
+    """Every mote's squared distance from the centre."""
 
 
 class DiscFinder:
@@ -40,4 +42,4 @@ class DiscFinder:
             members = order[:size]
         rim = np.sqrt(squares[order[size - 1 : size + 1]])
         radius = max(rim.sum() / len(rim), self._layout.local_spacing[members[0]] / 2)
-        return Disc(members[known[members]], float(radius))
+        return Disc(members[known[members]], float(radius), squares)

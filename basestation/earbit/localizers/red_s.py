@@ -38,7 +38,7 @@ class RedS(RegionLocalizer):
             return self._fit(fired, known, self._sigma, self._c)
         if not fired.any():
             return fired.copy()
-        disc = self._discs.find(fired, known)
+        disc = self.discs.find(fired, known)
         region = self._fit(fired, known, *self.parameters(disc))
         if not region.any():
             region[disc.motes] = True
@@ -61,7 +61,7 @@ class RedS(RegionLocalizer):
         return spacing * 2 ** (round(2 * math.log2(width / spacing)) / 2)
 
     @cached_property
-    def _discs(self) -> DiscFinder:
+    def discs(self) -> DiscFinder:
         return DiscFinder(self.layout)
 
     def _fit(self, fired: Mask, known: Mask, sigma: float, c: float) -> Mask:
