@@ -11,6 +11,8 @@ from earbit.errors import InputError
 
 Floats = NDArray[np.float64]
 
+_LOCAL = "+proj=aeqd +datum=WGS84"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -29,7 +31,7 @@ class Frame:
         """Metres east and north of the middle of these points, also across the 180th meridian."""
         middle_lon = np.angle(np.exp(1j * np.radians(lon)).mean(), deg=True)
         middle_lat = np.mean(np.asarray(lat))
-        return cls(f"+proj=aeqd +lat_0={middle_lat:.6f} +lon_0={middle_lon:.6f} +datum=WGS84")
+        return cls(f"{_LOCAL} +lat_0={middle_lat:.6f} +lon_0={middle_lon:.6f}")
 
     @classmethod
     def utm(cls, zone: int, south: bool) -> "Frame":
@@ -47,6 +49,11 @@ class Frame:
         turn = complex(np.vdot(spread, projected) / power if power else 1) or 1 + 0j
         shift = complex(projected.mean() - turn * local.mean())
         return cls(base.crs, (turn.real, turn.imag), (shift.real, shift.imag))
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the projection was made for this site by `around`."""
+        return self.crs.startswith(_LOCAL)
 
     def to_xy(self, lat: ArrayLike, lon: ArrayLike) -> tuple[Any, Any]:
         """Degrees (WGS 84) to the site's x and y. Takes and gives numbers or arrays."""

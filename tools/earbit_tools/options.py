@@ -58,9 +58,13 @@ def _flag(text: str) -> dict[str, Any]:
 def _stretch(**given: Any) -> Any:
     from earbit.store import Stretch
 
-    now = time.time()
-    start = parse_time(given["from"], now) if "from" in given else None
-    end = parse_time(given["to"], now, end_of_day=True) if "to" in given else None
+    now, zone = time.time(), None
+    if "from" in given or "to" in given:
+        from earbit.site import Site
+
+        zone = Site.open(click.get_current_context().params["site_path"]).settings.timezone
+    start = parse_time(given["from"], now, zone) if "from" in given else None
+    end = parse_time(given["to"], now, zone, end_of_day=True) if "to" in given else None
     first, last = given.get("first_round"), given.get("last_round")
     if start is not None and end is not None and start >= end:
         raise click.UsageError("--from must come before --to")
@@ -110,12 +114,12 @@ position_options = _group(
     },
 )
 
-# Gives `stretch`: an earbit.store.Stretch.
+# Gives `stretch`: an earbit.store.Stretch. It goes with `site_argument`, for the time zone.
 stretch_options = _group(
     "stretch",
     _stretch,
     {
-        "--from": _option(str, "TIME", "2026-03-31T14:30 (local; add Z for UTC), or an age: 12h."),
+        "--from": _option(str, "TIME", "2026-03-31T14:30, in the site's zone, or an age: 12h."),
         "--to": _option(str, "TIME", "As --from. A date alone includes that day."),
         "--first-round": _option(click.IntRange(0), "N", "Start at this round."),
         "--last-round": _option(click.IntRange(0), "N", "End with this round."),

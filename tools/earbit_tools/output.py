@@ -1,5 +1,6 @@
 """Results on standard output, as `--format table|csv|jsonl`."""
 
+import io
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
@@ -44,6 +45,14 @@ def write_records(
     writer.stream.flush()
 
 
+def standard_output(output_format: str) -> TextIO:
+    """Standard output, set to UTF-8 for data. A table spells out what the terminal cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if output_format == "table" else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    return sys.stdout
+
+
 def tell(*lines: str) -> None:
     """Messages for the user, on standard error."""
     for line in lines:
@@ -67,7 +76,7 @@ class RecordWriter:
         stream: TextIO | None = None,
         sample: Sequence[Record] = (),
     ) -> None:
-        self.stream = stream or sys.stdout
+        self.stream = stream or standard_output(output_format)
         self._rows: CsvWriter | _TableWriter | None = None
         if output_format == "csv" and columns:
             self._rows = CsvWriter(self.stream, columns)

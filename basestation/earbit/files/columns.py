@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -91,16 +92,16 @@ class Column:
         return self.table.error(row, f"{value[:60]!r} under {self.name!r} {complaint}")
 
     def _distinct_integers(self) -> NDArray[np.int64]:
-        numbers = self._distinct_numbers(allow_missing=False)
+        numbers = self._distinct_numbers(allow_missing=False, whole=True)
         self._refuse(numbers != np.floor(numbers), "is not a whole number")
         self._refuse(np.abs(numbers) >= _MAX_EXACT_INTEGER, "is too large")
         return numbers.astype(np.int64)
 
-    def _distinct_numbers(self, allow_missing: bool) -> NDArray[np.float64]:
+    def _distinct_numbers(self, allow_missing: bool, whole: bool = False) -> NDArray[np.float64]:
         # Semicolons come from countries where 1.234 may be a thousand and more.
         if self.table.delimiter != ";" and (plain := _plain_numbers(self.values)) is not None:
             return plain
-        mark = self._decimal_mark()
+        mark = self._decimal_mark(whole)
         parsed = [parse_number(value, mark) for value in self.values]
         self._refuse([number is None for number in parsed], "is not a number")
         numbers = np.array(parsed, dtype=np.float64)
@@ -108,7 +109,7 @@ class Column:
             self._refuse(np.isnan(numbers), "is not a number")
         return numbers
 
-    def _decimal_mark(self) -> str:
+    def _decimal_mark(self, whole: bool) -> str:
         """The mark that this column shows or, failing that, another column."""
         if mark := _first_mark(self.values):
             return mark
@@ -119,6 +120,9 @@ class Column:
         ]
         if not any(doubtful):
             return "."
+        for value in compress(self.values, doubtful) if whole else ():
+            if not value.endswith("000"):  # as decimals, it would not be whole
+                return "." if "," in value else ","
         for column in self.table.columns.values():
             if mark := _first_mark(column.values):
                 return mark

@@ -11,6 +11,7 @@ from earbit.errors import InputError
 from earbit.files.columns import Table
 from earbit.files.limits import MAX_ROUNDS
 from earbit.files.numbers import MISSING, parse_number
+from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
 from earbit.geo import Floats
 
@@ -78,8 +79,10 @@ def read_decisions(path: str | Path, ids: Sequence[str]) -> Decisions:
     table = read_table(path, _REQUIRED, ["offset_db"])
     if len(table) == 0:
         raise InputError(f"{path} has a header but no rows")
-    index_of = {mote_id: index for index, mote_id in enumerate(ids)}
-    motes = table["mote"].convert(index_of.get, _stranger(table, index_of), np.int32)
+    index_of = {normal_id(mote_id): index for index, mote_id in enumerate(ids)}
+    motes = table["mote"].convert(
+        lambda text: index_of.get(normal_id(text)), _stranger(table, index_of), np.int32
+    )
     bits = table["bit"].convert(_parse_bit, "is not 0, 1 or empty", np.int8)
     offsets_db = _offsets(table)
     numbers, cells = table["round"].ranked_integers()
@@ -107,7 +110,9 @@ def _parse_bit(text: str) -> int | None:
 def _stranger(table: Table, index_of: dict[str, int]) -> str:
     """The complaint about the first mote that has no position, with a guess at the cause."""
     complaint = "is not in the file of positions"
-    stranger = next((text for text in table["mote"].values if text not in index_of), None)
+    stranger = next(
+        (text for text in map(normal_id, table["mote"].values) if text not in index_of), None
+    )
     if stranger is not None:
         for mote_id in index_of:
             if mote_id.lstrip("0").casefold() == stranger.removesuffix(".0").lstrip("0").casefold():

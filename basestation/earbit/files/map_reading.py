@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ def parse_map(data: bytes, path: Path) -> MapFile | None:
         ValueError,
         SyntaxError,
         LookupError,
+        OverflowError,
         TypeError,
         AttributeError,
         RecursionError,
@@ -147,9 +149,13 @@ def _add_geometry(found: MapFile, geometry: dict[str, Any], properties: dict[str
 
 
 def _pair(numbers: Any) -> Pair:
-    if not isinstance(numbers, list) or not 2 <= len(numbers) <= 4 or None in numbers[:2]:
+    if not isinstance(numbers, list) or not 2 <= len(numbers) <= 4 or not _finite(numbers[:2]):
         raise ValueError(f"{str(numbers)[:60]} is not a longitude and a latitude")
     return float(numbers[0]), float(numbers[1])
+
+
+def _finite(numbers: list[Any]) -> bool:
+    return None not in numbers and all(math.isfinite(float(number)) for number in numbers)
 
 
 _PARSERS: dict[str, Callable[[bytes, Path], MapFile]] = {

@@ -15,6 +15,7 @@ from earbit.geo import Floats, Frame
 Where = Callable[[int], str]
 
 _GRID_SCALE_TOLERANCE = 0.01
+_NEARBY_DEGREES = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,16 @@ def look_like_degrees(xy: Floats) -> bool:
     if spread == 0:
         return bool(np.any(np.abs(middle - middle.round(3)) > 1e-9))
     return bool(spread < 0.5 and np.hypot(*middle) > 8 * spread)
+
+
+def are_degrees_of(xy: Floats, frame: Frame | None) -> bool:
+    """Whether supposed metres of a site are really its degrees, in either order."""
+    if frame is None or np.abs(xy).max() > 360:
+        return False
+    if not frame.is_local:  # no real place lies at the corner of a national grid
+        return True
+    middle = sorted(Frame(frame.crs).to_latlon(0.0, 0.0))
+    return bool(np.allclose(np.sort(xy, axis=1), middle, rtol=0, atol=_NEARBY_DEGREES))
 
 
 def _given_zone(text: str, northing_m: float) -> utm.Zone:

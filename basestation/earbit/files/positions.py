@@ -12,6 +12,7 @@ from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_MOTES, read_bytes
 from earbit.files.map_reading import MapFile, parse_map
 from earbit.files.points import Points, Where, from_map
+from earbit.files.safe_text import normal_id
 from earbit.files.sheets import simplified
 from earbit.files.table import describe_header, parse_table
 from earbit.geo import Floats
@@ -45,6 +46,7 @@ def read_positions(path: str | Path, hints: PositionHints = NO_HINTS) -> Positio
         ids, points, where = _from_table(data, path, hints)
     else:
         ids, points, where = _from_features(features, path, hints)
+    ids = list(map(normal_id, ids))
     _check_ids(ids, where)
     if not hints.allow_far and (stray := _find_stray(points.xy)):
         row, distance_m = stray

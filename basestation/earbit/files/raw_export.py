@@ -91,7 +91,8 @@ def _meaning(code: int) -> Record:
 def _labelled_rounds(
     store: Store, stretch: Stretch, repaired: bool
 ) -> Iterator[tuple[Record, tuple[str, ...], Any]]:
-    setup, ids = None, ("",)
+    setup = None
+    ids: tuple[str, ...] = ()
     labels: dict[_Place, str] = {}
     for stored in store.rounds(stretch, repaired):
         if stored.setup is not setup:

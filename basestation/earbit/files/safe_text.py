@@ -1,6 +1,7 @@
-"""Keeps users' text from acting as a formula in a spreadsheet or as a command in a terminal."""
+"""Users' text: kept from acting as a formula or a terminal's command, and matched as an id."""
 
 import re
+import unicodedata
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -17,6 +18,11 @@ def from_spreadsheet(text: str) -> str:
     if text.startswith('="') and text.endswith('"'):
         return text[2:-1]
     return text
+
+
+def normal_id(text: str) -> str:
+    """One spelling for ids that look the same: accents composed, and plain spaces."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """Turns a file's bytes into text."""
 
+import math
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -7,8 +8,9 @@ from charset_normalizer import from_bytes
 from earbit.errors import InputError
 from earbit.files.limits import MAX_DOCUMENT_BYTES, read_bytes
 
-# What editors and spreadsheets save. Guessing among all code pages misreads short files.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# What editors and spreadsheets save, the likeliest first. Ranking by how much the text resembles
+# a language would misread short tables, so only this order counts.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
@@ -16,7 +18,9 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
 
 
 def decode(data: bytes, path: Path) -> str:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    readings = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not readings:
         raise InputError(f"{path} is not text in a known encoding; save it as UTF-8")
-    return str(match)
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))

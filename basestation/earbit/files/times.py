@@ -1,7 +1,7 @@
 """Times as users type them and as exports give them. Inside Earbit they are seconds since 1970."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from earbit.errors import InputError
 
@@ -15,8 +15,10 @@ def iso_time(seconds: float) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def parse_time(text: str, now: float, end_of_day: bool = False) -> float:
-    """Read ISO 8601, in the host's zone unless it names one, or an age such as 90m or 7d.
+def parse_time(
+    text: str, now: float, zone: tzinfo | None = None, end_of_day: bool = False
+) -> float:
+    """Read ISO 8601, in `zone` or else the host's unless it names one, or an age such as 7d.
 
     A date alone is its first moment or, with `end_of_day`, the next day's.
     """
@@ -27,7 +29,7 @@ def parse_time(text: str, now: float, end_of_day: bool = False) -> float:
         moment = datetime.fromisoformat(text)
         if end_of_day and _is_date(text):
             moment += timedelta(days=1)
-        return moment.timestamp()
+        return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
     except (ValueError, OverflowError, OSError):
         raise InputError(
             f"{text!r} is not a time; write 2026-03-31, '2026-03-31 14:30', 2026-03-31T14:30Z, "

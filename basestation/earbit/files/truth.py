@@ -13,6 +13,7 @@ from earbit.errors import InputError
 from earbit.files.coordinate_columns import coordinate_headers, table_points
 from earbit.files.decisions import ROUND_HEADERS
 from earbit.files.hints import PositionHints
+from earbit.files.points import are_degrees_of
 from earbit.files.table import read_table
 from earbit.geo import Floats, Frame
 
@@ -28,17 +29,21 @@ class Truth:
 def read_truth(path: str | Path, frame: Frame | None = None) -> Truth:
     """`round,x,y` in the motes' metres, or `round,lat,lon` if the motes have a `frame`."""
     table = read_table(path, {"round": ROUND_HEADERS}, coordinate_headers(PositionHints())[1])
-    has_metres, has_degrees = ("x" in table and "y" in table), ("lat" in table and "lon" in table)
-    if not has_metres and not has_degrees:
-        raise InputError(f"{path}: the truth needs the columns x and y, or lat and lon")
-    in_degrees = has_degrees and (frame is not None or not has_metres)
-    first, second = ("lat", "lon") if in_degrees else ("x", "y")
-    table = table.subset(~(table[first].missing() & table[second].missing()))
-    if len(table) == 0:
-        raise InputError(f"{path} has no positions")
-    # A source that stands still looks like degrees too, so only a site on the globe is wary.
-    kind = "degrees" if in_degrees else "metres" if frame is None else None
+    placed = {
+        kind: ~(table[first].missing() & table[second].missing())
+        for kind, first, second in (("degrees", "lat", "lon"), ("metres", "x", "y"))
+        if first in table and second in table
+    }
+    if not any(rows.any() for rows in placed.values()):
+        raise InputError(f"{path}: the truth needs values under x and y, or lat and lon")
+    # Degrees come first, because they mean the same whatever frame the x and y were taken in.
+    kind = max(placed, key=lambda kind: placed[kind].sum())
+    if frame is None and "metres" in placed and placed["metres"].any():
+        kind = "metres"
+    table = table.subset(placed[kind])
     points = table_points(table, PositionHints(coordinates=kind))
+    if kind == "metres" and are_degrees_of(points.xy, frame):
+        raise table.error(0, "x and y look like degrees; head the columns lat and lon")
     return Truth(table["round"].integers(), points.in_frame(frame, path))
 
 

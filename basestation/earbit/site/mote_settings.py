@@ -2,9 +2,14 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from earbit.site.section import Section
+
+_BY_RADIO = {
+    *("detector", "false_alarm_rate", "margin_db", "band_low_hz", "band_high_hz"),
+    *("min_probability", "heartbeat_rounds", "ladder"),
+}
 
 
 class MoteSettings(Section):
@@ -38,9 +43,47 @@ class MoteSettings(Section):
     ladder: bool = Field(
         True, description="Raise the threshold in known steps, to place a source that all hear."
     )
-    options: dict[str, Any] = Field(
-        default_factory=dict, description="A detector's own settings. A change needs a new flash."
+    model: str | None = Field(
+        None,
+        examples=["chainsaw.model"],
+        description="The classifier's model from `earbit train`, relative to the site's folder. "
+        "A change to this or any setting below it needs a new flash.",
     )
+    wanted: list[str] = Field(
+        default_factory=list,
+        examples=[["chainsaw"]],
+        description="The model's labels that fire a mote. Unset, those named at training.",
+    )
+    sensors: str | None = Field(
+        None,
+        examples=["sensors.py"],
+        description="A MicroPython file whose read() gives quarter-sphere its attributes. "
+        "Unset, they are the levels of four bands of sound.",
+    )
+    window: int = Field(
+        40, ge=16, le=100, description="The normal rounds that quarter-sphere remembers."
+    )
+    min_change: list[NonNegativeFloat] = Field(
+        default_factory=list,
+        examples=[[2.0, 0.5]],
+        description="For each attribute, the least change that matters to quarter-sphere. "
+        "Unset, 3 dB for sound, and learnt for sensors.",
+    )
+    options: dict[str, Any] = Field(
+        default_factory=dict, description="The settings of a detector of your own."
+    )
+
+    @field_validator("wanted", mode="before")
+    @classmethod
+    def _one_label_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("band_low_hz", "band_high_hz")
+    @classmethod
+    def _edge_can_be_filtered(cls, edge_hz: int) -> int:
+        if edge_hz not in (0, 8000) and not 20 <= edge_hz <= 7000:
+            raise ValueError("must be 0, for no limit, or from 20 to 7000")
+        return edge_hz
 
     @model_validator(mode="after")
     def _band_is_open(self) -> Self:
@@ -52,11 +95,6 @@ class MoteSettings(Section):
     def round_ms(self) -> int:
         return round(self.round_s * 1000)
 
-    def detector_settings(self) -> dict[str, Any]:
-        """What the firmware's `make_detector` takes."""
-        shared = self.model_dump(exclude={"round_s", "heartbeat_rounds", "channel", "ladder"})
-        return {**shared, "round_ms": self.round_ms}
-
     def radio_settings(self) -> dict[str, Any]:
         """Those that a command can change over the air."""
-        return self.model_dump(exclude={"round_s", "channel", "options"})
+        return self.model_dump(include=_BY_RADIO)

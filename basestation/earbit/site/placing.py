@@ -7,11 +7,9 @@ import numpy as np
 from earbit.errors import InputError
 from earbit.files.degrees import parse_degrees
 from earbit.files.hints import PositionHints
-from earbit.files.points import from_degrees, from_metres
+from earbit.files.points import are_degrees_of, from_degrees, from_metres
 from earbit.files.positions import FAR_REMEDY, is_far, read_positions
 from earbit.site.roster import Place, Roster
-
-_NEARBY_DEGREES = 0.05
 
 
 def from_file(roster: Roster, path: Path, hints: PositionHints) -> list[Place]:
@@ -21,17 +19,14 @@ def from_file(roster: Roster, path: Path, hints: PositionHints) -> list[Place]:
 
 
 def at_metres(roster: Roster, mote_id: str, x: float, y: float, hints: PositionHints) -> Place:
-    if roster.frame and roster.motes and hints.coordinates != "metres":
-        near = sorted(roster.frame.to_latlon(roster.motes[0].x, roster.motes[0].y))
-        if np.allclose(sorted((x, y)), near, rtol=0, atol=_NEARBY_DEGREES):
-            raise InputError(
-                f"{x}, {y} look like the site's degrees; give --lat and --lon, "
-                "or --coordinates metres"
-            )
+    if hints.coordinates != "metres" and are_degrees_of(np.array([[x, y]]), roster.frame):
+        raise InputError(
+            f"{x}, {y} look like degrees; give --lat and --lon, or --coordinates metres"
+        )
     if hints.crs or hints.utm_zone:
         point = from_metres(np.array([[x, y]]), hints, lambda _: f"mote {mote_id!r}")
         x, y = point.in_frame(roster.frame, f"mote {mote_id!r}")[0].tolist()
-    return mote_id.strip(), x, y
+    return mote_id, x, y
 
 
 def at_degrees(roster: Roster, mote_id: str, lat: str, lon: str) -> Place:
@@ -40,7 +35,7 @@ def at_degrees(roster: Roster, mote_id: str, lat: str, lon: str) -> Place:
         raise InputError(f"{lat!r}, {lon!r} are not a latitude and a longitude")
     point = from_degrees(np.array([north]), np.array([east]), lambda _: f"mote {mote_id!r}")
     x, y = point.in_frame(roster.frame, f"mote {mote_id!r}")[0].tolist()
-    return mote_id.strip(), x, y
+    return mote_id, x, y
 
 
 def refuse_far(roster: Roster, places: list[Place]) -> None:

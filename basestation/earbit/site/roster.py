@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 
 from earbit.errors import InputError
 from earbit.files.limits import MAX_COORDINATE_M, MAX_ID_LENGTH, MAX_MOTES
+from earbit.files.safe_text import normal_id
 from earbit.geo import Frame
 from earbit.site.section import Section, validated
 
@@ -77,13 +78,14 @@ class Roster(Section):
         return frozenset(entry.number for entry in self.retired)
 
     def mote(self, mote_id: str) -> Mote:
+        mote_id = normal_id(mote_id)
         if mote_id not in self.by_id:
             raise InputError(f"the site has no mote {mote_id!r}; `earbit mote list` shows them")
         return self.by_id[mote_id]
 
     def added(self, places: Iterable[Place]) -> "Roster":
         new = [
-            {"id": mote_id, "number": number, "x": x, "y": y}
+            {"id": normal_id(mote_id), "number": number, "x": x, "y": y}
             for number, (mote_id, x, y) in enumerate(places, self._next_number())
         ]
         return self._with([*self.motes, *new])

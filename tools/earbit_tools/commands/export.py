@@ -1,6 +1,5 @@
 """`earbit export`: write out what a site has stored."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -11,7 +10,7 @@ from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
 from earbit.files.map_writing import MAP_FORMATS, write_map
 from earbit_tools.options import site_argument, stretch_options
-from earbit_tools.output import FORMATS, tell, write_records
+from earbit_tools.output import FORMATS, standard_output, tell, write_records
 
 if TYPE_CHECKING:
     from earbit.site import Site
@@ -64,7 +63,7 @@ def command(
     _check(site, what, output_format, output, repaired)
     with (
         Store(site.store_path) as store,
-        atomic_text(output) if output else nullcontext(sys.stdout) as stream,
+        atomic_text(output) if output else nullcontext(standard_output(output_format)) as stream,
     ):
         if what != "incidents" and not store.spans(stretch):
             tell(f"{site_path} has no stored rounds" + " in that stretch" * any(stretch) + ".")
