@@ -1,6 +1,7 @@
 """Finds the MicroPython that emulated boards run, and installs it on first use."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -23,6 +24,11 @@ def find_micropython() -> Path:
     if override:
         return _checked(Path(override).expanduser().absolute())
     return _installed(user_cache_path("earbit") / f"micropython-{VERSION}")
+
+
+def native_arch() -> str | None:
+    """What to compile for an emulated board. None means that it can run only bytecode."""
+    return "x64" if platform.machine() == "x86_64" else None
 
 
 @cache

@@ -22,6 +22,15 @@ def engine(seed: int = 0, seconds: int = 4) -> Wave:
     return np.asarray(harmonics + exhaust, dtype=np.float32)
 
 
+def breeze(seed: int = 0, seconds: int = 60) -> Wave:
+    """An outdoor background: noise whose level drifts by a decibel or so. It loops."""
+    rng = np.random.default_rng(seed)
+    count = seconds * SAMPLE_RATE
+    knots = np.arange(0, count, SAMPLE_RATE // 2)
+    level_db = np.interp(np.arange(count), knots, rng.standard_normal(len(knots)), period=count)
+    return (rng.standard_normal(count) * 10 ** (level_db / 20)).astype(np.float32)
+
+
 def shot(seed: int = 0, seconds: float = 0.15) -> Wave:
     """A bang: noise that dies away by 30 dB."""
     count = round(seconds * SAMPLE_RATE)

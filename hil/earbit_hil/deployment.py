@@ -1,0 +1,55 @@
+"""A site's motes and gateways as emulated boards, with the shipped firmware on them."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbit.provision import gateway_files, load_profiles, mote_files
+from earbit.site import Site
+from earbit_hil.air import Position
+from earbit_hil.board import Board
+from earbit_hil.interpreter import native_arch
+from earbit_hil.world import World
+
+
+def grid_site(
+    path: Path, motes: int, spacing_m: float = 20.0, settings: Mapping[str, Any] | None = None
+) -> Site:
+    """Make a site of motes m1, m2, ... in rows, as nearly square as their number allows."""
+    side = math.ceil(math.sqrt(motes))
+    positions = [(index % side * spacing_m, index // side * spacing_m) for index in range(motes)]
+    return Site.create(path, [f"m{index + 1}" for index in range(motes)], positions, None, settings)
+
+
+class Deployment:
+    """Powers up a board for each mote, and in their middle a gateway for each radio they use.
+
+    `boards` names a model for all motes, or for some of them by id; the rest are ESP32s.
+    """
+
+    def __init__(self, world: World, site: Site, boards: str | Mapping[str, str] = "esp32") -> None:
+        self.world = world
+        self.site = site
+        self.motes: dict[str, Board] = {}
+        self.gateways: list[Board] = []
+        self._profiles = load_profiles(site.path)
+        radios: dict[str, None] = {}
+        for mote in site.motes:
+            model = boards if isinstance(boards, str) else boards.get(mote.id, "esp32")
+            profile = self._profiles[model]
+            files = mote_files(site, mote.id, profile, native_arch())
+            self.motes[mote.id] = world.add_board(model, files, (mote.x, mote.y), name=mote.id)
+            radios[profile.drivers.radio] = None
+        x, y = np.mean([board.position for board in self.motes.values()], axis=0)
+        for radio in radios:
+            self.add_gateway(radio, (x + 1, y + 1))
+
+    def add_gateway(self, radio: str, position: Position) -> Board:
+        files = gateway_files(self.site, radio, self._profiles["esp32"], native_arch())
+        name = f"gateway {len(self.gateways) + 1}"
+        board = self.world.add_board("esp32", files, position, name=name, microphone=False)
+        self.gateways.append(board)
+        return board
