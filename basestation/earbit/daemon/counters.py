@@ -24,6 +24,7 @@ COUNTERS = {
     "gateway_restarts": "Restarts of gateways",
     "downlinks_dropped": "Welcomes and commands dropped from a full queue",
     "rounds_skipped": "Rounds never closed, because the host stalled",
+    "rounds_failed": "Rounds stored without a result, because locating failed",
     "rounds_unstored": "Rounds lost because the store could not be written",
     "updates_missed": "Rounds that an output was too slow to take",
 }

@@ -101,6 +101,12 @@ def carry_over(old: NDArray[np.void], new: NDArray[np.void]) -> NDArray[np.void]
     return new
 
 
+def strangers_among(rows: NDArray[np.void], numbers: NDArray[np.int64]) -> NDArray[np.void]:
+    """The rows of motes that were heard without a position, and still have none."""
+    strange = np.isin(rows["state"], (MoteState.UNPLACED, MoteState.REVOKED))
+    return rows[strange & ~np.isin(rows["number"], numbers)]
+
+
 @dataclass(frozen=True, eq=False)
 class Fleet:
     """`rows` has the setup's motes in order, then any that were heard but are not among them."""

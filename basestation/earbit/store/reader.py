@@ -1,5 +1,6 @@
 """Reads a store, also while the daemon writes it."""
 
+import math
 import sqlite3
 from bisect import bisect_right
 from collections import defaultdict
@@ -30,7 +31,7 @@ MAX_NOTE_LENGTH = 10_000
 # Rows are fetched in short queries: one left open by a slow reader would make the journal grow.
 _PAGE_ROUNDS = 2048
 _PAGE_TELEMETRY = 10_000
-_FIX_COLUMNS = "round, x, y, radius_m, strength, outside, track, incident"
+_MAX_ID = 2**63 - 1
 
 
 class Store:
@@ -95,21 +96,47 @@ class Store:
 
     def incident(self, incident_id: int) -> Incident:
         rows = []
-        if 0 < incident_id < 2**63:
+        if 0 < incident_id <= _MAX_ID:
             rows = self._query("SELECT * FROM incidents WHERE id = ?", incident_id)
         if not rows:
             raise InputError(f"there is no incident {incident_id}")
         return _incident(rows[0], self._all_spans())
 
-    def judge(self, incident_id: int, verdict: str | None, note: str = "") -> None:
-        """Record what a person found at an incident. None takes a verdict back."""
+    def newest_incidents(
+        self, limit: int, before_id: int | None = None, verdict: str | None = None
+    ) -> list[Incident]:
+        """A page of incidents, newest first. `verdict` may also be "unchecked"."""
+        rows = self._query(
+            "SELECT * FROM incidents WHERE id < ?1 AND (?2 IS NULL OR"
+            " coalesce(verdict, 'unchecked') = ?2) ORDER BY id DESC LIMIT ?3",
+            _MAX_ID if before_id is None else max(0, min(before_id, _MAX_ID)),
+            verdict,
+            limit,
+        )
+        spans = self._all_spans() if rows else []
+        return [_incident(row, spans) for row in rows]
+
+    def judge(
+        self,
+        incident_id: int,
+        verdict: str | None,
+        note: str = "",
+        found: tuple[float, float] | None = None,
+    ) -> None:
+        """Record what a person found at an incident, and where. None takes a verdict back."""
         if verdict is not None and verdict not in VERDICTS:
             raise InputError(f"a verdict is one of {', '.join(VERDICTS)}, not {verdict!r}")
         if len(note) > MAX_NOTE_LENGTH:
             raise InputError(f"a note has at most {MAX_NOTE_LENGTH} characters")
+        if found is not None and not all(map(math.isfinite, found)):
+            raise InputError("the place where the source was found must be two finite numbers")
         self.incident(incident_id)
         self._query(
-            "UPDATE incidents SET verdict = ?, note = ? WHERE id = ?", verdict, note, incident_id
+            "UPDATE incidents SET verdict = ?, note = ?, found_x = ?, found_y = ? WHERE id = ?",
+            verdict,
+            note,
+            *(found or (None, None)),
+            incident_id,
         )
 
     def events(self, stretch: Stretch = EVERYTHING) -> list[Event]:
@@ -215,10 +242,14 @@ class Store:
                 yield span._replace(first=first, last=last, start=span.time_of(first))
 
     def _fixes_of(self, page: Span) -> list[StoredFix]:
-        query = f"SELECT {_FIX_COLUMNS} FROM fixes WHERE round BETWEEN ? AND ?"
+        query = (
+            "SELECT round, x, y, radius_m, strength, outside, track, incident, speed_m_s,"
+            " heading_deg FROM fixes LEFT JOIN incident_tracks USING (track)"
+            " WHERE round BETWEEN ? AND ? ORDER BY round, rank"
+        )
         return [
-            StoredFix(number, page.time_of(number), x, y, radius_m, strength, bool(outside), *ids)
-            for number, x, y, radius_m, strength, outside, *ids in self._query(
+            StoredFix(number, page.time_of(number), x, y, radius_m, strength, bool(outside), *rest)
+            for number, x, y, radius_m, strength, outside, *rest in self._query(
                 query, page.first, page.last
             )
         ]
@@ -264,11 +295,15 @@ def _overlaps(spans: list[Span], first: int, last: int) -> bool:
 
 
 def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
-    number, first, last, x, y, radius_m, is_open, verdict, note = row
+    number, first, last, x, y, radius_m, is_open, bang, outside, verdict, note, *found = row
     opening, closing = _span_at(spans, first), _span_at(spans, last)
     assert opening and closing, "an incident is stored with a round"
     times = opening.time_of(first), closing.time_of(last + 1)
-    return Incident(number, first, last, *times, x, y, radius_m, bool(is_open), verdict, note)
+    judgement = verdict, note, None if found[0] is None else (found[0], found[1])
+    place = x, y, radius_m
+    return Incident(
+        number, first, last, *times, *place, bool(is_open), *judgement, bool(bang), bool(outside)
+    )
 
 
 def _number_range(ids: dict[int, str], mote: str | None) -> tuple[int, int]:

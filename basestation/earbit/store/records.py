@@ -79,6 +79,14 @@ class StoredFix(NamedTuple):
     outside: bool = False
     track: int | None = None
     incident: int | None = None
+    """An incident opens some rounds after its first fixes, which are then given to it."""
+    speed_m_s: float | None = None
+    heading_deg: float | None = None
+
+    @property
+    def track_id(self) -> int | None:
+        """Its name in a live `TrackedFix`."""
+        return self.track
 
 
 class Round(NamedTuple):
@@ -107,6 +115,10 @@ class Incident(NamedTuple):
     open: bool
     verdict: str | None = None
     note: str = ""
+    found: tuple[float, float] | None = None
+    """Where a person found the source."""
+    bang: bool = False
+    outside: bool = False
 
 
 class Event(NamedTuple):

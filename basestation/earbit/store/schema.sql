@@ -34,9 +34,12 @@ CREATE TABLE fixes (
     strength REAL NOT NULL,
     outside INTEGER NOT NULL,
     track INTEGER,
-    incident INTEGER,
+    speed_m_s REAL,
+    heading_deg REAL,
     PRIMARY KEY (round, rank)
 ) WITHOUT ROWID;
+
+CREATE TABLE incident_tracks (track INTEGER PRIMARY KEY, incident INTEGER NOT NULL);
 
 CREATE TABLE incidents (
     id INTEGER PRIMARY KEY,
@@ -46,8 +49,12 @@ CREATE TABLE incidents (
     y REAL,
     radius_m REAL,
     open INTEGER NOT NULL,
+    bang INTEGER NOT NULL,
+    outside INTEGER NOT NULL,
     verdict TEXT,
-    note TEXT NOT NULL DEFAULT ''
+    note TEXT NOT NULL DEFAULT '',
+    found_x REAL,
+    found_y REAL
 );
 
 -- A mote's latest heartbeat at `round`, and its counts since its row before.

@@ -24,12 +24,23 @@ _MAX_PRUNED_ROUNDS = 20_000
 _SECONDS_PER_DAY = 86_400
 
 
+@dataclass
+class Addenda:
+    """What is added to rounds that may already be stored."""
+
+    events: list[Event] = field(default_factory=list)
+    repairs: list[tuple[int, Bits]] = field(default_factory=list)
+    telemetry: list[tuple[Any, ...]] = field(default_factory=list)
+
+
 class Snapshot(NamedTuple):
     """What the daemon resumes from, and what `earbit status` shows."""
 
     fleet: Fleet
     summary: dict[str, Any]
     blobs: dict[str, bytes]
+    farewell: Addenda | None = None
+    """At shutdown, what no later round can carry."""
 
 
 @dataclass
@@ -39,9 +50,8 @@ class Entry:
     round: Round
     clock_sure: bool = True
     incidents: list[Incident] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
-    repairs: list[tuple[int, Bits]] = field(default_factory=list)
-    telemetry: list[tuple[Any, ...]] = field(default_factory=list)
+    incident_of_track: dict[int, int] = field(default_factory=dict)
+    addenda: Addenda = field(default_factory=Addenda)
     checkpoint: bytes | None = None
     """The pipeline's state before this round, from `database.pack_json`."""
     keep_checkpoint: bool = False
@@ -82,6 +92,15 @@ class Writer(Store):
             return False
         self.failure = None
         return True
+
+    def next_ids(self) -> tuple[int, int]:
+        """A track id and an incident id above all that are stored."""
+        track, incident = self._query(
+            "SELECT max((SELECT coalesce(max(track), 0) FROM fixes),"
+            " (SELECT coalesce(max(track), 0) FROM incident_tracks)),"
+            " (SELECT coalesce(max(id), 0) FROM incidents)"
+        )[0]
+        return track + 1, incident + 1
 
     def prune(self, retention_days: float) -> None:
         """Delete some of the rounds that have this much recorded time after them.
@@ -126,6 +145,7 @@ class Writer(Store):
         self.rounds_lost += 1
         heir = self._backlog[0]
         heir.incidents = list({one.id: one for one in lost.incidents + heir.incidents}.values())
+        heir.incident_of_track |= lost.incident_of_track
         heir.clock_correction = heir.clock_correction or lost.clock_correction
 
     def _commit_batch(self) -> None:
@@ -135,7 +155,10 @@ class Writer(Store):
             connection.execute("BEGIN IMMEDIATE")
             for entry in batch:
                 self._write_round(entry)
-                self._write_extras(entry)
+                self._write_incidents(entry)
+                self._write_addenda(entry.addenda)
+                if entry.checkpoint:
+                    self._write_checkpoint(entry)
             if snapshot:
                 self._write_snapshot(snapshot)
         for _ in batch:
@@ -162,47 +185,46 @@ class Writer(Store):
             self._hints = record.hints
         for rank, fix in enumerate(record.fixes):
             execute(
-                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (record.number, rank, *fix[2:]),
+                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (record.number, rank, *fix[2:8], fix.speed_m_s, fix.heading_deg),
             )
 
-    def _write_extras(self, entry: Entry) -> None:
-        number, execute = entry.round.number, self._connection.execute
-        self.write_incidents(entry.incidents)
-        self.write_late(number, entry.events, entry.repairs, entry.telemetry)
-        if entry.checkpoint:
-            execute("DELETE FROM checkpoints WHERE NOT kept AND round ="
-                    " (SELECT max(round) FROM checkpoints)")  # fmt: skip
-            execute(
-                "INSERT INTO checkpoints VALUES (?, ?, ?)",
-                (number, entry.keep_checkpoint, entry.checkpoint),
-            )
-
-    def write_incidents(self, incidents: list[Incident]) -> None:
-        for one in incidents:
+    def _write_incidents(self, entry: Entry) -> None:
+        for one in entry.incidents:
+            place = one.x, one.y, one.radius_m
             self._connection.execute(
-                "INSERT INTO incidents (id, first_round, last_round, x, y, radius_m, open)"
-                " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE"
-                " SET last_round = ?3, x = ?4, y = ?5, radius_m = ?6, open = ?7",
-                (one.id, one.first_round, one.last_round, one.x, one.y, one.radius_m, one.open),
+                "INSERT INTO incidents (id, first_round, last_round, x, y, radius_m, open, bang,"
+                " outside) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE"
+                " SET last_round = ?3, x = ?4, y = ?5, radius_m = ?6, open = ?7, bang = ?8,"
+                " outside = ?9",
+                (one.id, one.first_round, one.last_round, *place, one.open, one.bang, one.outside),
             )
+        for pair in entry.incident_of_track.items():
+            self._connection.execute("INSERT OR IGNORE INTO incident_tracks VALUES (?, ?)", pair)
 
-    def write_late(
-        self,
-        number: int,
-        events: list[Event],
-        repairs: list[tuple[int, Bits]],
-        telemetry: list[tuple[Any, ...]],
-    ) -> None:
+    def _write_checkpoint(self, entry: Entry) -> None:
+        self._connection.execute(
+            "DELETE FROM checkpoints"
+            " WHERE NOT kept AND round = (SELECT max(round) FROM checkpoints)"
+        )
+        self._connection.execute(
+            "INSERT INTO checkpoints VALUES (?, ?, ?)",
+            (entry.round.number, entry.keep_checkpoint, entry.checkpoint),
+        )
+
+    def _write_addenda(self, addenda: Addenda) -> None:
         execute = self._connection.execute
-        for event in events:
-            execute("INSERT INTO events VALUES (?, ?, ?, ?)", (number, *event[2:]))
-        for repaired, bits in repairs:
-            execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (repaired, bits.pack()))
-        if telemetry:
-            self._connection.executemany(f"INSERT INTO telemetry VALUES (?{', ?' * 11})", telemetry)
+        for event in addenda.events:
+            execute("INSERT INTO events VALUES (?, ?, ?, ?)", (event.round, *event[2:]))
+        for number, bits in addenda.repairs:
+            execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (number, bits.pack()))
+        if addenda.telemetry:
+            statement = f"INSERT INTO telemetry VALUES (?{', ?' * 11})"
+            self._connection.executemany(statement, addenda.telemetry)
 
     def _write_snapshot(self, snapshot: Snapshot) -> None:
+        if snapshot.farewell:
+            self._write_addenda(snapshot.farewell)
         fleet = snapshot.fleet
         summary = snapshot.summary | {"time": fleet.time, "setup": self._setup_id(fleet.setup)}
         blobs = {"fleet": database.pack_rows(fleet.rows), "summary": database.pack_json(summary)}

@@ -1,0 +1,174 @@
+"""The host's end of one gateway link, without I/O: handshake, lines and flow control."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Callable
+
+from earbit.daemon.listener import LinkStatus
+from earbit_protocol import lines
+from earbit_protocol.lines import Hello, encode_line
+
+TIME_INTERVAL_S = 0.5
+# A gateway acknowledges each time line, so one that is silent for this long is not listening.
+QUIET_S = 2.0
+# Long enough for a board that reboots on opening, and for a hello that comes unasked.
+STALL_S = 12.0
+_ACK_WAIT_S = 2.0
+_MAX_MAIL = 1024
+_LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(27)))
+
+
+class Gateway:
+    """`tell(text)` is called with news of the link that is worth a line in the log."""
+
+    def __init__(
+        self, name: str, site: bytes, counters: Counter[str], tell: Callable[[str], None]
+    ) -> None:
+        self.name = name
+        self.hello: Hello | None = None
+        """The last hello of a gateway of this site."""
+        self.greeted = False
+        """Whether it has come since the link was opened."""
+        self.up = False
+        self.frames = 0
+        self._site = site
+        self._counters = counters
+        self._tell = tell
+        self._refusal = ""
+        self._open = False
+        self._heard_s = self._up_since_s = self._time_due_s = -math.inf
+        self._splitter = lines.LineSplitter()
+        self._unacknowledged: deque[tuple[bytes, int, float]] = deque()
+        self._mail: dict[tuple[int, int], Callable[[float], bytes | None]] = {}
+
+    def open(self, now: float) -> None:
+        self._open = True
+        self._heard_s = self._time_due_s = now
+        self._splitter = lines.LineSplitter()
+        self._unacknowledged.clear()
+
+    def close(self, reason: str) -> None:
+        self._go_down(reason)
+        self._open = self.greeted = False
+        self._mail.clear()
+
+    def receive(self, data: bytes, now: float) -> tuple[list[tuple[bytes, int]], bytes]:
+        """([(frame, rssi_dbm), ...], the beacon of a hello among the lines, if any)"""
+        frames: list[tuple[bytes, int]] = []
+        beacon = b""
+        self.check(now)
+        for line in self._splitter.feed(data):
+            kind, payload = lines.decode_line(line) or (b"", b"")
+            if kind == lines.LINE_FRAMES:
+                frames += lines.unpack_heard(payload)
+            elif kind == lines.LINE_ACK:
+                self._acknowledge(payload)
+            elif kind == lines.LINE_HELLO:
+                beacon = self._greet(payload)
+            else:  # this includes our own lines, echoed by a board that sits at its REPL
+                if line.strip():
+                    self._counters["lines_torn" if b"#E" in line else "lines_text"] += 1
+                continue
+            self._note_life(now)
+        self.frames += len(frames)
+        return frames, beacon
+
+    def check(self, now: float) -> None:
+        if now - self._heard_s > QUIET_S:
+            self._go_down("has gone silent")
+
+    def listened_since(self, start_s: float) -> bool:
+        return self.up and self._up_since_s <= start_s
+
+    def is_stalled(self, now: float) -> bool:
+        """Whether to close the port and try afresh."""
+        return self._open and now - self._heard_s > STALL_S
+
+    def is_awaited(self) -> bool:
+        return self._open and not self.greeted and not self._refusal
+
+    def post(self, kind: int, mote: int, make: Callable[[float], bytes | None]) -> None:
+        """Queue a frame. `make(now)` builds it when it leaves, so that it names the right round."""
+        if len(self._mail) < _MAX_MAIL or (kind, mote) in self._mail:
+            self._mail[kind, mote] = make
+        else:
+            self._counters["downlinks_dropped"] += 1
+
+    def ask_for_time_line(self) -> None:
+        self._time_due_s = -math.inf
+
+    def outgoing(self, now: float, beacon: Callable[[float], bytes]) -> bytes:
+        """What to write now. It never exceeds what the board's input buffer can take."""
+        if not self._open or (now < self._time_due_s and not self._mail):
+            return b""
+        while self._unacknowledged and now - self._unacknowledged[0][2] > _ACK_WAIT_S:
+            self._unacknowledged.popleft()
+        out = b""
+        if now >= self._time_due_s and self._has_room():
+            self._time_due_s = now + TIME_INTERVAL_S
+            time = beacon(now) if self.greeted else b""
+            out += self._line(lines.LINE_TIME if time else lines.LINE_QUERY, time, now)
+        while self._mail and self.greeted and self._has_room():
+            if frame := self._mail.pop(next(iter(self._mail)))(now):
+                out += self._line(lines.LINE_DOWNLINK, frame, now)
+        return out
+
+    def status(self) -> LinkStatus:
+        if self.hello is None:
+            return LinkStatus(self.name, False)
+        board, radio, channel = self.hello.board_id.hex(), self.hello.radio, self.hello.channel
+        return LinkStatus(self.name, self.up, board, radio, channel, self.frames)
+
+    def _note_life(self, now: float) -> None:
+        if self.greeted and self.hello:
+            self._heard_s = now
+            if not self.up:
+                self.up, self._up_since_s = True, now
+                channel = f", channel {self.hello.channel}" if self.hello.radio == "espnow" else ""
+                self._tell(
+                    f"gateway {self.hello.board_id.hex()} is up ({self.hello.radio}{channel})"
+                )
+
+    def _go_down(self, reason: str) -> None:
+        if self.up:
+            self._tell(reason)
+        self.up = False
+
+    def _greet(self, payload: bytes) -> bytes:
+        hello = lines.unpack_hello(payload)
+        if hello is None or hello.site != self._site:
+            self._refuse("belongs to another site" if hello else "runs another version of Earbit")
+            return b""
+        before = self.hello
+        if before and (before.board_id, before.boot_id) == (hello.board_id, hello.boot_id):
+            self._counters["gateway_drops"] += (hello.dropped - before.dropped) & 0xFFFF
+        elif before and before.board_id == hello.board_id:
+            self._counters["gateway_restarts"] += 1
+            self._go_down("the gateway restarted")
+            self._unacknowledged.clear()
+            self.ask_for_time_line()
+        if not self.greeted:
+            self.ask_for_time_line()
+        self.hello, self.greeted, self._refusal = hello, True, ""
+        return hello.beacon
+
+    def _refuse(self, why: str) -> None:
+        self.greeted = self.up = False
+        if why != self._refusal:
+            self._tell(f"the gateway {why}; mend it with `earbit flash --gateway`")
+        self._refusal = why
+
+    def _acknowledge(self, checksum: bytes) -> None:
+        """The gateway has read that line, and so all before it."""
+        if any(sent == checksum for sent, _, _ in self._unacknowledged):
+            while self._unacknowledged.popleft()[0] != checksum:
+                pass
+
+    def _has_room(self) -> bool:
+        waiting = sum(size for _, size, _ in self._unacknowledged)
+        return waiting + _LONGEST_LINE <= lines.MAX_UNACKNOWLEDGED_BYTES
+
+    def _line(self, kind: bytes, payload: bytes, now: float) -> bytes:
+        line = encode_line(kind, payload)
+        self._unacknowledged.append((lines.line_checksum(line), len(line), now))
+        return line

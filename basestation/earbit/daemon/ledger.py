@@ -1,0 +1,173 @@
+"""The recent rounds of every mote, which reports fill in and histories repair."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.store.bits import (
+    EXCLUDED,
+    FIRED,
+    PRESUMED,
+    QUIET,
+    STATE_MASK,
+    STEP_SHIFT,
+    UNKNOWN,
+    Bits,
+    Codes,
+    Mask,
+)
+from earbit_protocol.frames import HISTORY_ROUNDS, REPORT
+from earbit_protocol.ladder import TOP_STEP, recover_steps
+
+# No heartbeat that is on time reaches further back than this.
+SETTLING_ROUNDS = HISTORY_ROUNDS + 2
+# A bridge may deliver frames as old as its gateway can keep time without the host.
+_MEMORY_S = 660
+_MAX_CELLS = 16_000_000
+_OPEN_ROUNDS = 2
+_REPORT_HISTORY_ROUNDS = 9
+_NO_QUIET = -1
+_AGES = np.arange(HISTORY_ROUNDS)
+
+
+class History(NamedTuple):
+    """Bit i of `fired` is of round `newest - i`. A clear one means quiet for i < `decided`."""
+
+    column: int
+    newest: int
+    fired: int
+    decided: int
+
+
+class Ledger:
+    """A ring with a row for each round and a column for each mote."""
+
+    def __init__(self, numbers: NDArray[np.int64], first: int, round_s: float) -> None:
+        self.ladder = True
+        self.open = first
+        """The oldest round that is not closed."""
+        self._first = self._unsettled = first
+        self._numbers = numbers
+        wanted = min(int(_MEMORY_S / round_s), _MAX_CELLS // max(len(numbers), 1))
+        self._depth = max(wanted, 2 * SETTLING_ROUNDS)
+        self._codes = np.full((self._depth, len(numbers)), UNKNOWN, np.uint8)
+        self._seen = np.zeros_like(self._codes)  # a bit for each kind of frame
+        self._changed = np.zeros(self._depth, bool)
+        self._histories: list[History] = []
+
+    @property
+    def oldest(self) -> int:
+        return max(self._first, self.open + _OPEN_ROUNDS - self._depth)
+
+    @property
+    def newest(self) -> int:
+        return self.open + _OPEN_ROUNDS - 1
+
+    def is_new(self, kind: int, column: int, number: int) -> bool:
+        """Whether this is the first frame of its kind from the mote on that round."""
+        cell = number % self._depth, column
+        seen = self._seen.item(cell)
+        self._seen[cell] = seen | 1 << kind
+        return not seen & 1 << kind
+
+    def report(self, column: int, number: int, bit: int | None, step: int, earlier: int) -> bool:
+        """Enter a report. True if it shows a fired bit that its closed round lacked."""
+        cell = number % self._depth, column
+        before = self._codes.item(cell)
+        state = UNKNOWN if bit is None else FIRED if bit else QUIET
+        self._codes[cell] = before & EXCLUDED | state | min(step, TOP_STEP) << STEP_SHIFT
+        self._changed[cell[0]] = True
+        if earlier:
+            self._histories.append(History(column, number, earlier << 1 | (bit or 0), _NO_QUIET))
+        return number < self.open and state == FIRED and before & STATE_MASK != FIRED
+
+    def heartbeat(self, column: int, number: int, history: int, decided: int) -> None:
+        self._histories.append(History(column, number, history, decided))
+
+    def repair(self) -> tuple[NDArray[np.int64], int]:
+        """Enter the histories. Gives the column of each lost report, and the late fired bits."""
+        if not self._histories:
+            return np.zeros(0, np.int64), 0
+        histories, self._histories = self._histories, []
+        columns, newest, bits, decided = np.array(histories, np.int64).T[:, :, None]
+        numbers = newest - _AGES
+        cells = numbers % self._depth * len(self._numbers) + columns
+        before = self._codes.take(cells)
+        state = before & STATE_MASK
+        told = (self._seen.take(cells) & 1 << REPORT != 0) | (state == FIRED) | (state == QUIET)
+        free = ~told & (numbers >= self.oldest)
+        fired = free & (bits >> _AGES & 1 == 1)
+        after = np.where(fired, FIRED, np.where(free & (decided > _AGES), QUIET, state))
+        after[free & (decided == _AGES) & ~fired] = UNKNOWN
+        changed = after != state
+        if self.ladder:
+            for row in np.flatnonzero(changed.any(axis=1) & (bits & bits >> 1 != 0)[:, 0]):
+                self._add_steps(histories[row], after[row], changed[row])
+        self._codes.put(cells[changed], (after | before & EXCLUDED)[changed])
+        self._changed[numbers[changed] % self._depth] = True
+        width = len(self._numbers)
+        lost = (
+            np.unique(cells[fired & (state == PRESUMED)]) % width if fired.any() else cells[0, :0]
+        )
+        return lost, len(set(cells[fired & (numbers < self.open)].tolist()))
+
+    def close(self, silent_is_quiet: Mask, fused: Mask) -> Bits:
+        """Close the oldest open round, and give it as it stands."""
+        row = self.open % self._depth
+        codes = self._codes[row]
+        silent = (codes == UNKNOWN) & (self._seen[row] & 1 << REPORT == 0)
+        codes[silent & silent_is_quiet] = PRESUMED
+        codes[~fused] |= EXCLUDED
+        self._changed[row] = False
+        self.open += 1
+        recycled = self.newest % self._depth
+        self._codes[recycled], self._seen[recycled], self._changed[recycled] = UNKNOWN, 0, False
+        return Bits(codes.copy())
+
+    def retract(self, column: int, last_heard: int) -> None:
+        """The mote is overdue, so its silence since then may not have meant quiet."""
+        rows = np.arange(max(last_heard + 1, self.oldest), self.open) % self._depth
+        rows = rows[self._codes[rows, column] & STATE_MASK == PRESUMED]
+        self._codes[rows, column] |= UNKNOWN
+        self._changed[rows] = True
+
+    def settle(self) -> Bits | None:
+        """The next round that no timely heartbeat can change any more, if there is one."""
+        if self._unsettled >= self.open - SETTLING_ROUNDS:
+            return None
+        self._unsettled += 1
+        return Bits(self._codes[(self._unsettled - 1) % self._depth].copy())
+
+    def take_repairs(self, everything: bool = False) -> list[tuple[int, Bits]]:
+        """The rounds that changed since they were last given out. The unsettled ones can wait."""
+        end = self.open if everything else self._unsettled
+        rows = np.flatnonzero(self._changed)
+        numbers = self.newest - (self.newest - rows) % self._depth
+        ripe = numbers < end
+        self._changed[rows[ripe]] = False
+        return [
+            (number, Bits(self._codes[number % self._depth].copy()))
+            for number in sorted(numbers[ripe].tolist())
+        ]
+
+    def for_motes(self, numbers: NDArray[np.int64], round_s: float) -> "Ledger":
+        """A ledger for other motes, with what has come in on the open rounds."""
+        ledger = Ledger(numbers, self.open, round_s)
+        _, here, there = np.intersect1d(numbers, self._numbers, return_indices=True)
+        for number in range(self.open, self.newest + 1):
+            ledger._codes[number % ledger._depth, here] = self._codes[number % self._depth, there]
+            ledger._seen[number % ledger._depth, here] = self._seen[number % self._depth, there]
+        return ledger
+
+    def _add_steps(self, history: History, codes: Codes, changed: Mask) -> None:
+        """Give recovered bits their ladder steps. Quiet at an unknown step says nothing."""
+        length = _REPORT_HISTORY_ROUNDS if history.decided == _NO_QUIET else HISTORY_ROUNDS
+        mote = int(self._numbers[history.column])
+        steps = recover_steps(history.fired, length, mote, history.newest)
+        for age in np.flatnonzero(changed).tolist():
+            step = steps[age]
+            if step is None:
+                changed[age] = codes[age] != QUIET
+            elif codes[age] != UNKNOWN:
+                codes[age] |= step << STEP_SHIFT

@@ -1,0 +1,1 @@
+"""The I/O under the station: serial ports, pyserial URLs and MQTT bridges."""

@@ -1,0 +1,122 @@
+"""Keeps a link open to every port that may have a gateway, and tries again when one fails."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from earbit.daemon.links.channel import Channel, Link, News
+from earbit.daemon.links.finder import UsbLister, check_ports, find_ports, is_bridge, usb_ports
+from earbit.daemon.links.mqtt_link import MqttLink
+from earbit.daemon.links.serial_link import SerialLink
+from earbit.daemon.mqtt import Address
+
+log = logging.getLogger(__name__)
+
+_SEARCH_S = 0.5
+_FIRST_RETRY_S = 0.25
+_LONGEST_RETRY_S = 5.0
+# A port that was only found, and had no gateway, may be a mote that someone wants to flash.
+_STRANGER_RETRY_S = 300.0
+_CLOSE_S = 1.0
+
+
+@dataclass
+class _Port:
+    named: bool
+    link: Link | None = None
+    had_gateway: bool = False
+    was_opened: bool = False
+    retry_at: float = -math.inf
+    retry_s: float = _FIRST_RETRY_S
+    complaint: str = ""
+
+
+class Switchboard:
+    def __init__(self, channel: Channel, list_usb: UsbLister = usb_ports) -> None:
+        self._channel = channel
+        self._list_usb = list_usb
+        self._wanted: Sequence[str] = ()
+        self._lines = True, True
+        self._ports: dict[str, _Port] = {}
+        self._links: dict[str, Link] = {}  # those that are open, by name
+        self._search_at = -math.inf
+
+    def want(self, ports: Sequence[str], dtr: bool = True, rts: bool = True) -> None:
+        check_ports(ports)
+        self._wanted, self._search_at = ports, -math.inf
+        if (dtr, rts) != self._lines:
+            self._lines = dtr, rts
+            for name in self._links:
+                self.drop(name, "")
+
+    def poll(self, now: float) -> None:
+        if now < self._search_at:
+            return
+        self._search_at = now + _SEARCH_S
+        found = find_ports(self._wanted, self._list_usb)
+        for name, port in list(self._ports.items()):
+            if name not in found:
+                if port.link:
+                    port.link.close()
+                if not isinstance(port.link, SerialLink):
+                    del self._ports[name]
+        for name, named in found.items():
+            port = self._ports.setdefault(name, _Port(named))
+            if port.link is None and now >= port.retry_at:
+                port.link, port.was_opened = self._open(name), False
+
+    def note(self, news: News) -> bool:
+        """Follow the opening and closing of links. False for the end of one that never opened."""
+        port = next((port for port in self._ports.values() if port.link is news.link), None)
+        if news.what == "opened":
+            self._links[news.link.name] = news.link
+            if port:
+                port.was_opened = True
+            return True
+        if port:
+            self._plan_retry(port, news)
+        return self._links.pop(news.link.name, None) is not None
+
+    def confirm(self, name: str) -> None:
+        """A gateway has answered on this link."""
+        if port := self._ports.get(name):
+            port.had_gateway, port.retry_s, port.complaint = True, _FIRST_RETRY_S, ""
+
+    def drop(self, name: str, complaint: str) -> None:
+        """Close a serial link, so that it is opened afresh."""
+        link, port = self._links.get(name), self._ports.get(name)
+        if port and isinstance(link, SerialLink):
+            self._complain(port, name, complaint)
+            link.close()
+
+    def write(self, name: str, data: bytes) -> None:
+        if link := self._links.get(name):
+            link.write(data)
+
+    def close(self) -> None:
+        self._channel.close()
+        links = [port.link for port in self._ports.values() if port.link]
+        for link in links:
+            link.close()
+        for link in links:
+            if isinstance(link, SerialLink):
+                link.join(_CLOSE_S)
+
+    def _open(self, name: str) -> Link:
+        if is_bridge(name):
+            return MqttLink(Address.parse(name), self._channel)
+        return SerialLink(name, self._channel, *self._lines)
+
+    def _plan_retry(self, port: _Port, news: News) -> None:
+        is_stranger = port.was_opened and not (port.named or port.had_gateway)
+        port.link = None
+        port.retry_at = news.time + (_STRANGER_RETRY_S if is_stranger else port.retry_s)
+        port.retry_s = min(2 * port.retry_s, _LONGEST_RETRY_S)
+        if not port.was_opened:
+            self._complain(port, news.link.name, f"{news.reason}; trying again")
+
+    def _complain(self, port: _Port, name: str, complaint: str) -> None:
+        if complaint and complaint != port.complaint:
+            log.warning("%s: %s", name, complaint)
+        port.complaint = complaint

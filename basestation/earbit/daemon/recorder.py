@@ -1,0 +1,159 @@
+"""Locates each closed round, and stores it with all that follows from it."""
+
+import logging
+from collections import Counter
+from typing import NamedTuple
+
+from earbit.daemon.analyst import Analyst
+from earbit.daemon.journal import Journal
+from earbit.daemon.replay import Replayer
+from earbit.pipeline import Incident as LiveIncident
+from earbit.pipeline import IncidentEvent, RoundResult
+from earbit.store import Incident, Round, Setup, Span, Stretch
+from earbit.store.database import pack_json
+from earbit.store.writer import Entry, Writer
+
+log = logging.getLogger(__name__)
+
+# A restart recomputes the rounds since the last checkpoint, and a replay those since a kept one.
+CHECKPOINT_ROUNDS = 60
+KEPT_CHECKPOINT_ROUNDS = 3600
+
+
+class Recorded(NamedTuple):
+    round: Round
+    result: RoundResult | None
+    incidents: tuple[Incident, ...]
+    opened: tuple[Incident, ...]
+
+
+class Recorder:
+    """Goes on from where the store ends, with its tracks and open incidents."""
+
+    def __init__(
+        self, writer: Writer, setup: Setup, counters: Counter[str], journal: Journal
+    ) -> None:
+        self._writer = writer
+        self._counters = counters
+        self._journal = journal
+        self._open = {one.id: one for one in writer.incidents() if one.open}
+        spans = writer.spans()
+        self._runs: list[Span] = spans[-2:]  # enough to date any round that a track can reach
+        self._abandoned: list[Incident] = []
+        self._analyst = (spans and self._resume(spans[-1].last)) or self._start(setup)
+        self._checkpoint: bytes | None = None
+        self._rounds_since_kept: int | None = None
+
+    def record(self, entry: Entry) -> Recorded:
+        """Complete the entry with its results, and commit it."""
+        bare = entry.round
+        self._note_date(bare)
+        events = self._analyst.follow(bare.setup)
+        self._add_checkpoint(entry, new_pipeline=events is not None)
+        events = events or []
+        result = self._judge(entry)
+        events += result.events if result else []
+        opened = self._add_incidents(entry, events)
+        self._counters.update(
+            rounds=1,
+            detections=entry.round.detected,
+            fixes=len(entry.round.fixes),
+            incidents=len(opened),
+        )
+        self._commit(entry)
+        shown = {one.id: one for one in entry.incidents} | self._open
+        return Recorded(entry.round, result, tuple(shown.values()), tuple(shown[i] for i in opened))
+
+    def prepare(self) -> None:
+        """Do now what would otherwise delay the next round's fix."""
+        if (self._rounds_since_kept or 0) % CHECKPOINT_ROUNDS == 0:
+            self._checkpoint = pack_json(self._analyst.pipeline.state())
+
+    def _resume(self, last: int) -> Analyst | None:
+        replayer = Replayer(self._writer, {}, repaired=False)
+        try:
+            if self._writer.checkpoint(last):
+                for _ in replayer.run(Stretch(first=last)):
+                    pass
+        except Exception:
+            log.exception("cannot go on from the stored state; learning starts afresh")
+            return None
+        return replayer.analyst
+
+    def _start(self, setup: Setup) -> Analyst:
+        self._abandoned = [one._replace(open=False) for one in self._open.values()]
+        self._open = {}
+        return Analyst(setup, self._writer.next_ids())
+
+    def _judge(self, entry: Entry) -> RoundResult | None:
+        try:
+            entry.round, result = self._analyst.judge(entry.round)
+        except Exception:
+            # The bits are the record, and a fault in a method must not cost them.
+            if not self._counters["rounds_failed"]:
+                log.exception("locating failed in round %d; its bits are kept", entry.round.number)
+            self._counters["rounds_failed"] += 1
+            return None
+        return result
+
+    def _add_checkpoint(self, entry: Entry, new_pipeline: bool) -> None:
+        prepared, self._checkpoint = self._checkpoint, None
+        if new_pipeline or self._rounds_since_kept is None:
+            prepared, self._rounds_since_kept = pack_json(self._analyst.pipeline.state()), 0
+        entry.checkpoint, entry.keep_checkpoint = prepared, self._rounds_since_kept == 0
+        self._rounds_since_kept = (self._rounds_since_kept + 1) % KEPT_CHECKPOINT_ROUNDS
+
+    def _add_incidents(self, entry: Entry, events: list[IncidentEvent]) -> list[int]:
+        """Gives the ids of those that opened."""
+        changed = {one.id: one for one in self._abandoned}
+        self._abandoned = []
+        for change, live in events:
+            changed[live.id] = self._open[live.id] = self._dated(live, change != "closed")
+            entry.incident_of_track |= dict.fromkeys(live.track_ids, live.id)
+            if change == "closed":
+                del self._open[live.id]
+            if change != "updated":
+                place = f"x {live.x:.0f}, y {live.y:.0f}, within {live.radius_m:.0f} m"
+                log.info("incident %d %s at %s", live.id, change, place)
+        entry.incidents = list(changed.values())
+        return [live.id for change, live in events if change == "opened"]
+
+    def _dated(self, live: LiveIncident, is_open: bool) -> Incident:
+        before = self._open.get(live.id)
+        start = before.start if before else self._date_of(live.first_round)
+        is_same = before is not None and before.last_round == live.last_round
+        end = before.end if before and is_same else self._date_of(live.last_round, 1)
+        rounds = live.first_round, live.last_round
+        place = float(live.x), float(live.y), float(live.radius_m)
+        return Incident(
+            live.id,
+            *rounds,
+            start,
+            end,
+            *place,
+            is_open,
+            bang=live.bang,
+            outside=bool(live.outside),
+        )
+
+    def _note_date(self, bare: Round) -> None:
+        run = Span(bare.number, bare.number, bare.time, bare.setup.round_s, 0, True, True)
+        if self._runs and self._runs[-1].last + 1 == bare.number:
+            first = self._runs.pop().first
+            run = run._replace(first=first, start=run.time_of(first))
+        self._runs = [*self._runs[-2:], run]
+
+    def _date_of(self, number: int, rounds_later: int = 0) -> float:
+        run = next((run for run in reversed(self._runs) if run.first <= number), self._runs[0])
+        return run.time_of(number + rounds_later)
+
+    def _commit(self, entry: Entry) -> None:
+        writer, failure = self._writer, self._writer.failure
+        writer.add(entry)
+        writer.commit()
+        self._counters["rounds_unstored"] = writer.rounds_lost
+        if writer.failure and not failure:
+            text = f"cannot write {writer.failure}; locating goes on, and rounds wait in memory"
+            self._journal.tell("store", "", text, logging.ERROR)
+        elif failure and not writer.failure:
+            self._journal.tell("store", "", "the store takes rounds again")

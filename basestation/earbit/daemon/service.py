@@ -1,0 +1,186 @@
+"""The daemon: a base station with real ports, a real clock and its outputs."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+
+from earbit.daemon.base import Base
+from earbit.daemon.links.channel import Channel, News
+from earbit.daemon.links.finder import UsbLister, usb_ports
+from earbit.daemon.links.switchboard import Switchboard
+from earbit.daemon.listener import Courier, Listener, Update
+from earbit.daemon.systemd import Notifier
+from earbit.daemon.wallclock import monotonic, steady_calendar, system_calendar
+from earbit.daemon.watcher import SiteWatcher
+from earbit.errors import EarbitError
+from earbit.site import Site
+
+log = logging.getLogger(__name__)
+
+_TURN_S = 0.1
+_CHORES_S = 0.5
+_FAREWELL_S = 5.0
+_LONELY_S = 15.0
+_OUTPUT_SETTINGS = ("name", "timezone", "alerts", "mqtt", "web")
+
+OutputOpener = Callable[[Site], AbstractContextManager[Sequence[Listener]]]
+
+
+def no_outputs(_: Site) -> AbstractContextManager[Sequence[Listener]]:
+    return nullcontext(())
+
+
+class Audience:
+    """Some listeners, each behind its courier."""
+
+    def __init__(self, listeners: AbstractContextManager[Sequence[Listener]]) -> None:
+        self._resources = ExitStack()
+        self.couriers = [Courier(one) for one in self._resources.enter_context(listeners)]
+
+    def close(self) -> None:
+        with self._resources:
+            couriers, self.couriers = self.couriers, []
+            for courier in couriers:
+                courier.close()
+            give_up_at = monotonic() + _FAREWELL_S
+            for courier in couriers:
+                courier.join(max(give_up_at - monotonic(), 0))
+
+
+class Daemon:
+    """`run` it in any thread, and `stop` it from any other or from a signal handler.
+
+    Args:
+        ports: replace those of the site's settings.
+        listeners: hear of each round, besides those that `outputs` opens from the site's settings.
+        clock: stands in for the monotonic clock, where gateways do not run in real time.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        ports: Sequence[str] = (),
+        listeners: Sequence[Listener] = (),
+        outputs: OutputOpener = no_outputs,
+        clock: Callable[[], float] = monotonic,
+        list_usb: UsbLister = usb_ports,
+    ) -> None:
+        self._site = site
+        self._watcher = SiteWatcher(site)
+        self._ports = ports
+        self._listeners = listeners
+        self._open_outputs = outputs
+        self._clock = clock
+        self._channel = Channel(clock)
+        self._switchboard = Switchboard(self._channel, list_usb)
+        self._notifier = Notifier()
+        self._stopping = False
+        self._reopening: threading.Thread | None = None
+        self._outputs_site = site
+        self._lonely_at: float | None = None
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def run(self) -> None:
+        self._want_ports(self._site)
+        now = self._clock()
+        calendar = system_calendar if self._clock is monotonic else steady_calendar(now)
+        with ExitStack() as stack:
+            self._base = Base(self._site, now, self._announce, calendar, self._clock)
+            stack.callback(self._base.close)
+            self._outputs = Audience(self._open_outputs(self._site))
+            stack.callback(self._close_outputs)
+            self._own = Audience(nullcontext(self._listeners))
+            stack.callback(self._own.close)
+            stack.callback(self._switchboard.close)
+            stack.callback(self._notifier.stopping)
+            self._notifier.ready()
+            self._serve()
+
+    def _serve(self) -> None:
+        base, switchboard = self._base, self._switchboard
+        chores_at = now = self._clock()
+        base.station.await_gateways(now)
+        self._lonely_at = now + _LONELY_S
+        while not self._stopping:
+            if now >= chores_at:
+                chores_at = now + _CHORES_S
+                self._do_chores(now)
+            arrived, now = self._channel.take(min(_TURN_S, base.station.due_s - self._clock()))
+            for news in arrived:
+                self._take(news)
+            base.advance(now)
+            for name, data in base.outgoing(self._clock()):
+                switchboard.write(name, data)
+
+    def _take(self, news: News) -> None:
+        name = news.link.name
+        if news.what == "data":
+            if name in self._base.station.gateways:
+                self._base.receive(name, news.data, news.time)
+        elif self._switchboard.note(news):
+            if news.what == "opened":
+                self._base.open_link(name, news.time)
+            else:
+                self._base.close_link(name, news.time, news.reason)
+
+    def _announce(self, update: Update) -> None:
+        for courier in self._own.couriers + self._outputs.couriers:
+            self._base.counters["updates_missed"] += not courier.post(update)
+        self._notifier.alive()
+
+    def _do_chores(self, now: float) -> None:
+        self._notifier.alive()
+        couriers = self._own.couriers + self._outputs.couriers
+        self._base.wants_region = any(courier.listener.wants_region for courier in couriers)
+        for name, gateway in self._base.station.gateways.items():
+            if gateway.is_stalled(now):
+                self._switchboard.drop(name, "no gateway of this site answers")
+            elif gateway.up:
+                self._switchboard.confirm(name)
+                self._lonely_at = None
+        if self._lonely_at is not None and now > self._lonely_at:
+            self._lonely_at = None
+            log.warning("no gateway has answered yet; `earbit doctor` may tell why")
+        self._switchboard.poll(now)
+        self._follow_site()
+
+    def _want_ports(self, site: Site) -> None:
+        links = site.settings.links
+        self._switchboard.want(self._ports or links.ports, links.dtr, links.rts)
+
+    def _follow_site(self) -> None:
+        """Take up changes to the site's files."""
+        if site := self._watcher.poll(self._base.reload):
+            self._site = site
+            self._want_ports(site)
+        is_idle = self._reopening is None or not self._reopening.is_alive()
+        if is_idle and _outputs_differ(self._site, self._outputs_site):
+            # In a thread, because an output may take seconds to close.
+            before, self._outputs_site = self._outputs_site, self._site
+            self._reopening = threading.Thread(target=self._reopen, args=(self._site, before))
+            self._reopening.start()
+
+    def _reopen(self, site: Site, before: Site) -> None:
+        self._outputs.close()
+        for choice in site, before:
+            try:
+                self._outputs = Audience(self._open_outputs(choice))
+                return
+            except (EarbitError, OSError) as error:
+                log.error("the outputs cannot be changed: %s", error)
+
+    def _close_outputs(self) -> None:
+        if self._reopening:
+            self._reopening.join()
+        self._outputs.close()
+
+
+def _outputs_differ(one: Site, other: Site) -> bool:
+    if one is other:
+        return False
+    return one.frame != other.frame or any(
+        getattr(one.settings, name) != getattr(other.settings, name) for name in _OUTPUT_SETTINGS
+    )

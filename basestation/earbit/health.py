@@ -1,0 +1,154 @@
+"""Finds stuck, deaf and chattering motes from their bits and their neighbours'.
+
+Evidence is weighed a block (about a minute) at a time, and a verdict takes many blocks: leaving
+out a sound mote beside a real source costs more than keeping a bad one a little longer.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.layout import Layout
+from earbit.store.bits import STEP_SHIFT, Bits, Floats, Mask
+from earbit.store.fleet import MoteState, carry_over
+from earbit_protocol.ladder import TOP_STEP
+
+_BLOCK_S = 60
+_MIN_BLOCK_ROUNDS = 20
+_MIN_SAMPLES = 10
+_NEIGHBOURS = 8
+_RATE_BLOCKS = 30
+
+_STUCK_SHARE = 0.95
+_STUCK_BLOCKS = 10
+_TOP_STEP_WEIGHT = 5  # no sound beats a threshold raised by 66 dB and goes unheard next door
+_MAX_BUSY_NEIGHBOURS = 2
+_CHATTER_BLOCKS = 15
+_CHATTER_FACTOR = 5
+_MIN_CHATTER_RATE = 0.1
+_RECOVERY_WEIGHT = 2
+# A mote is deaf once it has let this many expected firings pass: a chance of e^-24 if it is sound.
+_DEAF_DROUGHT = 24.0
+_MISSED_SOURCE_WEIGHT = 3.0
+_MIN_HEARING_NEIGHBOURS = 3
+
+HEALTH_ROW = np.dtype(
+    [
+        ("number", "<u2"),
+        ("verdict", "u1"),
+        ("stuck", "<i2"),
+        ("chatter", "<i2"),
+        ("drought", "<f4"),
+        ("fired", "<f4"),
+        ("known", "<f4"),
+    ]
+)
+
+
+class Health:
+    """Give it each round in turn. `rows` is all that it has learnt, and can be passed on."""
+
+    def __init__(
+        self,
+        numbers: NDArray[np.int64],
+        positions: Floats,
+        false_alarm_rate: float,
+        round_s: float,
+        rows: NDArray[np.void] | None = None,
+    ) -> None:
+        self.rows = np.zeros(len(numbers), HEALTH_ROW)
+        self.rows["number"], self.rows["verdict"] = numbers, MoteState.OK
+        if rows is not None:
+            carry_over(rows, self.rows)
+        count = min(_NEIGHBOURS, len(numbers) - 1)
+        self._neighbours = np.zeros((len(numbers), 0), np.intp)
+        if count > 0:
+            self._neighbours = Layout(positions).neighbours(count)[0]
+        self._false_alarm_rate = false_alarm_rate
+        length = max(_MIN_BLOCK_ROUNDS, round(_BLOCK_S / round_s))
+        self._block = np.zeros((length, len(numbers)), np.uint8)
+        self._filled = 0
+
+    @property
+    def verdicts(self) -> NDArray[np.uint8]:
+        """OK, STUCK, DEAF or CHATTERING for each mote."""
+        return self.rows["verdict"]
+
+    @property
+    def firing_rates(self) -> Floats:
+        """Over the last half hour or so; NaN for a mote with no bits."""
+        known = self.rows["known"].astype(float)
+        return self.rows["fired"] / np.where(known > 0, known, np.nan)
+
+    def add(self, bits: Bits) -> bool:
+        """Take the next round. True if it completed a block, so that verdicts may have changed."""
+        self._block[self._filled] = bits.codes
+        self._filled = (self._filled + 1) % len(self._block)
+        if self._filled == 0:
+            self._weigh(Bits(self._block))
+        return self._filled == 0
+
+    def _weigh(self, block: Bits) -> None:
+        steps = block.codes >> STEP_SHIFT
+        known, fired = block.known, block.fired
+        heard = known & (fired | (steps > 0))
+        known_count, fired_count = known.sum(axis=0), fired.sum(axis=0)
+        judged = known_count >= _MIN_SAMPLES
+        trusted = judged & (self.verdicts == MoteState.OK)
+        witnesses = trusted[self._neighbours].sum(axis=1)
+        # (motes, rounds): how many trusted neighbours heard something.
+        hearing = np.ascontiguousarray((heard & trusted).T).view(np.uint8)
+        support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
+
+        busy = (trusted & (2 * heard.sum(axis=0) > known_count))[self._neighbours].sum(axis=1)
+        always = judged & (fired_count >= _STUCK_SHARE * known_count)
+        alone = (busy <= _MAX_BUSY_NEIGHBOURS) & (2 * busy < witnesses)
+        at_top = (steps == TOP_STEP).sum(axis=0) >= _STUCK_SHARE * known_count
+        gain = (always & alone) * np.where(at_top, _TOP_STEP_WEIGHT, 1)
+        self._score("stuck", gain, judged & ~always, _STUCK_BLOCKS)
+
+        self._weigh_chatter(heard.T, known.T & (support == 0) & (witnesses > 0)[:, None])
+        needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(0.75 * witnesses))
+        missed_source = (known.T & (support >= needed[:, None])).any(axis=1)
+        self._weigh_silence(known_count, fired_count, missed_source, trusted)
+        self._decide()
+
+    def _weigh_chatter(self, heard: Mask, calm: Mask) -> None:
+        """Only rounds in which no neighbour heard anything count, so a source is not chatter."""
+        limit = max(_MIN_CHATTER_RATE, 1 - (1 - self._false_alarm_rate) ** _CHATTER_FACTOR)
+        samples = calm.sum(axis=1)
+        noisy = (heard & calm).sum(axis=1) > limit * samples
+        judged = samples >= _MIN_SAMPLES
+        self._score("chatter", judged & noisy, judged & ~noisy, _CHATTER_BLOCKS)
+
+    def _weigh_silence(
+        self, known: NDArray[np.int64], fired: NDArray[np.int64], missed: Mask, trusted: Mask
+    ) -> None:
+        """Expect the neighbours' median rate: a margin or a classifier lowers everyone's."""
+        rows = self.rows
+        fade = np.where(known > 0, 1 - 1 / _RATE_BLOCKS, 1)
+        rows["fired"] = rows["fired"] * fade + fired
+        rows["known"] = rows["known"] * fade + known
+        usual = np.zeros(len(rows))
+        if self._neighbours.size:
+            rates = np.sort(np.where(trusted, self.firing_rates, np.inf)[self._neighbours], axis=1)
+            count = np.isfinite(rates).sum(axis=1)
+            middle = rates[np.arange(len(rows)), count // 2]
+            usual = np.where(count > 0, np.minimum(middle, self._false_alarm_rate), 0)
+        drought = rows["drought"] + usual * known + _MISSED_SOURCE_WEIGHT * missed
+        rows["drought"] = np.where(fired > 0, 0, np.minimum(drought, _DEAF_DROUGHT))
+
+    def _score(self, name: str, gain: NDArray[np.generic], cleared: Mask, top: int) -> None:
+        self.rows[name] = np.clip(self.rows[name] + gain - _RECOVERY_WEIGHT * cleared, 0, top)
+
+    def _decide(self) -> None:
+        """A verdict needs a full score, and stands until the score is back at zero."""
+        rows, before = self.rows, self.verdicts
+        stuck = rows["stuck"] >= np.where(before == MoteState.STUCK, 1, _STUCK_BLOCKS)
+        # A stuck mote chatters too, and must not be held for that once it is mended.
+        rows["chatter"][stuck] = 0
+        chattering = rows["chatter"] >= np.where(before == MoteState.CHATTERING, 1, _CHATTER_BLOCKS)
+        rows["verdict"] = np.select(
+            [stuck, chattering, rows["drought"] >= _DEAF_DROUGHT],
+            [MoteState.STUCK, MoteState.CHATTERING, MoteState.DEAF],
+            MoteState.OK,
+        )

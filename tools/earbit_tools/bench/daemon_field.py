@@ -1,0 +1,207 @@
+"""Motes and gateways reduced to the bytes that they put on a link: fast enough for 10,000.
+
+Motes take the time from their gateway without joining. The emulator runs the real firmware.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbit.daemon.base import Base
+from earbit.daemon.keyring import Keyring
+from earbit.daemon.listener import Update
+from earbit.daemon.timeline import Timeline
+from earbit.daemon.wallclock import Calendar
+from earbit.scene import Scene
+from earbit.site import Site
+from earbit_protocol import frames, lines
+from earbit_protocol.ladder import ladder_offset_db, next_step
+from earbit_protocol.settings import digest_settings, pack_settings
+
+SPACING_M = 50.0
+_FRAMES_PER_LINE = lines.MAX_PAYLOAD_BYTES // (frames.MAX_FRAME_BYTES + 2)
+_HISTORY_MASK = (1 << frames.HISTORY_ROUNDS) - 1
+_RSSI_DBM = -70
+
+
+def make_site(folder: Path, motes: int, **tables: dict[str, Any]) -> Site:
+    """A square grid."""
+    side = int(np.ceil(np.sqrt(motes)))
+    positions = SPACING_M * np.array([divmod(mote, side) for mote in range(motes)])
+    return Site.create(folder, [f"m{mote}" for mote in range(motes)], positions, None, tables)
+
+
+def frame_lines(heard: Sequence[bytes]) -> bytes:
+    entries = [lines.pack_heard(frame, _RSSI_DBM) for frame in heard]
+    return b"".join(
+        lines.encode_line(lines.LINE_FRAMES, b"".join(entries[at : at + _FRAMES_PER_LINE]))
+        for at in range(0, len(entries), _FRAMES_PER_LINE)
+    )
+
+
+class SimulatedGateway:
+    def __init__(self, keyring: Keyring, board: int) -> None:
+        self.timeline: Timeline | None = None
+        self.mail: list[bytes] = []
+        self._keyring = keyring
+        self._hello = lines.Hello("espnow", 1, board.to_bytes(6, "big"), keyring.site_tag, 1, 0)
+        self._splitter = lines.LineSplitter()
+
+    def reboot(self) -> bytes:
+        self.timeline = None
+        self._hello.boot_id += 1
+        return self.hello(0)
+
+    def hello(self, now: float) -> bytes:
+        self._hello.beacon = b""
+        if time := self.timeline:
+            key = self._keyring.beacon_key
+            self._hello.beacon = frames.beacon_frame(key, *time.at(now), time.round_ms)
+        return lines.encode_line(lines.LINE_HELLO, lines.pack_hello(self._hello))
+
+    def answer(self, data: bytes, now: float) -> bytes:
+        """Take the host's bytes, and give the gateway's."""
+        reply = b""
+        for line in self._splitter.feed(data):
+            kind, payload = lines.decode_line(line) or (b"", b"")
+            if kind == lines.LINE_QUERY:
+                reply += self.hello(now)
+            elif kind == lines.LINE_DOWNLINK:
+                self.mail.append(payload)
+            elif told := frames.read_beacon(self._keyring.beacon_key, payload):
+                self._follow(Timeline(told[0], now - told[1] / 1000, told[2]))
+            if kind:
+                reply += lines.encode_line(lines.LINE_ACK, lines.line_checksum(line))
+        return reply
+
+    def _follow(self, told: Timeline) -> None:
+        """A link can only delay the time, so an earlier one counts only if it is far off."""
+        mine = self.timeline
+        lag_s = told.began_s - mine.start_of(told.first) if mine else 0.0
+        if mine is None or mine.round_ms != told.round_ms or not 0 <= lag_s < 1:
+            self.timeline = told
+
+
+class SimulatedMotes:
+    """Mote `i` is heard by gateway `i % gateways`. Change the public arrays to cause faults."""
+
+    def __init__(self, site: Site, gateways: int = 1, seed: int = 0, reach_m: float = 100) -> None:
+        settings, count = site.settings.motes, len(site.motes)
+        self.keyring = Keyring(site.read_key())
+        self.gateways = [SimulatedGateway(self.keyring, board) for board in range(gateways)]
+        self.rng = np.random.default_rng(seed)
+        scene = Scene(count, false_alarm_rate=settings.false_alarm_rate)
+        scene = replace(scene, power=(scene.threshold * reach_m) ** 2)
+        self.field = scene.deploy(self.rng, site.roster.positions)
+        self.sources: Sequence[Sequence[float]] = ()
+        self.loss = 0.0
+        self.chatter = np.zeros(count)
+        """The chance that a mote fires for no reason."""
+        self.fired = np.zeros(count, bool)
+        self._numbers = np.array([mote.number for mote in site.motes])
+        self._keys = [self.keyring.key(mote.number) for mote in site.motes]
+        self._interval, self._ladder = settings.heartbeat_rounds, settings.ladder
+        self._digests = [digest_settings(pack_settings(settings.radio_settings()))] * count
+        self._histories, self._steps = np.zeros((2, count), np.int64)
+        self._offsets_db = np.array([ladder_offset_db(step) for step in range(16)], float)
+        self._decided, self._next = 0, -1
+
+    def speak(self, number: int) -> list[list[bytes]]:
+        """Decide a round, and give the frames that each gateway hears of it."""
+        if number != self._next:
+            self._histories[:] = self._steps[:] = self._decided = 0
+        self._next, self._decided = number + 1, min(self._decided + 1, frames.HISTORY_ROUNDS)
+        self._obey()
+        bits = self.field.bits(self.rng, self.sources, self._offsets_db[self._steps])
+        self.fired = (bits == 1) | (self.rng.random(len(bits)) < self.chatter)
+        alive = ~self.field.dead
+        said = self._reports(number, np.flatnonzero(alive & (self.fired | (self._steps > 0))))
+        self._histories = (self._histories << 1 | self.fired) & _HISTORY_MASK
+        # The first round spoken of began before the host did, so heartbeats wait for the second.
+        due = (self._decided == 2) | ((number + self._numbers) % self._interval == 0)
+        said += self._heartbeats(number, np.flatnonzero(alive & due))
+        heard: list[list[bytes]] = [[] for _ in self.gateways]
+        for (mote, frame), luck in zip(said, self.rng.random(len(said)).tolist(), strict=True):
+            if luck >= self.loss:
+                heard[mote % len(heard)].append(frame)
+        return heard
+
+    def _reports(self, number: int, motes: Iterable[int]) -> list[tuple[int, bytes]]:
+        said = []
+        for mote in motes:
+            name, history = self._numbers.item(mote), self._histories.item(mote)
+            bit, step = int(self.fired[mote]), self._steps.item(mote)
+            frame = frames.report_frame(self._keys[mote], name, number, bit, step, history)
+            said.append((mote, frame))
+            self._steps[mote] = self._ladder and next_step(step, history << 1 | bit, name, number)
+        return said
+
+    def _heartbeats(self, number: int, motes: Iterable[int]) -> list[tuple[int, bytes]]:
+        said = []
+        for mote in motes:
+            history, name = self._histories.item(mote), self._numbers.item(mote)
+            # Real thresholds wander, which matters for the size of the store.
+            floor_db = -60 + self.rng.integers(-1, 2) / 2
+            readings = floor_db, floor_db + 4, 3700, 0, self._digests[mote]
+            beat = frames.Heartbeat(history, self._decided, *readings)
+            said.append((mote, frames.heartbeat_frame(self._keys[mote], name, number, beat)))
+        return said
+
+    def _obey(self) -> None:
+        for gateway in self.gateways:
+            mail, gateway.mail = gateway.mail, []
+            for frame in mail:
+                kind, name, _ = frames.read_header(frame) or (-1, 0, 0)
+                for mote in np.flatnonzero(self._numbers == name):
+                    if kind == frames.COMMAND and frames.is_authentic(self._keys[mote], frame):
+                        self._digests[mote] = digest_settings(frames.frame_body(frame))
+
+
+class VirtualSite:
+    """Simulated motes and a real base station, in virtual time."""
+
+    def __init__(self, site: Site, motes: SimulatedMotes, calendar: Calendar | None = None) -> None:
+        self.site, self.motes, self.calendar = site, motes, calendar
+        self.now = 0.0
+        self.cut: set[str] = set()
+        """Links that carry nothing."""
+        self.links = {f"link{at}": gateway for at, gateway in enumerate(motes.gateways)}
+        self._updates: list[Update] = []
+        self.start()
+
+    def start(self) -> None:
+        self.base = Base(self.site, self.now, self._updates.append, self.calendar)
+        for name in self.links:
+            self.base.open_link(name, self.now)
+        self._exchange()
+        self._exchange()
+
+    def run(self, rounds: int) -> list[Update]:
+        """Let this many rounds pass, and give the updates that came."""
+        for _ in range(rounds):
+            round_s = self.base.station.setup.round_s
+            steps = max(2, round(round_s))
+            for step in range(steps):
+                self.now += round_s / steps
+                self.base.advance(self.now)
+                self._exchange()
+                if step == 0:
+                    self._speak()
+        updates, self._updates[:] = self._updates[:], []
+        return updates
+
+    def _exchange(self) -> None:
+        for name, data in self.base.outgoing(self.now):
+            if name not in self.cut:
+                self.base.receive(name, self.links[name].answer(data, self.now), self.now)
+
+    def _speak(self) -> None:
+        time = next((one.timeline for one in self.links.values() if one.timeline), None)
+        if time:
+            heard = self.motes.speak(time.at(self.now)[0] - 1)
+            for name, frames_heard in zip(self.links, heard, strict=True):
+                if name not in self.cut:
+                    self.base.receive(name, frame_lines(frames_heard), self.now)

@@ -1,0 +1,96 @@
+"""`earbit status`: the health of each mote."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earbit.files.times import iso_time
+from earbit_tools.options import site_argument
+from earbit_tools.output import format_option, tell, write_records
+
+if TYPE_CHECKING:
+    from earbit.site import Site
+    from earbit.store import MoteStatus
+
+_READINGS = ["battery_v", "rssi_dbm", "loss", "floor_db", "threshold_db", "firing_rate"]
+_STALE_S = 30
+
+
+@click.command("status")
+@site_argument
+@click.option("--counters", is_flag=True, help="Show the daemon's counts of frames and faults.")
+@format_option
+def command(site_path: Path, counters: bool, output_format: str) -> None:
+    """Show each mote's state, last contact, battery, signal, loss, noise floor and firing rate.
+
+    It reads what the daemon last stored, which is at most a few seconds old while that runs.
+    """
+    from earbit.daemon.counters import COUNTERS
+    from earbit.daemon.standing import standing
+    from earbit.site import Site
+    from earbit.store import Store
+
+    site = Site.open(site_path)
+    with Store(site.store_path) as store:
+        motes, summary = standing(site, store.fleet()), store.summary()
+    now = time.time()
+    if counters:
+        counts = summary.get("counters", {}).items()
+        rows = ({"counter": name, "count": n, "meaning": COUNTERS.get(name)} for name, n in counts)
+        write_records(rows, output_format, ["counter", "count", "meaning"])
+    else:
+        contact = "heard" if output_format == "table" else "last_contact"
+        place = ["x", "y", "lat", "lon"] if site.frame and output_format != "table" else ["x", "y"]
+        columns = ["id", *place, "state", contact, *_READINGS, "settings_pending", "faults"]
+        write_records(_records(site, motes, now, output_format), output_format, columns)
+    tell(*_overview(site, motes, summary, now))
+
+
+def _records(
+    site: "Site", motes: list["MoteStatus"], now: float, output_format: str
+) -> Iterator[dict[str, Any]]:
+    from earbit.files.records import place_record
+
+    frame = None if output_format == "table" else site.frame
+    for mote in motes:
+        record = mote._asdict()
+        if mote.x is not None and mote.y is not None:
+            record |= place_record(mote.x, mote.y, frame)
+        if mote.last_contact is not None:
+            record["last_contact"] = iso_time(mote.last_contact)
+            if output_format == "table":
+                record["heard"] = _ago(now - mote.last_contact)
+        yield record
+
+
+def _overview(
+    site: "Site", motes: list["MoteStatus"], summary: dict[str, Any], now: float
+) -> Iterator[str]:
+    states = Counter(mote.state for mote in motes).most_common()
+    yield "Motes: " + (", ".join(f"{count} {state}" for state, count in states) or "none") + "."
+    if not summary:
+        yield f"The daemon has not yet stored a round. Start it with `earbit run {site.path}`."
+        return
+    if pending := sum(mote.settings_pending for mote in motes):
+        yield f"Settings have yet to reach {pending} of them."
+    age_s = now - summary["time"]
+    if not summary["running"]:
+        yield f"The daemon is NOT RUNNING. This is how things stood {_ago(age_s)}."
+    elif age_s > _STALE_S + 3 * site.settings.motes.round_s:
+        yield f"The daemon has died, or cannot write. This is how things stood {_ago(age_s)}."
+    else:
+        for link in summary["links"]:
+            yield f"Gateway {link['name']}: {'up' if link['up'] else 'DOWN'}."
+        if not summary["links"]:
+            yield "The daemon runs, but has found no gateway."
+
+
+def _ago(seconds: float) -> str:
+    for unit, size in ("d", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit} ago"
+    return f"{max(seconds, 0):.0f} s ago"
