@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from earbit.errors import InputError
 from earbit.locator import Locator
 from earbit.results import Fix, Observation, Result
+from earbit.tracking.backdrop import Backdrop
 from earbit.tracking.bang import BangFinder
 from earbit.tracking.incidents import Incident, IncidentEvent, Incidents
 from earbit.tracking.tracker import TrackedFix, Tracker
@@ -74,7 +75,10 @@ class Pipeline:
         close_rounds = max(math.ceil(CLOSE_S / round_s), coast_rounds + 1)
         self._tracker = Tracker(layout.extent or 1.0, round_s, coast_rounds, next_ids[0])
         reach = _REACH_IN_SPACINGS * layout.spacing
-        self._incidents = Incidents(reach, confirm_rounds, close_rounds, next_ids[1])
+        self._backdrop = Backdrop(3 * confirm_rounds + coast_rounds + 2)
+        self._incidents = Incidents(
+            self._backdrop, reach, confirm_rounds, close_rounds, next_ids[1]
+        )
 
     @property
     def next_ids(self) -> NextIds:
@@ -103,8 +107,6 @@ class Pipeline:
         if not self.track:
             return RoundResult(number, result, result.fixes)
         result, fixes = self._follow(number, observation, result)
-        if result.site_noise:
-            self._incidents.note_noise(number)
         events: list[IncidentEvent] = []
         if self._tracker.tracks or self._incidents.open:
             events = self._incidents.step(number, self._tracker.tracks)
@@ -131,9 +133,10 @@ class Pipeline:
         for name, part in self._parts().items():
             part.restore(state[name])
 
-    def _parts(self) -> dict[str, Locator | BangFinder | Tracker | Incidents]:
+    def _parts(self) -> dict[str, Locator | Backdrop | BangFinder | Tracker | Incidents]:
         return {
             "locator": self.locator,
+            "backdrop": self._backdrop,
             "bangs": self._bangs,
             "tracks": self._tracker,
             "incidents": self._incidents,
@@ -143,10 +146,11 @@ class Pipeline:
         self, number: int, observation: Observation, result: Result
     ) -> tuple[Result, list[TrackedFix]]:
         """Update the tracks. A bang's fix replaces what the locator made of this round alone."""
-        bang = self._bangs.step(number, observation, result)
+        busy = self._backdrop.note(number, observation, result)
+        bang = self._bangs.step(number, observation, result, busy)
         if bang is None:
             return result, self._tracker.step(number, result.fixes) if result.fixes else []
         unplaced = all(track.last_round < bang.first_round for track in self._tracker.tracks)
-        self._incidents.forget_noise(bang.first_round)
+        self._backdrop.explain(bang.first_round, bang.last_round)
         fix = self._tracker.place_bang(bang.last_round, bang.result.fixes[0], bang.first_round)
         return (bang.result, [fix]) if bang.last_round == number or unplaced else (result, [])

@@ -15,12 +15,14 @@ import numpy as np
 from earbit.locator import Locator
 from earbit.results import Fix, Floats, Mask, Observation, Result
 from earbit.scene import SPEED_OF_SOUND_M_S, distances
+from earbit.tracking.backdrop import surprise
 
 LONGEST_BANG_S = 0.6  # with its echoes
 MAX_SPAN_ROUNDS = 40
-# The share of the firing that a wavefront must explain: after a fix, and where none was given.
-_FIT_AFTER_FIX = 0.25
-_FIT_WITHOUT_FIX = 0.8
+# The share of the firing that a wavefront must explain, and the cost of each mote that it passes
+# in silence. With no detection to go by, only a loud, sharp-edged one can be told from weather.
+_FIT_AFTER_FIX = (0.3, 0.25)
+_FIT_WITHOUT_FIX = (0.8, 1.0)
 
 
 class Bang(NamedTuple):
@@ -43,11 +45,13 @@ class BangFinder:
         self._busy = False
         self._origin: tuple[float, float] | None = None  # the first fix since the onset
 
-    def step(self, number: int, observation: Observation, result: Result) -> Bang | None:
-        """The bang that this round continues or has just ended, if any."""
+    def step(
+        self, number: int, observation: Observation, result: Result, busy: bool
+    ) -> Bang | None:
+        """The bang that this round continues or has just ended. `busy` is from `Backdrop`."""
         if self._last_round != number - 1:
             self._window, self._onset, self._busy = deque(), None, False
-        was_busy, self._busy = self._busy, result.detected or result.site_noise
+        was_busy, self._busy = self._busy, busy
         self._last_round = number
         if self._busy and not was_busy:
             self._onset, self._origin = number, None
@@ -81,13 +85,18 @@ class BangFinder:
             return None
         if number > onset and self._busy and not self._has_passed():
             return None
+        detected = self._origin is not None or (number > onset and bool(result.fixes))
+        excess, evidence = self._firing()
+        if not detected and evidence < -math.log(self._locator.options.site_false_alarm_rate):
+            return None
         event = self._locator.locate_event(list(self._window))
         if not event.fixes:
             return None
         fix = event.fixes[0]
-        if self._origin is None and fix.radius_m > self._locator.layout.extent / 4:
+        if not detected and fix.radius_m > self._locator.layout.extent / 3:
             return None
-        if self._fit(fix) < (_FIT_WITHOUT_FIX if self._origin is None else _FIT_AFTER_FIX):
+        share, miss_cost = _FIT_AFTER_FIX if detected else _FIT_WITHOUT_FIX
+        if self._explained(fix, miss_cost) < share * excess:
             return None
         self._origin = self._origin or (fix.x, fix.y)
         last_round = number if self._busy else number - 1
@@ -102,19 +111,21 @@ class BangFinder:
             first = first[np.argsort(nearness)[: max(3, len(first) // 8)]]
         return 3 * np.count_nonzero(now.heard[first]) <= len(first)
 
-    def _fit(self, fix: Fix) -> float:
-        heard = np.array([one.heard for one in self._window])
-        merged = Observation.merge(self._window)
-        distance = distances(self._locator.layout.positions, (fix.x, fix.y))[:, 0]
-        known = merged.known
-        explained = wavefront_score(heard[:, known], distance[known] / self._ring_width)
-        by_chance = merged.false_alarm_rate[known].mean()
-        excess = (heard.any(axis=0).sum() - by_chance * known.sum()) / (1 - by_chance)
-        return explained / max(excess, 1.0)
+    def _firing(self) -> tuple[float, float]:
+        """How many more motes fired in the window than chance gives, and how surprising that is."""
+        heard = int(np.logical_or.reduce([one.heard for one in self._window]).sum())
+        calm = np.prod([1 - one.firing_rate * one.known for one in self._window], axis=0)
+        return (heard - (1 - calm).sum()) / calm.mean(), surprise(heard, (1 - calm).sum())
+
+    def _explained(self, fix: Fix, miss_cost: float) -> float:
+        known = np.logical_or.reduce([one.known for one in self._window])
+        heard = np.array([one.heard[known] for one in self._window])
+        distance = distances(self._locator.layout.positions[known], (fix.x, fix.y))[:, 0]
+        return wavefront_score(heard, distance / self._ring_width, miss_cost)
 
 
-def wavefront_score(heard: Mask, delays: Floats) -> int:
-    """The motes that fired when a wavefront reached them, less those that did not.
+def wavefront_score(heard: Mask, delays: Floats, miss_cost: float) -> float:
+    """The motes that fired when a wavefront reached them, less `miss_cost` for each that did not.
 
     `heard` is (rounds, N) and `delays` is (N,) in rounds. The time of the sound and the range
     within which motes count are those that score best.
@@ -123,7 +134,7 @@ def wavefront_score(heard: Mask, delays: Floats) -> int:
     starts = np.arange(-1, len(heard), 1 / 16) - delays[order[0]]
     arrival = np.floor(starts[:, None] + delays[order]).astype(int)
     hit = (arrival >= 0) & (arrival < len(heard)) & heard[arrival.clip(0, len(heard) - 1), order]
-    return int(np.cumsum(2 * hit - 1, axis=1).max())
+    return float(np.cumsum(np.where(hit, 1.0, -miss_cost), axis=1).max())
 
 
 def _pack(observation: Observation) -> dict[str, Any]:

@@ -1,20 +1,17 @@
 """Groups tracks into incidents: what a person is told about, once."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from earbit.tracking.backdrop import Backdrop
 from earbit.tracking.tracker import Track
 
 MAX_OPEN_INCIDENTS = 32
 MAX_TRACK_IDS = 64
 # Beside a source that is being heard, an odd second fix is more often an error than a source.
 _FIXES_BESIDE_ANOTHER = 3
-# Amid site-wide noise a track needs this many fixes, and more fixes than noisy rounds.
-_FIXES_AMID_NOISE = 8
-_NOISE_MEMORY = 256
 
 
 @dataclass(frozen=True)
@@ -52,22 +49,19 @@ class Incidents:
     """
 
     def __init__(
-        self, reach: float, confirm_rounds: int, close_rounds: int, next_id: int = 1
+        self,
+        backdrop: Backdrop,
+        reach: float,
+        confirm_rounds: int,
+        close_rounds: int,
+        next_id: int = 1,
     ) -> None:
         self.open: dict[int, Incident] = {}
         self.next_id = next_id
         self._reach = reach
         self._confirm_rounds = confirm_rounds
         self._close_rounds = close_rounds
-        self._noisy_rounds: deque[int] = deque(maxlen=_NOISE_MEMORY)
-
-    def note_noise(self, number: int) -> None:
-        self._noisy_rounds.append(number)
-
-    def forget_noise(self, since: int) -> None:
-        """What passed for site-wide noise from round `since` on was a loud bang."""
-        while self._noisy_rounds and self._noisy_rounds[-1] >= since:
-            self._noisy_rounds.pop()
+        self._backdrop = backdrop
 
     def step(self, number: int, tracks: Sequence[Track]) -> list[IncidentEvent]:
         """What changes in round `number`, in which the tracks have just been updated."""
@@ -89,7 +83,7 @@ class Incidents:
 
     def state(self) -> dict[str, Any]:
         incidents = [asdict(one) | {"track_ids": list(one.track_ids)} for one in self.open.values()]
-        return {"next_id": self.next_id, "open": incidents, "noisy": list(self._noisy_rounds)}
+        return {"next_id": self.next_id, "open": incidents}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.next_id = state["next_id"]
@@ -97,17 +91,15 @@ class Incidents:
             one["id"]: Incident(**(one | {"track_ids": tuple(one["track_ids"])}))
             for one in state["open"]
         }
-        self._noisy_rounds = deque(state["noisy"], maxlen=_NOISE_MEMORY)
 
     def _is_confirmed(self, track: Track, number: int, tracks: Sequence[Track]) -> bool:
         if number - track.first_round < self._confirm_rounds:
             return False
-        since = track.first_round - 2 * self._confirm_rounds
-        noisy = sum(
-            since <= one <= track.last_round + self._confirm_rounds for one in self._noisy_rounds
-        )
-        if noisy:
-            return track.fixes >= _FIXES_AMID_NOISE and track.fixes > noisy
+        wait = self._confirm_rounds
+        if not self._backdrop.allows(
+            track.fixes, track.last_round - 3 * wait, track.last_round + wait
+        ):
+            return False
         overshadowed = any(
             other.first_round < track.first_round <= other.last_round + 1
             and other.fixes >= _FIXES_BESIDE_ANOTHER
