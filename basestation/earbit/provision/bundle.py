@@ -43,9 +43,8 @@ def bundle_source(modules: Iterable[str], native: bool = True) -> str:
 def script_source(module: str) -> str:
     """A module as a script for `mpremote exec`, using the bundle that is on the board."""
     tree = _Slimmer(native=True).visit(parse_module(module))
-    for node in filter(_own_import, tree.body):
-        node.module = BUNDLE
-    return ast.unparse(tree) + "\n"
+    body = [ast.unparse(node) for node in tree.body if not _own_import(node)]
+    return "\n".join([f"from {BUNDLE} import *", *body, ""])
 
 
 def _own_import(node: ast.stmt) -> str | None:

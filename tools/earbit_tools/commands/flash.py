@@ -35,11 +35,11 @@ def command(
         raise click.UsageError("give the board's --port; `mpremote devs` lists them")
 
     from earbit.files.safe_text import printable
+    from earbit.provision.remote import Remote
     from earbit.site import Site
     from earbit_tools.flashing.batch import flash_batch
     from earbit_tools.flashing.flasher import COLUMNS, Flasher
     from earbit_tools.flashing.identify import identify
-    from earbit_tools.flashing.remote import Remote
     from earbit_tools.flashing.roles import gateway_radio
     from earbit_tools.output import RecordWriter, write_records
 

@@ -8,10 +8,10 @@ from typing import Any
 from serial.tools.list_ports import comports
 
 from earbit.errors import EarbitError
+from earbit.provision.remote import Remote
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import identify
 from earbit_tools.flashing.ledger import Ledger
-from earbit_tools.flashing.remote import Remote
 
 _POLL_S = 0.2
 # A board on native USB vanishes for a moment at each reset, which is not an unplugging.

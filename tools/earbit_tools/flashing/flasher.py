@@ -6,11 +6,11 @@ from typing import Any
 
 from earbit.errors import InputError
 from earbit.provision import gateway_files, mote_files
+from earbit.provision.remote import BoardError, Remote
 from earbit.site import Mote, Site
 from earbit_tools.flashing.identify import Identity, suitable_profile
 from earbit_tools.flashing.install import install
 from earbit_tools.flashing.ledger import Ledger
-from earbit_tools.flashing.remote import BoardError, Remote
 from earbit_tools.flashing.selftest import problems, run_self_test
 
 COLUMNS = ["mote", "board", "board_id", "micropython", "level_db", "gateway_rssi_dbm"]

@@ -8,7 +8,7 @@ from earbit.errors import InputError
 from earbit.provision import Profile, load_profile, load_profiles
 from earbit.provision.compiler import ARCHITECTURES, MPY_VERSION
 from earbit.provision.profiles import FAMILIES
-from earbit_tools.flashing.remote import Remote
+from earbit.provision.remote import Remote
 
 OLDEST_MICROPYTHON = (1, 26)
 _DOWNLOAD = "from https://micropython.org/download (see docs/building-a-mote.md)"

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from earbit.provision.image import MAIN_FILE, Files
-from earbit_tools.flashing.remote import BoardError, Remote, exec_for_result
+from earbit.provision.remote import BoardError, Remote, exec_for_result
 
 # Settings that came by radio would override the flashed ones, and a .py shadows its .mpy.
 _STALE = (MAIN_FILE, "settings.bin", "earbit.py", "model.bin", "sensors.py", "sensors.mpy")

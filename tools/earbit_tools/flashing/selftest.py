@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from earbit.provision.bundle import BUNDLE, script_source
+from earbit.provision.bundle import script_source
+from earbit.provision.remote import Remote
 from earbit_protocol.frames import FAULT_CLIPPING, FAULT_SILENT
-from earbit_tools.flashing.remote import Remote
 
 _RATE_HZ = 16000
 _RATE_TOLERANCE = 0.04  # ticks on an RC oscillator may be 3% out
@@ -12,7 +12,7 @@ _LOUDEST_DB = -20  # 100 dB SPL on the usual microphones, which no workbench is
 
 
 def run_self_test(remote: Remote) -> dict[str, Any]:
-    script = f"from {BUNDLE} import make_board\n" + script_source("earbit_firmware.selftest")
+    script = script_source("earbit_firmware.selftest")
     findings: dict[str, Any] = remote.evaluate("self_test(make_board)", script)
     return findings
 

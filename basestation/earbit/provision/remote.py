@@ -9,8 +9,10 @@ from typing import Any
 from earbit.errors import EarbitError
 
 _ATTEMPTS = 4  # a board that resets when its port opens misses the first Ctrl-C
-_RETRY_S = 1.5  # native USB takes a second or so to come back after a reset
+_BOOT_S = 1.5  # until then a board misses Ctrl-C, and on native USB it has no port
 _RESULT = "earbit result: "
+_CONNECTION_FAILURES = ("failed to access", "could not enter raw repl", "device disconnected")
+_NO_PROMPT = "A blank chip needs MicroPython first: see docs/building-a-mote.md"
 
 
 class BoardError(EarbitError):
@@ -20,6 +22,7 @@ class BoardError(EarbitError):
 class Remote:
     def __init__(self, port: str) -> None:
         self.port = port
+        self._booted_at = 0.0
 
     def run(self, *commands: list[str], timeout_s: float = 60) -> str:
         """Run mpremote commands in one connection, and return what they print."""
@@ -27,7 +30,7 @@ class Remote:
         for command in commands:
             arguments += [*command, "+"]
         for attempt in range(_ATTEMPTS):
-            time.sleep(_RETRY_S if attempt else 0)
+            time.sleep(_BOOT_S if attempt else max(0, self._booted_at - time.monotonic()))
             try:
                 done = subprocess.run(
                     arguments[:-1], capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout_s
@@ -56,6 +59,7 @@ class Remote:
 
     def reset(self) -> None:
         self.run(["reset"])
+        self._booted_at = time.monotonic() + _BOOT_S
 
     def _explain(self, output: str) -> str:
         if "failed to access" in output:
@@ -67,10 +71,6 @@ class Remote:
             return f"no MicroPython prompt on {self.port}. {_NO_PROMPT}"
         last_line = output.strip().splitlines()[-1:] or ["no output"]
         return f"the board on {self.port} failed: {last_line[0]}"
-
-
-_CONNECTION_FAILURES = ("failed to access", "could not enter raw repl", "device disconnected")
-_NO_PROMPT = "A blank chip needs MicroPython first: see docs/building-a-mote.md"
 
 
 def exec_for_result(expression: str, setup: str = "") -> list[str]:

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from earbit.errors import InputError
+from earbit.provision import gateway_files, load_profile, load_profiles, mote_files
+from earbit.provision.bundle import bundle_source
+from earbit.provision.compiler import ARCHITECTURES
+from earbit.site import Site
+from earbit_hil.flash import Flash
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return Site.create(tmp_path_factory.mktemp("site"), ["a", "b"], [(0, 0), (10, 0)])
+
+
+@pytest.mark.parametrize("profile", load_profiles().values(), ids=list(load_profiles()))
+def test_each_board_gets_code_for_its_own_processor(site, profile):
+    files = mote_files(site, "a", profile, profile.arch)
+    assert ARCHITECTURES[files["earbit.mpy"][2] >> 2 & 0xF] == profile.arch
+    assert list(files)[-1] == "main.py"
+
+
+def test_the_arm_build_leaves_room_for_a_model_and_a_settings_rewrite(site):
+    flash = Flash(64 * 1024)
+    flash.write(
+        mote_files(site, "a", load_profile("dk"), "armv7emsp") | {"model.bin": bytes(12_000)}
+    )
+    for counter in range(200):
+        flash.write({"settings.bin": bytes([counter]) * 18})
+    assert flash.read("settings.bin") == bytes([199]) * 18
+    flash.close()
+
+
+def test_files_that_do_not_fit_are_refused(site):
+    tiny = load_profile("dk").model_copy(update={"filesystem_kib": 24})
+    with pytest.raises(InputError, match="KiB more than the dk board has"):
+        mote_files(site, "a", tiny, tiny.arch)
+
+
+def test_a_board_holds_no_key_but_its_own_and_the_beacons(site):
+    profile = load_profile("esp32")
+    boards = [mote_files(site, mote, profile, None) for mote in "ab"]
+    boards.append(gateway_files(site, "ble", profile, None))
+    a, b, gateway = (json.loads(files["config.json"]) for files in boards)
+    assert a["key"] != b["key"]
+    assert "key" not in gateway
+    everything = b"".join(data for files in boards for data in files.values())
+    assert site.read_key() not in everything
+    assert site.read_key().hex().encode() not in everything
+
+
+def test_an_nrf_cannot_be_a_gateway(site):
+    with pytest.raises(InputError, match="must be an ESP32"):
+        gateway_files(site, "ble", load_profile("xiao"), "armv7emsp")
+
+
+def test_private_names_of_different_modules_stay_apart():
+    names = {"const": int}
+    exec(bundle_source(["earbit_protocol.lines", "earbit_protocol.frames"]), names)
+    assert names["decode_line"](names["encode_line"](b"Q")) == (b"Q", b"")
+    source = bundle_source(["earbit_firmware.nrf.pdm", "earbit_protocol.lines"])
+    assert len({line.split()[0] for line in source.splitlines() if line.startswith("_START")}) == 3

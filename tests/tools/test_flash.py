@@ -1,0 +1,170 @@
+"""`earbit flash` and `earbit firmware`, with the real mpremote on emulated boards."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from earbit.errors import InputError
+from earbit.provision import load_profile, mote_files
+from earbit.provision.remote import BoardError, Remote
+from earbit.site import Site
+from earbit_hil.world import World
+from earbit_tools.flashing import batch
+from earbit_tools.flashing.flasher import Flasher
+from earbit_tools.flashing.identify import Identity, suitable_profile
+from earbit_tools.flashing.install import install
+
+C3 = Identity(
+    "micropython",
+    (1, 26, 0),
+    "ESP32C3 module with ESP32C3",
+    11 << 10 | 3 << 8 | 6,
+    "0011",
+    2**21,
+    ["espnow", "network", "hashlib", "json"],
+)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site.create(tmp_path / "site", ["a", "b'; import os #"], [(0, 0), (10, 0)])
+
+
+@contextmanager
+def plugged_in(tmp_path, *models, files=None):
+    with World(step_s=0.02) as world:
+        boards = [world.add_board(model, files) for model in models]
+        for board in boards:
+            board.serial.bytes_per_s = 1_000_000
+        world.run(6 if files else 1)
+        port = boards[0].serial.open_pty(tmp_path / "port")
+        with world.real_time():
+            yield world, port, *boards
+
+
+def expected_files(site, model, mote="a"):
+    return mote_files(site, mote, load_profile(model), "x64")
+
+
+def wait_for_join(world):
+    with world.paused():
+        frames = world.air.sniff()
+        world.run_until(lambda: frames, 10)
+
+
+@pytest.mark.parametrize("model", ["esp32", "nano33"])
+def test_a_running_mote_is_flashed_over_its_watchdog(cli, site, tmp_path, model):
+    other = site.motes[1].id
+    old = expected_files(site, model, other) | {"settings.bin": bytes(18), "notes.txt": b"mine"}
+    with plugged_in(tmp_path, model, files=old) as (world, port, board):
+        result = cli("flash", site.path, "--port", port, "--mote", "a", "--format", "jsonl")
+        assert result.exit_code == 0, result.output
+        wait_for_join(world)
+        with world.paused():
+            assert board.flash.files() == expected_files(site, model) | {"notes.txt": b"mine"}
+    record = json.loads(result.stdout)
+    assert (record["mote"], record["board"]) == ("a", model)
+    assert -90 < record["level_db"] < -60
+    assert "watchdog" not in board.resets
+    assert board.notes == []
+    assert json.loads(expected_files(site, model)["config.json"])["key"] not in result.output
+
+
+def test_a_flash_cut_off_by_a_power_loss_is_mended_by_another(site, tmp_path):
+    files = expected_files(site, "dk")
+    old = files | {"earbit.mpy": files["earbit.mpy"] + b"older"}
+    with plugged_in(tmp_path, "dk", files=old) as (world, port, board):
+        with world.paused():
+            board.cut_power_at_write(40)
+            world.every(1, lambda: board.powered or board.power_on())
+        with pytest.raises(BoardError):
+            install(Remote(str(port)), files)
+        with world.paused():
+            assert "main.py" not in board.flash.files()
+        install(Remote(str(port)), files)
+        with world.paused():
+            assert board.flash.files() == files
+
+
+def test_a_stuck_microphone_fails_the_self_test(cli, site, tmp_path):
+    with plugged_in(tmp_path, "esp32c6") as (_, port, board):
+        board.microphone.fault = "stuck"
+        result = cli("flash", site.path, "--port", port, "--mote", "a")
+    assert result.exit_code == 1
+    assert "silent or stuck" in result.stderr
+    assert json.loads((site.path / "flashed.json").read_text())["boards"] == {}
+
+
+def test_a_batch_resumes_and_knows_a_board_that_is_done(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "_UNPLUGGED_S", 0)
+    messages = []
+    with plugged_in(tmp_path, "esp32s3", "esp32s3") as (world, port, first, second):
+
+        def say(message):
+            messages.append(message)
+            if "already" in message:
+                with world.paused():
+                    first.serial.close()
+                threading.Timer(1, plug_in_second).start()
+
+        def plug_in_second():
+            with world.paused():
+                second.serial.open_pty(port)
+
+        flasher = Flasher(site, self_test=False, say=say)
+        assert next(batch.flash_batch(flasher, str(port)))["mote"] == "a"
+        resumed = list(batch.flash_batch(flasher, str(port)))
+        with world.paused():
+            configs = [json.loads(board.flash.read("config.json")) for board in (first, second)]
+    assert [record["mote"] for record in resumed] == [site.motes[1].id]
+    assert [config["mote"] for config in configs] == [1, 2]
+    assert "That board is a already. Unplug it." in messages
+
+
+def test_the_printed_mpremote_command_installs_a_gateway(cli, site, tmp_path):
+    folder = tmp_path / "files"
+    result = cli("firmware", site.path, "--gateway", "--arch", "x64", "-o", folder)
+    assert (folder / "config.json").stat().st_mode & 0o077 == 0
+    with plugged_in(tmp_path, "esp32") as (world, port, board):
+        command = result.stdout.replace("PORT", str(port)).split()
+        subprocess.run([sys.executable, "-m", *command], check=True, timeout=60)
+        with world.paused():
+            world.run_until(lambda: b"#EH" in board.serial.peek(), 10)
+
+
+@pytest.mark.parametrize(
+    ("change", "radio", "remedy"),
+    [
+        ({"version": (1, 22, 2)}, None, "1.22.2; install MicroPython 1.26 or later"),
+        ({"interpreter": "circuitpython", "version": (9, 2, 0)}, None, "circuitpython"),
+        ({"mpy": 7}, None, "upgrade Earbit"),
+        ({"machine": "PCA10040 with NRF52832"}, None, "add a profile"),
+        ({"modules": ["json"]}, None, "lacks espnow, network, hashlib"),
+        ({}, "ble", "lacks bluetooth"),
+    ],
+)
+def test_an_unsuitable_board_is_refused_with_the_remedy(site, change, radio, remedy):
+    with pytest.raises(InputError, match=remedy):
+        suitable_profile(replace(C3, **change), site.path, None, radio)
+
+
+def test_a_sites_own_profile_wins(site):
+    assert suitable_profile(C3, site.path, None).name == "esp32c3"
+    (site.path / "boards").mkdir()
+    (site.path / "boards" / "mine.toml").write_text(
+        'family = "esp32"\nmachine = "with ESP32-C3"\narch = "rv32imc"\nfilesystem_kib = 2048\n'
+        "pins = { sck = 6, ws = 7, sd = 10 }\n"
+    )
+    assert suitable_profile(C3, site.path, None).pins == {"sck": 6, "ws": 7, "sd": 10}
+    with pytest.raises(InputError, match="is for 'XIAO"):
+        suitable_profile(C3, site.path, "xiao")
+
+
+def test_an_unknown_mote_is_refused_before_any_port_is_opened(cli, site, tmp_path):
+    result = cli("flash", site.path, "--port", tmp_path / "none", "--mote", "z")
+    assert "no mote 'z'" in result.stderr
