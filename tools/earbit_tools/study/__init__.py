@@ -7,4 +7,6 @@ Its rows are printed and saved as results.csv.
 STUDIES = {
     "paper": "earbit_tools.study.paper:run",
     "scenes": "earbit_tools.study.scenes:run",
+    "tracking": "earbit_tools.study.tracking:run",
+    "weather": "earbit_tools.study.weather:run",
 }

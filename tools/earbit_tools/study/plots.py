@@ -20,6 +20,7 @@ AXIS_LABELS = {
     "deaf": "Share of deaf motes",
     "dead": "Share of dead motes",
     "loss": "Share of reports lost",
+    "source_xy": "x and y of the source (m)",
 }
 
 

@@ -1,0 +1,62 @@
+"""False incidents on a site with gusts and showers but no source. A run is one day."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from earbit.locator import Locator
+from earbit.pipeline import Pipeline
+from earbit.scene import Field, Floats, Scene, Weather
+from earbit_tools.study.bench import Bench
+from earbit_tools.study.summary import Row
+
+SITE = Scene(motes=100, size_m=300, false_alarm_rate=0.01)
+ROUNDS_PER_DAY = 86_400
+_BLOCK_ROUNDS = 1000
+_COUNTS = ("rounds", "weather_rounds", "site_noise_rounds", "detections", "false_incidents")
+
+
+def run(bench: Bench) -> list[Row]:
+    days = bench.runs(70)
+    tasks = [
+        (min(7, days - first) * ROUNDS_PER_DAY, [bench.seed, first]) for first in range(0, days, 7)
+    ]
+    weeks = bench.map(listen, tasks, "Weeks")
+    totals = [*enumerate(weeks, 1), ("all", sum(weeks, Counter[str]()))]
+    return [{"week": str(week)} | {key: counts[key] for key in _COUNTS} for week, counts in totals]
+
+
+def listen(rounds: int, seed: list[int], weather: Weather | None = None) -> Counter[str]:
+    """Every round of 1 s goes through a pipeline with default settings, on a layout of its own."""
+    rng = np.random.default_rng(seed)
+    field = SITE.deploy(rng)
+    pipeline = Pipeline(Locator(field.positions, false_alarm_rate=SITE.false_alarm_rate))
+    counts = Counter[str]()
+    for noise_db in _noise(rng, field, rounds, weather or Weather()):
+        counts["weather_rounds"] += int(noise_db.any(axis=1).sum())
+        for bits in field.decide(rng, np.zeros_like(noise_db), noise_db=noise_db):
+            result = pipeline.step(counts["rounds"], bits)
+            counts["rounds"] += 1
+            counts["detections"] += result.detected
+            counts["site_noise_rounds"] += result.site_noise
+    pipeline.finish()
+    counts["false_incidents"] = pipeline.next_ids.incident - 1
+    return counts
+
+
+def _noise(
+    rng: np.random.Generator, field: Field, rounds: int, weather: Weather
+) -> Iterator[Floats]:
+    """The rise of the noise in all rounds, as blocks of shape (some rounds, motes)."""
+    motes, done = len(field.positions), 0
+    for start, rise_db in weather.spells(rng, field.positions, rounds):
+        yield from _calm(start - done, motes)
+        yield rise_db
+        done = start + len(rise_db)
+    yield from _calm(rounds - done, motes)
+
+
+def _calm(rounds: int, motes: int) -> Iterator[Floats]:
+    for first in range(0, rounds, _BLOCK_ROUNDS):
+        yield np.zeros((min(_BLOCK_ROUNDS, rounds - first), motes))
