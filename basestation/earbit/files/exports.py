@@ -11,7 +11,7 @@ from earbit.geo import Frame
 from earbit.store import Store, StoredFix, Stretch
 
 _PLACE = ("x", "y", "lat", "lon")
-_FIX = (*_PLACE, "radius_m", "outside")
+_FIX = (*_PLACE, "radius_m", "outside", "speed_m_s", "heading_deg")
 # Far longer than any track coasts. A track that has been idle so long is written and forgotten.
 _TRACK_IDLE_ROUNDS = 10_000
 
@@ -26,13 +26,13 @@ def _rounds(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Rec
     for stored in store.rounds(stretch):
         record = round_record(stored.number, stored, frame)
         for entry, fix in zip(record["fixes"], stored.fixes, strict=True):
-            entry |= {"track": fix.track, "incident": fix.incident}
+            entry["incident"] = fix.incident
         yield {"round": stored.number, "time": iso_time(stored.time)} | record
 
 
 def _fixes(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
     for fix in store.fixes(stretch):
-        yield _timed(fix, frame) | {"track": fix.track, "incident": fix.incident}
+        yield _timed(fix, frame) | {"incident": fix.incident}
 
 
 def _tracks(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
@@ -72,9 +72,12 @@ def _incidents(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[
             "last_round": incident.last_round,
             **place,
             "radius_m": incident.radius_m and round(incident.radius_m, 3),
+            "outside": incident.outside,
+            "bang": incident.bang,
             "open": incident.open,
             "verdict": incident.verdict,
             "note": incident.note,
+            **dict(zip(("found_x", "found_y"), incident.found or (None, None), strict=True)),
         }
 
 
@@ -115,7 +118,8 @@ EXPORTS = {
         _incidents,
         (
             *("incident", "start", "end", "first_round", "last_round"),
-            *(*_PLACE, "radius_m", "open", "verdict", "note"),
+            *(*_PLACE, "radius_m", "outside", "bang", "open"),
+            *("verdict", "note", "found_x", "found_y"),
         ),
         lambda record: _point(f"incident {record['incident']}", record, "start"),
     ),

@@ -9,13 +9,16 @@ from earbit.files.degrees import parse_degrees
 from earbit.files.hints import PositionHints
 from earbit.files.points import are_degrees_of, from_degrees, from_metres
 from earbit.files.positions import FAR_REMEDY, is_far, read_positions
+from earbit.geo import Frame
 from earbit.site.roster import Place, Roster
 
 
-def from_file(roster: Roster, path: Path, hints: PositionHints) -> list[Place]:
+def from_file(roster: Roster, path: Path, hints: PositionHints) -> tuple[list[Place], Frame | None]:
+    """The places, and the file's own frame."""
     positions = read_positions(path, hints)
     xy = positions.in_frame(roster.frame, path)
-    return [(mote_id, x, y) for mote_id, (x, y) in zip(positions.ids, xy.tolist(), strict=True)]
+    places = [(mote_id, x, y) for mote_id, (x, y) in zip(positions.ids, xy.tolist(), strict=True)]
+    return places, positions.frame
 
 
 def at_metres(roster: Roster, mote_id: str, x: float, y: float, hints: PositionHints) -> Place:

@@ -94,6 +94,10 @@ class Roster(Section):
         new = {self.mote(mote_id).id: {"x": x, "y": y} for mote_id, x, y in places}
         return self._with([mote.model_dump() | new.get(mote.id, {}) for mote in self.motes])
 
+    def anchored(self, frame: Frame | None) -> "Roster":
+        """A site of local metres learns where on Earth it is. A frame never changes after that."""
+        return Roster(frame=self.frame or frame, motes=self.motes, retired=self.retired)
+
     def switched(self, mote_id: str, enabled: bool) -> "Roster":
         return self._with(self._changed(mote_id, enabled=enabled))
 

@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from earbit.errors import InputError
 
@@ -14,6 +20,15 @@ class Section(BaseModel):
     """A table of settings. Each field's description is its comment in site.toml and in the docs."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_not_one(cls, value: object, check: ValidatorFunctionWrapHandler) -> object:
+        """Otherwise `retention_days = true` would quietly keep one day."""
+        checked = check(value)
+        if isinstance(value, bool) and not isinstance(checked, bool):
+            raise ValueError("should be a number, not true or false")
+        return checked
 
 
 def validated(model: type[Model], data: Mapping[str, Any], source: object) -> Model:

@@ -1,6 +1,7 @@
 """`earbit mote`: change a site's motes. A running daemon follows the changes."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,9 @@ from earbit_tools.options import FILE, Command, position_options, site_argument
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
+    from earbit.geo import Frame
     from earbit.site import Roster, Site
+    from earbit.site.roster import Place
 
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 
@@ -54,8 +57,8 @@ def list_motes(site_path: Path, output_format: str) -> None:
 def add(site_path: Path, **given: Any) -> None:
     """Add a mote, or all those in a file."""
     site = _open(site_path)
-    places = _places(site, **given)
-    site.change_motes(lambda roster: roster.added(places))
+    places, frame = _places(site, **given)
+    site.change_motes(lambda roster: roster.added(places).anchored(frame))
     tell(f"Added {_named(places)}. Next: earbit flash {site_path} --port PORT --mote ID")
 
 
@@ -65,8 +68,8 @@ def add(site_path: Path, **given: Any) -> None:
 def move(site_path: Path, **given: Any) -> None:
     """Give a mote, or all those in a file, a new position from now on."""
     site = _open(site_path)
-    places = _places(site, **given)
-    site.change_motes(lambda roster: roster.moved(places))
+    places, frame = _places(site, **given)
+    site.change_motes(lambda roster: roster.moved(places).anchored(frame))
     tell(f"Moved {_named(places)}.")
 
 
@@ -116,19 +119,18 @@ def _change_each(
     site_path: Path, ids: tuple[str, ...], change: Callable[["Roster", str], "Roster"]
 ) -> None:
     """All of the motes change, or none."""
-    from functools import reduce
-
     _open(site_path).change_motes(lambda roster: reduce(change, dict.fromkeys(ids), roster))
 
 
 def _places(
     site: "Site", mote_id: str | None, path: Path | None, hints: PositionHints, **point: Any
-) -> list[tuple[str, float, float]]:
+) -> tuple[list["Place"], "Frame | None"]:
     from earbit.site import placing
 
     given = {key for key, value in point.items() if value is not None}
+    frame = None
     if path and not given and mote_id is None:
-        places = placing.from_file(site.roster, path, hints)
+        places, frame = placing.from_file(site.roster, path, hints)
     elif not path and mote_id is not None and given == {"x", "y"}:
         places = [placing.at_metres(site.roster, mote_id, point["x"], point["y"], hints)]
     elif not path and mote_id is not None and given == {"lat", "lon"}:
@@ -137,9 +139,9 @@ def _places(
         raise click.UsageError("give an ID with --x and --y or --lat and --lon; or --positions")
     if not hints.allow_far:
         placing.refuse_far(site.roster, places)
-    return places
+    return places, frame
 
 
-def _named(places: list[tuple[str, float, float]]) -> str:
+def _named(places: list["Place"]) -> str:
     mote_id, x, y = places[0]
     return f"{mote_id} at x {x:.1f}, y {y:.1f}" if len(places) == 1 else f"{len(places)} motes"

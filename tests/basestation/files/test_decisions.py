@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from earbit.errors import InputError
+from earbit.files.decisions import read_decisions
+from earbit.files.truth import read_truth
+from earbit.geo import Frame
+from support.files import file as file
+
+IDS = ["007", "Bäck 2"]
+
+
+def test_shuffled_rows_with_gaps_give_the_matrix_that_they_came_from(file):
+    rng = np.random.default_rng(0)
+    bits = rng.choice([0, 1, np.nan], (400, 200))
+    bits[:, 0] = 1
+    rows = [f"{3 * r},m{m},{bits[r, m]:.0f}" for r, m in np.argwhere(~np.isnan(bits))]
+    path = file("\n".join(["round,mote,bit", *rng.permutation(rows), rows[0]]))
+    decisions = read_decisions(path, [f"m{m}" for m in range(200)])
+    numbers, rounds, offsets = zip(*decisions, strict=True)
+    assert numbers == tuple(range(0, 1200, 3))
+    np.testing.assert_array_equal(rounds, bits)
+    np.testing.assert_array_equal(decisions.bits(), bits)
+    assert set(offsets) == {None}
+
+
+def test_words_offsets_and_other_spellings_of_an_id(file):
+    path = file("Sensor,Round,Fired,offset_db\n007,2,TRUE,12\nBa\u0308ck\xa02,2,0.0,\n007,1,NA,0\n")
+    (_, first, none), (_, second, offsets_db) = read_decisions(path, IDS)
+    assert np.isnan(first).all()
+    assert none is None
+    assert (second.tolist(), offsets_db.tolist()) == ([1, 0], [12, 0])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("", "has a header but no rows"),
+        ("1,007,1\n1,x,0", "row 3: 'x' under 'mote' is not in the file of positions"),
+        ("1,7,1", "row 2: '7' .* which has '007'; ids are text"),
+        ("1,007,2", "row 2: '2' under 'bit' is not 0, 1 or empty"),
+        ("1,007,1\n2,007,1\n1,007,0", "row 4: .* another bit for the same round in row 2"),
+        ("1,007,1,-3", "row 2: '-3' under 'offset_db' is not from 0 to 200"),
+        ("1e30,007,1", "row 2: .* is too large"),
+    ],
+)
+def test_wrong_rows_are_named(file, rows, message):
+    with pytest.raises(InputError, match=message):
+        read_decisions(file("round,mote,bit,offset_db\n" + rows), IDS)
+
+
+def test_truth_in_metres_skips_rounds_without_a_source(file):
+    truth = read_truth(file("round,x,y\n1,12.3456,45.6789\n2,NA,NA\n3,12.3456,45.6789\n"))
+    assert truth.rounds.tolist() == [1, 3]
+    assert truth.xy.tolist() == [[12.3456, 45.6789]] * 2
+
+
+def test_truth_in_degrees_needs_a_frame_and_the_right_headers(file):
+    frame = Frame.around([50.0], [8.0])
+    path = file("round,lat,lon\n1,50.001,8.0\n")
+    np.testing.assert_allclose(read_truth(path, frame).xy, [[0, 111.23]], atol=0.01)
+    with pytest.raises(InputError, match="has degrees, but the motes have only local metres"):
+        read_truth(path)
+    with pytest.raises(InputError, match="row 2: x and y look like degrees"):
+        read_truth(file("round,x,y\n1,8.0,50.001\n"), frame)

@@ -1,0 +1,80 @@
+import pytest
+
+from earbit.site import Site
+from support.files import file as file
+from support.files import json_lines
+
+
+@pytest.fixture
+def site(cli, file, tmp_path):
+    positions = file("name,lat,lon\n007,-3.0,37.0\nb,-3.001,37.0\nc,-3.0,37.001\n")
+    result = cli("init", tmp_path / "site", "--positions", positions, "--round-s", 0.5)
+    assert "3 motes on 111 by 111 m, around latitude -3.00033" in result.stderr
+    return tmp_path / "site"
+
+
+def listed(cli, site):
+    return {mote["id"]: mote for mote in json_lines(cli("mote", "list", site, "--format", "jsonl"))}
+
+
+def test_init_keeps_the_positions_and_the_chosen_settings(cli, site):
+    assert Site.open(site).settings.motes.round_s == 0.5
+    mote = listed(cli, site)["007"]
+    assert (mote["lat"], mote["lon"]) == (-3.0, 37.0)
+
+
+def test_a_refused_init_leaves_nothing(cli, file, tmp_path):
+    result = cli("init", tmp_path / "new", "--positions", file("id,x,y\na,0,0"), "--round-s", 0)
+    assert result.exit_code == 1
+    assert "motes.round_s" in result.stderr
+    assert not (tmp_path / "new").exists()
+
+
+def test_motes_are_added_moved_replaced_switched_and_revoked(cli, file, site):
+    for arguments in (
+        ("add", "d", "--lat", "3°0'3.6\"S", "--lon", 37.001),
+        ("add", "--positions", file("id,lat,lon\ne,-3.002,37\n")),
+        ("move", "007", "--x", -10, "--y", 20),
+        ("replace", "b"),
+        ("disable", "007", "d"),
+        ("enable", "d"),
+        ("revoke", "c"),
+    ):
+        assert cli("mote", arguments[0], site, *arguments[1:]).exit_code == 0
+    motes = listed(cli, site)
+    assert {i: (m["number"], m["enabled"]) for i, m in motes.items()} == {
+        "007": (1, False),
+        "b": (6, True),
+        "d": (4, True),
+        "e": (5, True),
+    }
+    assert (motes["007"]["x"], motes["d"]["lat"], motes["e"]["lat"]) == (-10, -3.001, -3.002)
+    assert Site.open(site).roster.revoked_numbers == {2, 3}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("add", "b", "--x", 1, "--y", 1), "the id 'b' is already in use"),
+        (("add", "d", "--x", 37.0005, "--y", -3.0005), "look like degrees"),
+        (("add", "d", "--lat", 3, "--lon", 37), "km from the middle"),
+        (("add", "d", "--x", 1), "give an ID with --x and --y"),
+        (("add", "d", "--x", "nan", "--y", 1), "finite number"),
+        (("move", "7", "--x", 1, "--y", 1), "no mote '7'"),
+        (("revoke", "b", "nobody"), "no mote 'nobody'"),
+    ],
+)
+def test_a_refused_change_changes_nothing(cli, site, arguments, message):
+    before = (site / "motes.json").read_text()
+    result = cli("mote", arguments[0], site, *arguments[1:])
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert (site / "motes.json").read_text() == before
+
+
+def test_a_site_learns_its_utm_zone_later(cli, file, tmp_path):
+    positions, site = file("id,easting,northing\na,500000,9668000\n"), tmp_path / "utm"
+    assert "--utm-zone" in cli("init", site, "--positions", positions).stderr
+    assert "lon" not in listed(cli, site)["a"]
+    cli("mote", "move", site, "--positions", positions, "--utm-zone", "37M")
+    assert listed(cli, site)["a"]["lon"] == 39
