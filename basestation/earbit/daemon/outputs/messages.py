@@ -1,0 +1,137 @@
+"""What alerts say. Each has an `id` under which it is raised once, a `title` and a `text`."""
+
+import math
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from earbit.daemon.listener import Update
+from earbit.daemon.outputs import views
+from earbit.daemon.outputs.channels import Alert
+from earbit.files.safe_text import printable
+from earbit.files.times import iso_time
+from earbit.site import Site
+from earbit.store import Incident
+
+FORMAT = 1
+_NAMED_MOTES = 10
+_COMPASS = (
+    "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west",
+)  # fmt: skip
+
+
+def local_time(site: Site, seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC).astimezone(site.settings.timezone)
+
+
+def incident_alert_id(incident: Incident) -> str:
+    # Incident numbers start again with a new store, but rounds never do.
+    return f"incident-{incident.id}-{incident.first_round}"
+
+
+def incident_alert(site: Site, incident: Incident) -> Alert:
+    page = site.settings.web.url and f"{site.settings.web.url.rstrip('/')}/#incident/{incident.id}"
+    title = f"incident {incident.id}"
+    lead = "Bang" if incident.bang else "Sound"
+    return _placed(site, incident, "incident", incident_alert_id(incident), title, lead, page)
+
+
+def trial_alert(site: Site, now: float) -> Alert:
+    """An alert like a real one, at the middle of the site."""
+    x, y = site.roster.positions.mean(axis=0).tolist() if site.motes else (None, None)
+    made_up = Incident(0, 0, 0, now, now, x, y, None if x is None else 10.0, open=False)
+    lead = "Nothing was heard. This is a test"
+    name = f"test-{secrets.token_hex(6)}"
+    return _placed(site, made_up, "test", name, "test alert", lead, site.settings.web.url)
+
+
+def sign_of_life_id(site: Site, now: float) -> str:
+    return f"life-{local_time(site, now):%Y-%m-%d}"
+
+
+def sign_of_life(site: Site, update: Update, incidents: int | None) -> Alert:
+    """The daily message. `incidents` counts those of the last 24 hours."""
+    now, bits = update.round.time, update.round.bits
+    fleet = views.by_urgency(update.fleet, site.settings.alerts.low_battery_v)
+    visits = [mote.id for mote, advice in fleet if advice]
+    listening, problem = (
+        int(np.count_nonzero(bits.known & ~bits.excluded)),
+        views.site_problem(update),
+    )
+    lines = [
+        f"At {_clock(site, now)}, {listening} of {len(bits.codes)} motes were listening.",
+        f"Incidents in the last 24 hours: {'unknown' if incidents is None else incidents}.",
+    ]
+    if visits:
+        more = f" and {len(visits) - _NAMED_MOTES} more" if len(visits) > _NAMED_MOTES else ""
+        lines.append(f"In need of a visit: {', '.join(visits[:_NAMED_MOTES])}{more}.")
+    if update.store_failure:
+        lines.append(f"Rounds are not being stored: {update.store_failure}.")
+    title = problem.lower() if problem else "listening"
+    return _alert(site, "sign_of_life", sign_of_life_id(site, now), now, title, lines) | {
+        "motes": len(bits.codes),
+        "motes_listening": listening,
+        "motes_to_visit": len(visits),
+        "incidents_24h": incidents,
+        "problem": problem,
+    }
+
+
+def _placed(
+    site: Site, incident: Incident, kind: str, name: str, title: str, lead: str, page: str | None
+) -> Alert:
+    view = views.incident_view(incident, site.frame)
+    link = None
+    if "lat" in view:
+        link = site.settings.alerts.map_link
+        for axis in "lat", "lon":
+            link = link.replace(f"{{{axis}}}", f"{view[axis]:.6f}")
+    lines = [f"{lead} at {_clock(site, incident.start)}.", _place(site, view)]
+    if incident.outside:
+        lines.append("It seems to lie beyond the motes, so it may be further out.")
+    lines += filter(None, [link, page])
+    details = {"incident": view, "map_url": link or page, "page_url": page}
+    return _alert(site, kind, name, incident.start, title, lines) | details
+
+
+def _alert(
+    site: Site, kind: str, name: str, time: float, title: str, lines: list[str]
+) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "id": name,
+        "kind": kind,
+        "site": site.name,
+        "time": iso_time(time),
+        "title": printable(f"{site.name}: {title}"),
+        "text": "\n".join(map(printable, lines)),
+    }
+
+
+def _clock(site: Site, seconds: float) -> str:
+    return f"{local_time(site, seconds):%H:%M:%S %Z on %Y-%m-%d}"
+
+
+def _place(site: Site, view: dict[str, Any]) -> str:
+    if view["x"] is None:
+        return "It could not be located."
+    if "lat" in view:
+        place = f"{view['lat']:.5f}, {view['lon']:.5f}"
+    else:
+        place = f"x {view['x']:.0f} m, y {view['y']:.0f} m"
+    return f"Within {math.ceil(view['radius_m'])} m of {place}{_landmark(site, view)}."
+
+
+def _landmark(site: Site, view: dict[str, Any]) -> str:
+    """The way from the nearest mote, which people on the ground can find without a map."""
+    if not site.motes:
+        return ""
+    distances = np.hypot(*(site.roster.positions - (view["x"], view["y"])).T)
+    mote, way = site.motes[distances.argmin()], "from"
+    if site.frame:
+        lat, lon = site.frame.to_latlon(mote.x, mote.y)
+        east = ((view["lon"] - lon + 180) % 360 - 180) * math.cos(math.radians(lat))
+        way = _COMPASS[round(math.degrees(math.atan2(east, view["lat"] - lat)) / 45) % 8] + " of"
+    return f", {distances.min():.0f} m {way} mote {mote.id}"

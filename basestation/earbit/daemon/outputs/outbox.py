@@ -1,0 +1,136 @@
+"""The alerts that wait for the uplink, and the memory of those already raised, on disk."""
+
+import json
+import logging
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from earbit.daemon.outputs.channels import Alert
+from earbit.errors import InputError
+from earbit.files.atomic import write_atomically
+from earbit.site.settings_file import check_format
+
+log = logging.getLogger(__name__)
+
+OUTBOX_FILE = "outbox.json"
+FORMAT = 1
+MAX_WAITING = 2000
+MAX_REMEMBERED = 2000
+
+
+@dataclass
+class _Content:
+    format: int = FORMAT
+    raised: list[str] = field(default_factory=list)
+    """The ids of the latest alerts, oldest first."""
+    waiting: list[dict[str, Any]] = field(default_factory=list)
+    """Each is {"alert": ..., "to": the channels that have yet to take it}."""
+    channels: list[str] = field(default_factory=list)
+
+
+class Outbox:
+    """A queue for each channel. While the disk is full it carries on from memory."""
+
+    def __init__(self, folder: Path, channels: Sequence[str]) -> None:
+        self._path = folder / OUTBOX_FILE
+        self._lock = threading.Lock()
+        self._unsaved = False
+        self._closed = False
+        self.is_new = not self._path.exists()
+        self._content = _read(self._path)
+        self._adopt(list(channels))
+
+    def knows(self, alert_id: str) -> bool:
+        with self._lock:
+            return alert_id in self._content.raised
+
+    def put(self, alert: Alert, replaces_kind: bool = False) -> None:
+        """Queue an alert for every channel, unless one with its id was queued before."""
+        with self._lock:
+            content = self._content
+            if alert["id"] in content.raised:
+                return
+            content.raised = [*content.raised, alert["id"]][-MAX_REMEMBERED:]
+            if replaces_kind:
+                content.waiting = [
+                    entry for entry in content.waiting if entry["alert"]["kind"] != alert["kind"]
+                ]
+            content.waiting.append({"alert": alert, "to": list(content.channels)})
+            if len(content.waiting) > MAX_WAITING:
+                dropped = content.waiting.pop(0)["alert"]["title"]
+                log.error("%d alerts are waiting; giving up the oldest: %s", MAX_WAITING, dropped)
+            self._save()
+
+    def first(self, channel: str) -> Alert | None:
+        """The oldest alert that the channel has not taken."""
+        with self._lock:
+            waiting = self._content.waiting
+            return next((entry["alert"] for entry in waiting if channel in entry["to"]), None)
+
+    def delivered(self, channel: str, alert_id: str) -> None:
+        with self._lock:
+            for entry in self._content.waiting:
+                if entry["alert"]["id"] == alert_id:
+                    entry["to"] = [other for other in entry["to"] if other != channel]
+            self._content.waiting = [entry for entry in self._content.waiting if entry["to"]]
+            self._save()
+
+    def __len__(self) -> int:
+        return len(self._content.waiting)
+
+    def save_if_behind(self) -> None:
+        with self._lock:
+            if self._unsaved:
+                self._save()
+
+    def close(self) -> None:
+        """Write no more: a delivery that hung must not overwrite the file of a later outbox."""
+        self.save_if_behind()
+        with self._lock:
+            self._closed = True
+
+    def _adopt(self, channels: list[str]) -> None:
+        """Hand what a vanished channel had yet to take to the new ones: a URL was corrected."""
+        content = self._content
+        new = [channel for channel in channels if channel not in content.channels]
+        for entry in content.waiting:
+            kept = [channel for channel in entry["to"] if channel in channels]
+            entry["to"] = kept if kept == entry["to"] else kept + new
+        content.waiting = [entry for entry in content.waiting if entry["to"]]
+        content.channels = channels
+        self._save()
+
+    def _save(self) -> None:
+        if self._closed:
+            return
+        try:
+            write_atomically(self._path, json.dumps(vars(self._content)), 0o600)
+        except OSError as error:
+            if not self._unsaved:
+                log.error("cannot save the alert queue, so a restart would lose it: %s", error)
+            self._unsaved = True
+        else:
+            self._unsaved = False
+
+
+def waiting_alerts(folder: Path) -> int:
+    """How many alerts wait in a site's outbox, whether or not its daemon runs."""
+    return len(_read(folder / OUTBOX_FILE).waiting)
+
+
+def _read(path: Path) -> _Content:
+    try:
+        data = json.loads(path.read_bytes())
+        check_format(data, FORMAT, path)
+        return _Content(**data)
+    except FileNotFoundError:
+        return _Content()
+    except InputError:
+        raise
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged ({error}); move it away to start with an empty alert queue"
+        ) from error

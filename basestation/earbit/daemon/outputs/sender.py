@@ -1,0 +1,70 @@
+"""Carries alerts from the outbox to one channel, on a thread that may hang without harm."""
+
+import logging
+import random
+import threading
+
+from earbit.daemon.outputs.channels import Channel
+from earbit.daemon.outputs.outbox import Outbox
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY_S = 1.0
+LONGEST_RETRY_S = 120.0
+
+
+class Sender:
+    def __init__(self, channel: Channel, outbox: Outbox) -> None:
+        self.channel = channel
+        self.sent = 0
+        self.failures = 0
+        self._outbox = outbox
+        self._news = threading.Event()
+        self._closing = threading.Event()
+        self._problem: str | None = None
+        self._thread = threading.Thread(target=self._run, name=channel.label, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def stop(self) -> None:
+        self._closing.set()
+        self._news.set()
+
+    def join(self, timeout_s: float) -> None:
+        self._thread.join(timeout_s)
+
+    def _run(self) -> None:
+        pause_s = FIRST_RETRY_S
+        while True:
+            self._news.clear()
+            closing = self._closing.is_set()
+            if self._deliver_all():
+                pause_s = FIRST_RETRY_S
+                if closing:
+                    return
+                self._news.wait()
+            elif self._closing.wait(pause_s * random.uniform(0.8, 1.0)):
+                return
+            else:
+                pause_s = min(2 * pause_s, LONGEST_RETRY_S)
+
+    def _deliver_all(self) -> bool:
+        while alert := self._outbox.first(self.channel.identity):
+            if problem := self.channel.attempt(alert):
+                self._failed(problem)
+                return False
+            self._outbox.delivered(self.channel.identity, alert["id"])
+            self.sent += 1
+            self._problem = None
+            log.info("%s took: %s", self.channel.label, alert["title"])
+        return True
+
+    def _failed(self, problem: str) -> None:
+        if problem != self._problem:
+            log.warning("%s: %s. Its alerts stay queued", self.channel.label, problem)
+        self._problem = problem
+        self.failures += 1

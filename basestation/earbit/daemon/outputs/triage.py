@@ -1,0 +1,50 @@
+"""Decides which incidents a person is told about, and when."""
+
+from collections.abc import Iterable
+
+from earbit.daemon.outputs.ignore import Rule, read_rules
+from earbit.daemon.outputs.messages import local_time
+from earbit.site import Site
+from earbit.store import Incident
+
+# An incident that opens without a place gets this long to find one.
+WAIT_FOR_FIX_S = 5.0
+
+
+class Triage:
+    """An ignored incident falls due after all if it leaves its zone or outlasts its hours."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._rules = read_rules(site.settings.alerts.ignore, site.frame)
+        self.ignored: dict[int, str] = {}
+        """The name of the rule, by the id of each current incident that one holds back."""
+        self.raised: set[int] = set()
+        """The ids of the current incidents that have been due."""
+
+    def due(self, incidents: Iterable[Incident], now: float) -> list[Incident]:
+        """Take the incidents that are open or have just closed. Each is returned at most once."""
+        current = {incident.id: incident for incident in incidents}
+        self.raised &= current.keys()
+        self.ignored = {key: name for key, name in self.ignored.items() if key in current}
+        due = []
+        for incident in current.values():
+            unplaced = incident.x is None and incident.open
+            if incident.id in self.raised or (unplaced and now < incident.start + WAIT_FOR_FIX_S):
+                continue
+            if rule := self._rule_for(incident):
+                self.ignored[incident.id] = rule.name
+            else:
+                self.ignored.pop(incident.id, None)
+                self.raised.add(incident.id)
+                due.append(incident)
+        return due
+
+    def _rule_for(self, incident: Incident) -> Rule | None:
+        # Fixes scatter, so one that began in a zone has left it only when its whole radius has.
+        slack_m = (incident.radius_m or 0.0) if incident.id in self.ignored else 0.0
+        local = local_time(self._site, incident.end)
+        for rule in self._rules:
+            if rule.holds_at(local) and rule.distance_m(incident.x, incident.y) <= slack_m:
+                return rule
+        return None

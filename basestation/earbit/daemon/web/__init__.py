@@ -1,0 +1,1 @@
+"""The live map and its JSON API. See docs/web.md."""

@@ -1,0 +1,169 @@
+"""The JSON API, as docs/web.md describes it."""
+
+from typing import Any, Literal, Self
+
+from flask import Blueprint, Response, abort, request
+from pydantic import Field, model_validator
+
+from earbit.daemon.listener import Update
+from earbit.daemon.outputs import views
+from earbit.daemon.web import geometry
+from earbit.daemon.web.live import Live, layout_name
+from earbit.daemon.web.replayer import Replayer
+from earbit.errors import InputError
+from earbit.files.limits import MAX_COORDINATE_M
+from earbit.files.records import json_text
+from earbit.files.times import iso_time
+from earbit.site import Site
+from earbit.site.output_settings import Latitude, Longitude
+from earbit.site.section import Section, validated
+from earbit.store import Incident, Store
+
+MAX_PAGE = 1000
+MAX_FOUND_AWAY_M = 50_000
+Verdict = Literal["unchecked", "confirmed", "false", "unsure"]
+
+
+class IncidentsQuery(Section):
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    before: int | None = Field(None, ge=1, lt=2**63)
+    verdict: Verdict | None = None
+
+
+class MotesQuery(Section):
+    limit: int | None = Field(None, ge=0)
+
+
+class ReplayQuery(Section):
+    round: int | None = None
+
+
+class Found(Section):
+    x: float | None = Field(None, ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)
+    y: float | None = Field(None, ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+
+    @model_validator(mode="after")
+    def _one_pair(self) -> Self:
+        if {name for name, value in self if value is not None} not in ({"x", "y"}, {"lat", "lon"}):
+            raise ValueError("give x and y, or lat and lon")
+        return self
+
+
+class Judgement(Section):
+    verdict: Verdict
+    note: str = ""
+    found: Found | None = None
+
+
+def json_response(content: Any) -> Response:
+    return Response(json_text(content), mimetype="application/json")
+
+
+class Api:
+    def __init__(self, site: Site, live: Live) -> None:
+        self._site = site
+        self._live = live
+        self._replayer = Replayer(site.store_path)
+
+    def blueprint(self) -> Blueprint:
+        routes = Blueprint("api", __name__, url_prefix="/api")
+        routes.get("/site")(self.site)
+        routes.get("/live")(self.live)
+        routes.get("/motes")(self.motes)
+        routes.get("/incidents")(self.incidents)
+        routes.get("/incidents/<int:number>")(self.incident)
+        routes.get("/incidents/<int:number>/replay")(self.replay)
+        routes.put("/incidents/<int:number>/verdict")(self.judge)
+        return routes
+
+    def site(self) -> Response:
+        setup, settings = self._update().round.setup, self._site.settings
+        projection = geometry.projection_view(setup)
+        content = {
+            "name": self._site.name,
+            "timezone": settings.timezone and settings.timezone.key,
+            "round_s": setup.round_s,
+            "method": setup.locate_settings["method"],
+            "layout": layout_name(setup),
+            "projection": projection,
+            "tiles": bool(projection and settings.web.tiles),
+            "tiles_credit": settings.web.tiles_credit,
+        }
+        return json_response(content | geometry.layout_view(setup))
+
+    def live(self) -> Response:
+        return json_response(self._live.view())
+
+    def motes(self) -> Response:
+        query, fleet = validated(MotesQuery, request.args.to_dict(), "query"), self._update().fleet
+        advised = views.by_urgency(fleet, self._site.settings.alerts.low_battery_v)
+        motes = [
+            mote._asdict()
+            | views.place_view(mote.x, mote.y, fleet.setup.frame)
+            | {"last_contact": mote.last_contact and iso_time(mote.last_contact), "visit": advice}
+            for mote, advice in advised[: query.limit]
+        ]
+        to_visit = [mote.id for mote, advice in advised if advice]
+        return json_response({"count": len(advised), "to_visit": to_visit, "motes": motes})
+
+    def incidents(self) -> Response:
+        query = validated(IncidentsQuery, request.args.to_dict(), "query")
+        with Store(self._site.store_path) as store:
+            found = store.newest_incidents(query.limit + 1, query.before, query.verdict)
+        page = [self._view(incident) for incident in found[: query.limit]]
+        next_before = page[-1]["id"] if len(found) > query.limit else None
+        return json_response({"incidents": page, "next_before": next_before})
+
+    def incident(self, number: int) -> Response:
+        return json_response(self._view(self._stored(number)))
+
+    def replay(self, number: int) -> Response:
+        query = validated(ReplayQuery, request.args.to_dict(), "query")
+        text = self._replayer.stretch(self._stored(number), query.round)
+        return Response(text, mimetype="application/json")
+
+    def judge(self, number: int) -> Response:
+        self._stored(number)
+        judgement = validated(Judgement, request.get_json(), "body")
+        if judgement.found and judgement.verdict != "confirmed":
+            raise InputError("only a confirmed incident has a place where it was found")
+        found = self._metres(judgement.found) if judgement.found else None
+        verdict = None if judgement.verdict == "unchecked" else judgement.verdict
+        with Store(self._site.store_path) as store:
+            store.judge(number, verdict, judgement.note, found)
+        return self.incident(number)
+
+    def _update(self) -> Update:
+        return self._live.latest() or abort(503, "the first round has not ended yet")
+
+    def _stored(self, number: int) -> Incident:
+        with Store(self._site.store_path) as store:
+            try:
+                return store.incident(number)
+            except InputError as error:
+                abort(404, str(error))
+
+    def _view(self, incident: Incident) -> dict[str, Any]:
+        frame = self._site.frame
+        return views.incident_view(incident, frame) | {
+            "verdict": incident.verdict or "unchecked",
+            "note": incident.note,
+            "found": incident.found and views.place_view(*incident.found, frame),
+        }
+
+    def _metres(self, found: Found) -> tuple[float, float]:
+        if found.x is not None and found.y is not None:
+            x, y = found.x, found.y
+        elif self._site.frame and found.lat is not None and found.lon is not None:
+            x, y = map(float, self._site.frame.to_xy(found.lat, found.lon))
+        else:
+            raise InputError("this site has no degrees; give x and y")
+        away_m = abs(self._site.roster.positions - (x, y)).max(axis=1).min(initial=float("inf"))
+        if not away_m <= MAX_FOUND_AWAY_M:
+            raise InputError(
+                f"that place is over {MAX_FOUND_AWAY_M // 1000} km from every mote; "
+                "are the two numbers swapped, or is a minus sign missing?"
+            )
+        return x, y

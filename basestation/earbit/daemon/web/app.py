@@ -1,0 +1,53 @@
+"""Puts the page, Leaflet, the tiles, the API and the metrics behind one guard."""
+
+from flask import Flask, Response, render_template, send_from_directory
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+from xstatic.pkg import leaflet
+
+from earbit.daemon.outputs.alerts import Alerts
+from earbit.daemon.web.api import Api, json_response
+from earbit.daemon.web.guard import Guard
+from earbit.daemon.web.live import Live
+from earbit.daemon.web.tiles import Tiles
+from earbit.errors import EarbitError, InputError
+from earbit.site import Site
+
+MAX_BODY_BYTES = 131_072
+
+
+def create_app(site: Site, live: Live, alerts: Alerts | None = None) -> Flask:
+    app = Flask("earbit.daemon.web")
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
+    Guard(app, site.settings.web)
+    app.register_blueprint(Api(site, live).blueprint())
+    app.register_error_handler(HTTPException, _refusal)
+    app.register_error_handler(EarbitError, _failure)
+    if pattern := site.settings.web.tiles:
+        tiles = Tiles(pattern.get_secret_value(), site.path)
+        app.add_url_rule("/tiles/<int:z>/<int:x>/<int:y>", "tiles", tiles.get)
+
+    @app.get("/")
+    def page() -> str:
+        return render_template("index.html")
+
+    @app.get("/leaflet/<path:name>")
+    def leaflet_file(name: str) -> Response:
+        return send_from_directory(leaflet.BASE_DIR, name)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        from earbit.daemon.outputs.metrics import CONTENT_TYPE, exposition
+
+        return Response(exposition(live.latest(), alerts), content_type=CONTENT_TYPE)
+
+    return app
+
+
+def _refusal(error: HTTPException) -> ResponseReturnValue:
+    headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
+    return json_response({"error": error.description}), error.code or 500, headers
+
+
+def _failure(error: EarbitError) -> ResponseReturnValue:
+    return json_response({"error": str(error)}), 400 if isinstance(error, InputError) else 503

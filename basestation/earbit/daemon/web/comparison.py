@@ -1,0 +1,79 @@
+"""A stretch of stored rounds as Red-S, Red-T and the site's own method see it.
+
+`replayer` runs this module as a program: STORE FIRST LAST in, JSON out.
+"""
+
+import os
+import sys
+from typing import Any
+
+import numpy as np
+
+from earbit.daemon.outputs.views import fix_view
+from earbit.daemon.web.geometry import bits_text, layout_view
+from earbit.files.records import fix_record, json_text
+from earbit.files.times import iso_time
+from earbit.locator import Locator
+from earbit.store import Round, Setup, Store, Stretch
+
+REGION_METHODS = ("red-s", "red-t")
+DEFAULT_METHOD = "bayes"
+
+
+def compare(store: Store, first: int, last: int) -> dict[str, Any]:
+    """The rounds must share one setup. The live method's fixes are those that were announced."""
+    rounds = list(store.rounds(Stretch(first=first, last=last)))
+    setup = rounds[0].setup
+    live = setup.locate_settings["method"]
+    methods = [*REGION_METHODS, DEFAULT_METHOD if live in REGION_METHODS else live]
+    locators = {name: _locator(setup, name) for name in methods}
+    return layout_view(setup) | {
+        "first_round": first,
+        "last_round": last,
+        "methods": methods,
+        "live_method": live,
+        "rounds": [_round_view(record, locators, live) for record in rounds],
+    }
+
+
+def _locator(setup: Setup, method: str) -> Locator:
+    """Detection is not repeated: each method places what the site detected at the time."""
+    return Locator(
+        setup.positions,
+        method,
+        assume_source=True,
+        false_alarm_rate=setup.mote_settings["false_alarm_rate"],
+        round_s=setup.round_s,
+        **{name: setup.locate_settings[name] for name in ("sigma", "c", "edge")},
+    )
+
+
+def _round_view(record: Round, locators: dict[str, Locator], live: str) -> dict[str, Any]:
+    frame, answers = record.setup.frame, {}
+    for name, locator in locators.items():
+        region, fixes = [], []
+        if record.detected or record.fixes:
+            result = locator.locate(record.bits.values, record.bits.offsets_db)
+            region = np.flatnonzero(result.region).tolist()
+            fixes = [fix_record(fix, frame) for fix in result.fixes]
+        if name == live:
+            fixes = [fix_view(fix, frame) for fix in record.fixes]
+        answers[name] = {"region": region, "fixes": fixes}
+    return {
+        "round": record.number,
+        "time": iso_time(record.time),
+        "detected": record.detected,
+        "bits": bits_text(record.bits),
+        "methods": answers,
+    }
+
+
+def main(path: str, first: str, last: str) -> None:
+    with Store(path) as store:
+        sys.stdout.write(json_text(compare(store, int(first), int(last))))
+
+
+if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(10)
+    main(*sys.argv[1:])

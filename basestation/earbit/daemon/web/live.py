@@ -1,0 +1,87 @@
+"""The latest round and the recent tracks. The daemon's side writes; requests only read."""
+
+import hashlib
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from earbit.daemon.listener import Update
+from earbit.daemon.outputs import Truth, views
+from earbit.daemon.web.geometry import bits_text
+from earbit.files.times import iso_time
+from earbit.store import Round, Setup
+
+MAX_TRACKS = 50
+MAX_TRACK_POINTS = 300
+_TRACK_LINGERS_S = 60.0
+_WATCHED_S = 5.0
+_STALLED_S = 10.0
+
+Points = tuple[tuple[float, float], ...]
+
+
+class Live:
+    def __init__(self, truth: Truth | None = None) -> None:
+        self._truth = truth
+        self._tracks: dict[int, tuple[int, Points]] = {}
+        self._setup: Setup | None = None
+        self._layout = ""
+        self._asked_s = -math.inf
+        # Replaced whole, so that a request never sees half of one round and half of the next.
+        self._latest: tuple[Update, dict[str, Any], float] | None = None
+
+    @property
+    def watched(self) -> bool:
+        return time.monotonic() - self._asked_s < _WATCHED_S
+
+    def latest(self) -> Update | None:
+        return self._latest[0] if self._latest else None
+
+    def take(self, update: Update) -> None:
+        record = update.round
+        if record.setup is not self._setup:
+            self._setup, self._layout = record.setup, layout_name(record.setup)
+        self._extend_tracks(record)
+        tracks = [{"id": key, "points": points} for key, (_, points) in self._tracks.items()]
+        extras: dict[str, Any] = {"layout": self._layout, "tracks": tracks}
+        if self._truth:
+            places = self._truth(record.number)
+            extras["truth"] = [views.place_view(x, y, record.setup.frame) for x, y in places]
+        self._latest = update, extras, time.monotonic()
+
+    def view(self) -> dict[str, Any]:
+        self._asked_s = time.monotonic()
+        if self._latest is None:
+            return {"round": None, "layout": None}
+        update, extras, taken_s = self._latest
+        record = update.round
+        stalled = self._asked_s - taken_s > _STALLED_S + 2 * record.setup.round_s
+        return {
+            "round": record.number,
+            "time": iso_time(record.time),
+            "problem": "Stalled" if stalled else views.site_problem(update),
+            "detected": record.detected,
+            "site_noise": record.site_noise,
+            "bits": bits_text(record.bits),
+            "region": [] if update.region is None else np.flatnonzero(update.region).tolist(),
+            "fixes": [views.fix_view(fix, record.setup.frame) for fix in record.fixes],
+            "open_incidents": [incident.id for incident in update.incidents if incident.open],
+            **extras,
+        }
+
+    def _extend_tracks(self, record: Round) -> None:
+        for fix in record.fixes:
+            if fix.track is not None:
+                _, points = self._tracks.pop(fix.track, (0, ()))
+                points = (*points[1 - MAX_TRACK_POINTS :], (round(fix.x, 2), round(fix.y, 2)))
+                self._tracks[fix.track] = record.number, points
+        oldest = record.number - _TRACK_LINGERS_S / record.setup.round_s
+        recent = list(self._tracks.items())[-MAX_TRACKS:]
+        self._tracks = {key: track for key, track in recent if track[0] >= oldest}
+
+
+def layout_name(setup: Setup) -> str:
+    """Changes whenever the motes do, which tells a page to fetch them again."""
+    return hashlib.sha256(setup.text.encode()).hexdigest()[:12]

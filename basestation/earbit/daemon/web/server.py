@@ -1,0 +1,99 @@
+"""Serves the map from threads of its own. No request ever waits on, or holds up, a round."""
+
+import errno
+import logging
+import socket
+import threading
+from typing import Any
+
+from waitress import wasyncore
+from waitress.server import create_server
+
+from earbit.daemon.listener import Listener, Update
+from earbit.daemon.outputs import Truth
+from earbit.daemon.outputs.alerts import Alerts
+from earbit.daemon.web.app import MAX_BODY_BYTES, create_app
+from earbit.daemon.web.live import Live
+from earbit.site import Site
+
+log = logging.getLogger(__name__)
+
+_LIMITS: dict[str, Any] = {
+    "threads": 12,
+    "connection_limit": 100,
+    "channel_timeout": 30,
+    "cleanup_interval": 10,
+    "max_request_header_size": 32_768,
+    "max_request_body_size": 2 * MAX_BODY_BYTES,
+    "outbuf_overflow": 262_144,  # what a slow reader has yet to take goes to a temporary file
+}
+
+
+class WebMap(Listener):
+    def __init__(self, site: Site, alerts: Alerts | None = None, truth: Truth | None = None):
+        self.url: str | None = None
+        """Where the map is, once it is being served."""
+        self._settings = site.settings.web
+        self._any_port_will_do = truth is not None
+        self._live = Live(truth)
+        self._app = create_app(site, self._live, alerts)
+        self._server: Any = None
+        self._connections: dict[int, Any] = {}
+        self._thread: threading.Thread | None = None
+        self._complaint = ""
+        logging.getLogger("waitress").setLevel(logging.ERROR)
+
+    @property
+    def wants_region(self) -> bool:  # type: ignore[override]
+        """The region can cost a solve, so it is asked for only while someone looks."""
+        return self._live.watched
+
+    def start(self) -> None:
+        """A port that is taken does not stop the site. It is tried again in each round."""
+        try:
+            listening = self._bind()
+        except OSError as error:
+            self._complain(error)
+            return
+        self._server = create_server(
+            self._app,
+            self._connections,
+            sockets=[listening],
+            ident="earbit",
+            asyncore_use_poll=True,
+            log_socket_errors=False,
+            **_LIMITS,
+        )
+        self._thread = threading.Thread(target=self._server.run, name="web", daemon=True)
+        self._thread.start()
+        host, port = listening.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+        log.info("the map is at %s", self.url)
+
+    def update(self, update: Update) -> None:
+        self._live.take(update)
+        if self._server is None:
+            self.start()
+
+    def close(self) -> None:
+        if self._server and self._thread:
+            # The server's loop ends when its last socket is closed, which it must do itself.
+            self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._connections))
+            self._thread.join(1.0)
+            self._server.task_dispatcher.shutdown(timeout=0.5)
+
+    def _bind(self) -> socket.socket:
+        host = self._settings.host
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            return socket.create_server((host, self._settings.port), family=family)
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE and self._any_port_will_do:
+                return socket.create_server((host, 0), family=family)
+            raise
+
+    def _complain(self, error: OSError) -> None:
+        if str(error) != self._complaint:
+            log.error("cannot serve the map: %s; see web.host and web.port in site.toml", error)
+        self._complaint = str(error)

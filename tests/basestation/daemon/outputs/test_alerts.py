@@ -1,0 +1,234 @@
+# ruff: noqa: F811
+import io
+import logging
+from contextlib import contextmanager
+
+import pytest
+
+from earbit.daemon.outputs import alerts, channels, open_outputs, outbox, sender
+from earbit.errors import InputError
+from earbit.site import Site
+from earbit.store import MoteState
+from support.stage import KENYA, Stage
+from support.waiting import wait_until
+from support.webhook import SECRET, Webhook, webhook  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(sender, "FIRST_RETRY_S", 0.01)
+    monkeypatch.setattr(sender, "LONGEST_RETRY_S", 0.02)
+    monkeypatch.setattr(alerts, "_CLOSING_S", 0.2)
+
+
+@pytest.fixture
+def stage(tmp_path, webhook):
+    return Stage(tmp_path, alerts={"webhooks": [webhook.url]})
+
+
+@contextmanager
+def running(stage):
+    with open_outputs(Site.open(stage.site.path), web=False) as stage.listeners:
+        (listener,) = stage.listeners
+        listener.start()
+        yield listener
+        listener.close()
+    stage.listeners = []
+
+
+def drained(listener):
+    wait_until(lambda: len(listener.outbox) == 0)
+
+
+def numbers(webhook):
+    return [alert["incident"]["id"] for alert in webhook.received]
+
+
+def test_nothing_is_opened_unless_configured(tmp_path):
+    with open_outputs(Stage(tmp_path).site, web=False) as listeners:
+        assert listeners == []
+
+
+def test_an_alert_has_place_radius_time_and_map_link(stage, webhook):
+    with running(stage) as listener:
+        stage.sound((43, 40), rounds=5)
+        drained(listener)
+    (alert,) = webhook.received
+    lat, lon = KENYA.to_latlon(43, 40)
+    assert alert["title"] == "Karura: incident 1"
+    assert alert["text"].splitlines() == [
+        "Sound at 00:00:00 UTC on 2027-03-01.",
+        f"Within 8 m of {lat:.5f}, {lon:.5f}, 3 m east of mote m14.",
+        alert["map_url"],
+    ]
+    assert f"mlat={lat:.6f}&mlon={lon:.6f}" in alert["map_url"]
+    assert (alert["time"], alert["incident"]["radius_m"]) == ("2027-03-01T00:00:00.000Z", 8)
+    assert webhook.attempts[0]["Authorization"].startswith("Basic ")
+
+
+def test_a_site_without_degrees_links_to_its_own_map(tmp_path, webhook):
+    web = {"url": "http://localhost:8750", "token": SECRET * 2}
+    stage = Stage(tmp_path, frame=None, alerts={"webhooks": [webhook.url]}, web=web)
+    with running(stage) as listener:
+        stage.sound((43, 40))
+        drained(listener)
+    assert webhook.received[0]["map_url"] == "http://localhost:8750/#incident/1"
+    assert "x 43 m, y 40 m" in webhook.received[0]["text"]
+    assert SECRET not in str(webhook.received)
+
+
+def test_an_incident_that_spans_restarts_is_told_once(stage, webhook):
+    for _ in range(3):
+        with running(stage) as listener:
+            stage.play((50, 50))
+            drained(listener)
+    assert numbers(webhook) == [1]
+
+
+def test_an_incident_stored_just_before_a_crash_is_told_on_the_next_start(stage, webhook):
+    with running(stage):
+        pass
+    stage.sound()  # long before the crash, while alerts were switched off
+    for _ in range(250):
+        stage.play(commit=False)
+    stage.sound()
+    stage.skip(86400)
+    with running(stage) as listener:
+        drained(listener)
+    assert numbers(webhook) == [2]
+
+
+def test_switching_alerts_on_does_not_send_history(stage, webhook):
+    stage.sound()
+    with running(stage) as listener:
+        stage.sound()
+        drained(listener)
+    assert numbers(webhook) == [2]
+
+
+def test_an_unplaced_incident_waits_briefly_for_a_fix(stage, webhook):
+    with running(stage) as listener:
+        stage.play((50, 50), located=False)
+        stage.sound()
+        for _ in range(7):
+            stage.play((50, 50), located=False)
+        drained(listener)
+    assert [alert["incident"]["x"] for alert in webhook.received] == [50, None]
+    assert "could not be located" in webhook.received[1]["text"]
+
+
+def test_alerts_outlast_an_outage_and_a_restart_in_order(stage, webhook, caplog):
+    caplog.set_level(logging.DEBUG)
+    webhook.status = 503
+    with running(stage):
+        for _ in range(3):
+            stage.sound()
+        wait_until(lambda: len(webhook.attempts) > 3)
+    assert len({headers["Idempotency-Key"] for headers in webhook.attempts}) == 1
+    assert caplog.text.count("HTTP 503") == 1
+    assert SECRET not in (stage.site.path / outbox.OUTBOX_FILE).read_text()
+    webhook.status = 200
+    with running(stage) as listener:
+        drained(listener)
+    assert numbers(webhook) == [1, 2, 3]
+    assert SECRET not in caplog.text
+
+
+def test_a_corrected_url_gets_what_the_wrong_one_missed(stage, webhook):
+    webhook.status = 404
+    with running(stage):
+        stage.sound()
+    settings = stage.site.path / "site.toml"
+    settings.write_text(settings.read_text().replace("/hook/", "/hooks/"))
+    webhook.status = 200
+    with running(stage) as listener:
+        drained(listener)
+    assert numbers(webhook) == [1]
+
+
+def test_a_hung_webhook_holds_up_nothing_and_its_queue_is_bounded(tmp_path, webhook, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_WAITING", 5)
+    hung = Webhook()
+    hung.answering.clear()
+    stage = Stage(tmp_path, alerts={"webhooks": [hung.url, webhook.url]})
+    with running(stage) as listener:
+        for count in range(1, 13):
+            stage.sound()
+            wait_until(lambda count=count: len(webhook.received) == count)
+        assert (len(listener.outbox), hung.received) == (5, [])
+    hung.stop()
+
+
+def test_a_full_disk_does_not_stop_alerts(stage, webhook, monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError(28, "No space left on device")
+
+    with running(stage) as listener:
+        with monkeypatch.context() as patch:
+            patch.setattr(outbox, "write_atomically", refuse)
+            stage.sound()
+            drained(listener)
+        assert caplog.text.count("No space left") == 1
+    with running(stage) as listener:
+        drained(listener)
+    assert numbers(webhook) == [1]
+
+
+@pytest.mark.parametrize(("content", "cause"), [("[", "damaged"), ('{"format": 2}', "upgrade")])
+def test_an_unreadable_outbox_is_refused_and_kept(tmp_path, content, cause):
+    (tmp_path / outbox.OUTBOX_FILE).write_text(content)
+    with pytest.raises(InputError, match=cause):
+        outbox.Outbox(tmp_path, [])
+    assert (tmp_path / outbox.OUTBOX_FILE).read_text() == content
+
+
+def test_one_sign_of_life_a_day_also_over_restarts(stage, webhook, monkeypatch):
+    monkeypatch.setattr(alerts, "SETTLING_ROUNDS", 1)
+    stage.rows["state"][3], stage.rows["battery_v"][1] = MoteState.OVERDUE, 3.1
+    stage.sound()
+    for hours, heard in (7, True), (1, True), (1, True), (24, False):
+        stage.skip(hours * 3600)
+        with running(stage) as listener:
+            stage.play(heard=heard)
+            drained(listener)
+    monday, tuesday = (alert for alert in webhook.received if alert["kind"] == "sign_of_life")
+    assert (monday["title"], tuesday["title"]) == ("Karura: listening", "Karura: no gateway")
+    assert monday["time"].startswith("2027-03-01T08:00")
+    assert (monday["incidents_24h"], tuesday["incidents_24h"]) == (1, 0)
+    assert "In need of a visit: m03, m01." in monday["text"]
+
+
+def test_the_command_sends_a_test_alert_by_webhook_and_apprise(tmp_path, webhook, cli):
+    urls = {"webhooks": [webhook.url], "apprise": [f"json://{webhook.address}/{SECRET}"]}
+    result = cli("alert", Stage(tmp_path, alerts=urls).site.path)
+    assert result.exit_code == 0, result.output
+    assert [alert["title"] for alert in webhook.received] == ["Karura: test alert"] * 2
+    assert all("This is a test" in str(alert) for alert in webhook.received)
+
+
+def test_the_command_names_each_failure_but_no_secret(tmp_path, webhook, cli, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler(log := io.StringIO())])
+    monkeypatch.setattr(channels, "TIMEOUT_S", 0.3)
+    webhook.status = 403
+    hung, gone = Webhook(), Webhook()
+    hung.answering.clear()
+    gone.stop()
+    urls = {"webhooks": [hung.url, gone.url], "apprise": [f"json://{webhook.address}/{SECRET}"]}
+    result = cli("alert", Stage(tmp_path, alerts=urls).site.path)
+    hung.stop()
+    assert result.exit_code == 1
+    for cause in "no answer within", "Connection refused", "HTTP 403", "3 of 3":
+        assert cause in result.output
+    assert SECRET not in result.output + log.getvalue()
+    assert "403" not in log.getvalue(), "Apprise's own warnings must stay out of the log"
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [({}, "nobody would be told"), ({"apprise": [f"nosuch://{SECRET}"]}, "alerts.apprise[1]")],
+)
+def test_the_command_refuses_missing_or_wrong_channels(tmp_path, cli, table, cause):
+    result = cli("alert", Stage(tmp_path, alerts=table).site.path)
+    assert result.exit_code == 1
+    assert cause in result.output
+    assert SECRET not in result.output

@@ -1,0 +1,266 @@
+# ruff: noqa: F811
+import logging
+import socket
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from earbit import Locator
+from earbit.daemon.outputs import open_outputs
+from earbit.daemon.web import live as live_module
+from earbit.daemon.web.app import create_app
+from earbit.daemon.web.live import Live
+from earbit.daemon.web.replayer import Replayer
+from earbit.daemon.web.server import WebMap
+from earbit.geo import Frame
+from earbit.store import MoteState
+from support.stage import KENYA, Stage
+from support.webhook import SECRET, webhook  # noqa: F401
+
+TOKEN = "a-token-of-16-or-more"
+CONFIRMED = {"verdict": "confirmed"}
+
+
+def serve(stage):
+    """A client of the stage's map, after an incident."""
+    live = Live()
+    stage.listeners = [SimpleNamespace(update=live.take)]
+    stage.sound((50, 50))
+    return create_app(stage.site, live).test_client()
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(tmp_path)
+
+
+@pytest.fixture
+def client(stage):
+    return serve(stage)
+
+
+def test_live_has_bits_region_fixes_and_a_bounded_track(stage, client, monkeypatch):
+    monkeypatch.setattr(live_module, "MAX_TRACK_POINTS", 3)
+    for x in range(40, 45):
+        update = stage.play((x, 40))
+    live = client.get("/api/live").json
+    fired = np.flatnonzero(update.round.bits.fired).tolist()
+    assert [index for index, bit in enumerate(live["bits"]) if bit == "1"] == fired
+    assert (live["region"], live["open_incidents"], live["problem"]) == (fired, [2], None)
+    assert live["fixes"][0]["lat"] == pytest.approx(KENYA.to_latlon(44, 40)[0], abs=1e-7)
+    assert live["tracks"][-1] == {"id": 2, "points": [[42, 40], [43, 40], [44, 40]]}
+    stage.skip(100)
+    stage.play(heard=False)
+    live = client.get("/api/live").json
+    assert (live["bits"], live["tracks"], live["problem"]) == ("?" * 36, [], "No gateway")
+
+
+@pytest.mark.parametrize(("lat", "lon"), [(-16.8, 179.9995), (69.6, 18.9)])
+def test_the_pages_projection_agrees_with_proj(tmp_path, lat, lon):
+    frame = Frame.around([lat], [lon])
+    fit = serve(Stage(tmp_path, frame=frame)).get("/api/site").json["projection"]
+    for x, y in (0, 0), (900, -700), (-3000, 2500):
+        u, v = np.subtract((x, y), fit["origin"])
+        terms = [1, u, v, u * u, u * v, v * v]
+        place = np.dot(fit["lat"], terms), (np.dot(fit["lon"], terms) + 180) % 360 - 180
+        assert frame.to_xy(*place) == pytest.approx((x, y), abs=0.05)
+
+
+def test_motes_that_need_a_visit_come_first(stage, client):
+    stage.rows["battery_v"][[2, 4]] = 3.2
+    stage.rows["state"][[4, 7, 30]] = MoteState.DISABLED, MoteState.DEAF, MoteState.OVERDUE
+    stage.play()
+    fleet = client.get("/api/motes?limit=4").json
+    assert (fleet["count"], fleet["to_visit"]) == (36, ["m30", "m07", "m02"])
+    assert [mote["id"] for mote in fleet["motes"]] == ["m30", "m07", "m02", "m00"]
+    assert "battery" in fleet["motes"][2]["visit"]
+
+
+def test_incidents_come_in_pages_and_by_verdict(stage, client):
+    for _ in range(4):
+        stage.sound()
+    client.put("/api/incidents/4/verdict", json={"verdict": "false"})
+
+    def ask(query):
+        page = client.get(f"/api/incidents?{query}").json
+        return [incident["id"] for incident in page["incidents"]], page["next_before"]
+
+    assert ask("limit=3") == ([5, 4, 3], 3)
+    assert ask("limit=2&before=3") == ([2, 1], None)
+    assert ask("verdict=false") == ([4], None)
+    assert ask("verdict=unchecked") == ([5, 3, 2, 1], None)
+
+
+def test_a_verdict_is_kept_while_the_incident_goes_on(stage, client):
+    stage.play((20, 20))
+    lat, lon = KENYA.to_latlon(23, 24)
+    body = CONFIRMED | {"note": "Stump, é", "found": {"lat": lat, "lon": lon}}
+    assert client.put("/api/incidents/2/verdict", json=body).status_code == 200
+    stage.play((20, 20))
+    incident = client.get("/api/incidents/2").json
+    assert (incident["verdict"], incident["note"]) == ("confirmed", "Stump, é")
+    assert (incident["found"]["x"], incident["found"]["y"]) == (23, 24)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        ("incidents/9", None, 404, "no incident 9"),
+        (f"incidents/{10**30}", None, 404, "no incident"),
+        ("incidents?limit=5000", None, 400, "limit"),
+        ("incidents/1/replay?round=5", None, 400, "rounds 1000 to 1002"),
+        ("incidents/1/verdict", {"verdict": "maybe"}, 400, "verdict"),
+        ("incidents/1/verdict", [], 400, "body"),
+        ("incidents/1/verdict", CONFIRMED | {"note": "x" * 10_001}, 400, "at most"),
+        ("incidents/1/verdict", CONFIRMED | {"note": "x" * 200_000}, 413, ""),
+        ("incidents/1/verdict", CONFIRMED | {"found": {"x": 1}}, 400, "x and y"),
+        ("incidents/1/verdict", CONFIRMED | {"found": {"lat": 36.7, "lon": -1.2}}, 400, "swapped"),
+    ],
+)
+def test_bad_requests_name_the_cause_and_change_nothing(client, path, body, status, cause):
+    reply = client.open(f"/api/{path}", method="GET" if body is None else "PUT", json=body)
+    assert reply.status_code == status
+    assert cause in reply.json["error"]
+    assert client.get("/api/incidents/1").json["verdict"] == "unchecked"
+
+
+def test_a_replay_gives_each_methods_own_answer(stage, client):
+    replay = client.get("/api/incidents/1/replay").json
+    assert (replay["methods"], len(replay["rounds"])) == (["red-s", "red-t", "bayes"], 3)
+    bits, answers = list(map(int, replay["rounds"][0]["bits"])), replay["rounds"][0]["methods"]
+    for method in "red-s", "red-t":
+        result = Locator(stage.setup.positions, method).locate(bits)
+        assert answers[method]["region"] == np.flatnonzero(result.region).tolist() != []
+        assert answers[method]["fixes"][0]["x"] == pytest.approx(result.fixes[0].x, abs=1e-3)
+    assert answers["bayes"]["fixes"][0]["radius_m"] == 8, "the live method shows what was announced"
+
+
+def test_a_replayed_stretch_is_short_and_has_one_layout(stage, monkeypatch):
+    monkeypatch.setattr(Replayer, "_run_worker", lambda _, first, last: (first, last))
+    for step in range(200):
+        if step == 150:
+            stage.use(stage.site.change_motes(lambda roster: roster.moved([("m00", -5, -5)])))
+        stage.play((50, 50), commit=step == 199)
+    replayer = Replayer(stage.site.store_path)
+    stretches = [replayer.stretch(stage.incident, number) for number in (None, 1149, 1150)]
+    assert stretches == [(1000, 1119), (1120, 1149), (1150, 1199)]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example:8750"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://localhost:3000"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_change(client, headers):
+    for path in "/api/live", "/api/incidents", "/metrics":
+        reply = client.get(path, headers=headers)
+        assert reply.status_code == 403
+        assert "Access-Control-Allow-Origin" not in reply.headers
+    reply = client.put("/api/incidents/1/verdict", json=CONFIRMED, headers=headers)
+    assert reply.status_code == 403
+    assert client.get("/api/incidents/1").json["verdict"] == "unchecked"
+
+
+def test_a_link_in_a_message_opens_the_page(client):
+    reply = client.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
+    assert reply.status_code == 200
+    assert "frame-ancestors 'none'" in reply.headers["Content-Security-Policy"]
+
+
+def test_a_token_guards_everything_but_the_login(tmp_path):
+    client = serve(Stage(tmp_path, web={"token": TOKEN}))
+    for path in "/", "/api/site", "/api/live", "/metrics", f"/api/motes?token={TOKEN}":
+        assert client.get(path, headers={"Authorization": "Bearer é"}).status_code == 401
+    bearer = {"Authorization": f"Bearer {TOKEN}", "Host": "raspberrypi.local"}
+    assert client.get("/api/site", headers=bearer).json["name"] == "Karura"
+    assert client.post("/login", data={"token": "wrong"}).status_code == 401
+    cookie = client.post("/login", data={"token": TOKEN}).headers["Set-Cookie"]
+    assert "HttpOnly" in cookie
+    assert TOKEN not in cookie
+    assert client.get("/api/live").status_code == 200
+
+
+def test_tiles_pass_through_without_showing_their_key(tmp_path, webhook, caplog):
+    caplog.set_level(logging.DEBUG)
+    pattern = f"http://{webhook.address}/{{z}}/{{x}}/{{y}}.png?key={SECRET}"
+    client = serve(Stage(tmp_path, web={"tiles": pattern}))
+    assert client.get("/tiles/3/4/5").data == b"\x89PNG"
+    assert webhook.received == [f"/3/4/5.png?key={SECRET}"]
+    webhook.content = "text/html", b"<p>"
+    assert client.get("/tiles/3/4/5").status_code == 404
+    webhook.stop()
+    failure = client.get("/tiles/3/4/5")
+    assert failure.status_code == 502
+    assert SECRET not in client.get("/api/site").text + failure.text + caplog.text
+
+
+def test_tiles_from_a_folder(tmp_path):
+    stage = Stage(tmp_path, web={"tiles": "tiles/{z}-{x}-{y}.jpg"})
+    (stage.site.path / "tiles").mkdir()
+    (stage.site.path / "tiles" / "1-0-1.jpg").write_bytes(b"picture")
+    client = serve(stage)
+    assert client.get("/tiles/1/0/1").data == b"picture"
+    assert client.get("/tiles/1/1/1").status_code == 404
+
+
+def test_metrics_parse_and_hold_no_secret(tmp_path, webhook):
+    ids = ['a "quoted"\\ name', "b", "c", "d"]
+    stage = Stage(tmp_path, 4, ids=ids, web={"port": 0}, alerts={"webhooks": [webhook.url]})
+    with open_outputs(stage.site) as stage.listeners:
+        server = stage.listeners[-1]
+        server.start()
+        stage.play((10, 10))
+        text = httpx.get(f"{server.url}metrics").text
+        server.close()
+    samples = {
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    assert samples["earbit_rounds_total",] == samples["earbit_alerts_waiting",] == 1
+    assert samples["earbit_motes", "ok"] == 4
+    assert samples["earbit_mote_battery_volts", ids[0]] == 3.9
+    assert SECRET not in text
+
+
+def test_a_taken_port_is_reported_once_and_tried_again(tmp_path, caplog):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        stage = Stage(tmp_path, web={"port": taken.getsockname()[1]})
+        stage.listeners = [server := WebMap(stage.site)]
+        server.start()
+        stage.play()
+    assert (server.url, caplog.text.count("cannot serve the map")) == (None, 1)
+    stage.play()
+    assert server.url.startswith("http://127.0.0.1:")
+    assert httpx.get(f"{server.url}api/live").json()["round"] == 1001
+    server.close()
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(server.url)
+
+
+def test_stalled_browsers_hold_up_neither_rounds_nor_other_browsers(tmp_path):
+    stage = Stage(tmp_path, 1000, web={"port": 0})
+    stage.listeners = [server := WebMap(stage.site)]
+    server.start()
+    stage.play()
+    assert not server.wants_region
+    address = "127.0.0.1", httpx.URL(server.url).port
+    stalled = [socket.create_connection(address) for _ in range(30)]
+    for connection, ending in zip(stalled, [b"", b"\r\n"] * 15, strict=True):
+        connection.sendall(b"GET /leaflet/leaflet-src.js HTTP/1.1\r\nHost: localhost\r\n" + ending)
+    stage.sound()
+    assert httpx.get(f"{server.url}api/live", timeout=60).json()["round"] == 1004
+    assert server.wants_region
+    server.close()
+    for connection in stalled:
+        connection.close()

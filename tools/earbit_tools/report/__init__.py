@@ -1,0 +1,1 @@
+"""The field report: one HTML file that needs no network and runs no script."""

@@ -1,0 +1,58 @@
+"""How right the site was, as far as anyone has checked."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from earbit.errors import InputError
+from earbit.files.truth import Score, read_truth
+from earbit.geo import Frame
+from earbit.store import Incident, Span, Store, Stretch
+
+
+class FieldCheck(NamedTuple):
+    """The incidents at which someone found the source, against where Earbit had put it."""
+
+    incidents: int
+    median_m: float
+    worst_m: float
+    within_radius: int
+
+
+def error_m(incident: Incident) -> float | None:
+    if incident.found is None or incident.x is None or incident.y is None:
+        return None
+    return math.dist(incident.found, (incident.x, incident.y))
+
+
+def field_check(incidents: Sequence[Incident]) -> FieldCheck | None:
+    pairs = [(error, one.radius_m or 0) for one in incidents if (error := error_m(one)) is not None]
+    if not pairs:
+        return None
+    errors = [error for error, _ in pairs]
+    held = sum(error <= radius_m for error, radius_m in pairs)
+    return FieldCheck(len(errors), statistics.median(errors), max(errors), held)
+
+
+def truth_check(store: Store, spans: Sequence[Span], path: Path, frame: Frame | None) -> str:
+    """The announced fixes against a file of rounds in which the source's place was known."""
+    truth = read_truth(path, frame)
+    known = truth.rounds[
+        np.logical_or.reduce([(s.first <= truth.rounds) & (truth.rounds <= s.last) for s in spans])
+    ]
+    if not len(known):
+        raise InputError(f"no round of {path} was recorded in the report's period")
+    fixes = store.fixes(Stretch(first=int(known.min()), last=int(known.max())))
+    by_round = {
+        number: [fix._asdict() for fix in group]
+        for number, group in groupby(fixes, lambda fix: fix.round)
+    }
+    score = Score(truth)
+    for number in np.unique(known).tolist():
+        score.mark({"round": number, "fixes": by_round.get(number, [])})
+    return score.summary()

@@ -1,0 +1,108 @@
+"""When the site listened and when incidents came, by the calendar and by the time of day."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from earbit.daemon.outputs.messages import local_time
+from earbit.errors import InputError
+from earbit.site import Site
+from earbit.store import Incident, Outage, Span, Store, Stretch
+
+# Every time zone is a whole number of quarter hours from UTC, so a slot lies in one local hour.
+_SLOT_S = 900
+_MAX_BARS = 120
+_HOURLY_UP_TO_S = 2 * 86400
+
+
+class Bar(NamedTuple):
+    label: str
+    incidents: int
+    listened_s: float
+    length_s: float
+
+
+@dataclass(frozen=True)
+class Period:
+    site: Site
+    start: float
+    end: float
+    spans: list[Span]
+    outages: list[Outage]
+
+    @classmethod
+    def read(cls, site: Site, store: Store, stretch: Stretch, now: float) -> "Period":
+        """The period as asked for. Time in it before or after the record is an outage."""
+        spans = store.spans(stretch)
+        if not spans:
+            where = "in that period" if store.spans() else "yet; `earbit run` records them"
+            raise InputError(f"{site.path} has no rounds {where}")
+        first, last = min(span.start for span in spans), max(span.end for span in spans)
+        start = first if stretch.start is None or stretch.first else stretch.start
+        end = last if stretch.end is None or stretch.last else max(last, min(stretch.end, now))
+        edges = Outage(start, first, "not recording"), Outage(last, end, "not recording")
+        outages = store.outages(stretch._replace(start=first, end=last))
+        outages += [edge for edge in edges if edge.end - edge.start > 5 * spans[0].round_s]
+        return cls(site, start, end, spans, sorted(outages))
+
+    @property
+    def listened_s(self) -> float:
+        return sum(span.end - span.start for span in self.spans if span.listening)
+
+    @property
+    def unsure_s(self) -> float:
+        """How much of the record is dated by a clock that was not synchronised."""
+        return sum(span.end - span.start for span in self.spans if not span.clock_sure)
+
+    def by_hour_of_day(self, incidents: Sequence[Incident]) -> list[Bar]:
+        counts, listened = self._tally(incidents, lambda moment: moment.hour)
+        return [Bar(f"{hour:02}", counts[hour], listened[hour], 0.0) for hour in range(24)]
+
+    def by_calendar(self, incidents: Sequence[Incident]) -> tuple[str, list[Bar]]:
+        """The unit that a bar stands for, and the bars."""
+        origin = local_time(self.site, self.start).replace(minute=0, second=0, microsecond=0)
+        if self.end - self.start <= _HOURLY_UP_TO_S:
+            return "hour", self._bars(incidents, origin, timedelta(hours=1), "%d %b %H:%M")
+        days = math.ceil((self.end - self.start) / 86400 / _MAX_BARS)
+        bars = self._bars(incidents, origin.replace(hour=0), timedelta(days=days), "%d %b %Y")
+        return ("day" if days == 1 else f"{days} days"), bars
+
+    def _bars(
+        self, incidents: Sequence[Incident], origin: datetime, step: timedelta, style: str
+    ) -> list[Bar]:
+        """Bars follow the wall clock, so one is longer or shorter where summer time changes."""
+        origin = origin.replace(tzinfo=None)
+
+        def index(moment: datetime) -> int:
+            return max(0, (moment.replace(tzinfo=None) - origin) // step)
+
+        def edge(number: int) -> float:
+            moment = (origin + number * step).replace(tzinfo=self.site.settings.timezone)
+            return min(max(moment.timestamp(), self.start), self.end)
+
+        counts, listened = self._tally(incidents, index)
+        return [
+            Bar(f"{origin + n * step:{style}}", counts[n], listened[n], edge(n + 1) - edge(n))
+            for n in range(index(local_time(self.site, self.end - 0.001)) + 1)
+        ]
+
+    def _tally(
+        self, incidents: Sequence[Incident], key: Callable[[datetime], Hashable]
+    ) -> tuple[Counter[Hashable], dict[Hashable, float]]:
+        starts = (max(incident.start, self.start) for incident in incidents)
+        counts = Counter(key(local_time(self.site, start)) for start in starts)
+        listened: dict[Hashable, float] = defaultdict(float)
+        for start, seconds in self._listening_slots():
+            listened[key(local_time(self.site, start))] += seconds
+        return counts, listened
+
+    def _listening_slots(self) -> Iterator[tuple[float, float]]:
+        for span in self.spans:
+            start = span.start
+            while span.listening and start < span.end:
+                end = min(span.end, (start // _SLOT_S + 1) * _SLOT_S)
+                yield start, end - start
+                start = end
