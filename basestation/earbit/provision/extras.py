@@ -1,10 +1,65 @@
 """What a site's detector needs on a board besides the firmware."""
 
+from pathlib import Path
 from typing import Any
 
+from earbit.errors import InputError
+from earbit.files.limits import read_bytes
+from earbit.files.text import read_text
+from earbit.provision.compiler import compile_module
 from earbit.site import Site
+from earbit_protocol.model_file import unpack_model, wanted_labels
+
+MAX_MODEL_BYTES = 1024**2
+# A mote holds its model in one piece of a heap that may be no more than 64 KiB.
+MAX_MOTE_MODEL_BYTES = 32 * 1024
+_MODEL_FILE = "model.bin"
+_SENSORS_MODULE = "sensors"
 
 
 def detector_extras(site: Site, arch: str | None) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The detector's `options` as the board reads them, and the files that they name."""
-    return dict(site.settings.motes.options), {}
+    """The detector's `options` as the board reads them, and the files that they name.
+
+    A model or sensors file goes along whenever it is set, so that the radio can switch to it.
+    """
+    motes = site.settings.motes
+    options: dict[str, Any] = {"window": motes.window}
+    files = {}
+    if motes.model:
+        files[_MODEL_FILE], options["wanted"] = _model(site, site.path / motes.model)
+    elif motes.detector == "classifier":
+        raise InputError(
+            "the classifier needs a model: make one with `earbit train`, and set model under "
+            f"[motes] in {site.path / 'site.toml'}"
+        )
+    if motes.sensors:
+        source = read_text(site.path / motes.sensors)
+        files[f"{_SENSORS_MODULE}.mpy"] = compile_module(_SENSORS_MODULE, source, arch)
+        options["sensors"] = _SENSORS_MODULE
+    if motes.min_change:
+        options["min_change"] = motes.min_change
+    return options | motes.options, files
+
+
+def check_round_length(header: dict[str, Any], round_ms: int) -> None:
+    """Bursts and flutter look different over another span, so a model suits only its own."""
+    if not header["round_ms"] / 2 <= round_ms <= header["round_ms"] * 2:
+        raise ValueError(
+            f"the model was trained on rounds of {header['round_ms'] / 1000:g} s; "
+            f"train it with --round-s {round_ms / 1000:g}"
+        )
+
+
+def _model(site: Site, path: Path) -> tuple[bytes, list[str]]:
+    data = read_bytes(path, MAX_MODEL_BYTES)
+    try:
+        header, _ = unpack_model(data)
+        if len(data) > MAX_MOTE_MODEL_BYTES:
+            raise ValueError(
+                f"the model has {len(data) / 1024:.1f} KiB, too large for a mote's memory "
+                f"({MAX_MOTE_MODEL_BYTES // 1024} KiB); train it with fewer --prototypes"
+            )
+        check_round_length(header, site.settings.motes.round_ms)
+        return data, wanted_labels(header, site.settings.motes.wanted)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -5,6 +5,9 @@ from earbit_firmware.detectors.energy import EnergyDetector
 # The bundler reads this table, and adds the modules of the detectors that a board is to have.
 DETECTORS = {
     "energy": "earbit_firmware.detectors.energy:EnergyDetector",
+    "segments": "earbit_firmware.detectors.segments:SegmentsDetector",
+    "classifier": "earbit_firmware.detectors.classifier:ClassifierDetector",
+    "quarter-sphere": "earbit_firmware.detectors.unusual:QuarterSphereDetector",
 }
 
 

@@ -51,13 +51,13 @@ class Band:
             high_hz = 0
         if 0 < high_hz <= low_hz:
             raise ValueError("band_low_hz must be below band_high_hz")
-        self.low_hz = low_hz
+        self.lowest_edge_hz = low_hz or high_hz or SAMPLE_RATE_HZ // 2
         self.width_hz = (high_hz or SAMPLE_RATE_HZ // 2) - low_hz
         self.stages = [_make_stage(hz, high) for hz, high in ((low_hz, 1), (high_hz, 0)) if hz]
         self._out = array("H", bytes(2 * MAX_BLOCK_SAMPLES if self.stages else 0))
         self._settling = True
 
-    def apply(self, block, count: int):  # type: ignore[no-untyped-def]
+    def apply(self, block: object, count: int) -> object:
         for stage in self.stages:
             if self._settling:  # or the microphone's offset would enter as a loud click
                 for _ in range(8):

@@ -4,7 +4,7 @@ from math import log, sqrt
 
 from earbit_firmware.detectors.band import Band
 from earbit_firmware.detectors.kernels import sum_squares, survey_block
-from earbit_firmware.detectors.threshold import Threshold
+from earbit_firmware.detectors.threshold import DB_PER_LOG, Threshold
 from earbit_firmware.detectors.viper import make_words
 from earbit_protocol.frames import (
     FAULT_CLIPPING,
@@ -19,7 +19,7 @@ _SURVEYED_PER_CLIPPED = 13 * 20  # one sample in 13 is surveyed; over 5% at the 
 
 def power_to_db(power: float) -> float:
     """A mean square of 16-bit samples, in dB below a full-scale square wave."""
-    return 4.342945 * log(power + 1e-3) - _FULL_SCALE_DB
+    return DB_PER_LOG * log(power + 1e-3) - _FULL_SCALE_DB
 
 
 class EnergyDetector:
@@ -30,14 +30,15 @@ class EnergyDetector:
     """
 
     WORDS: tuple = ("survey", "sums")
+    RATE_SHARE = 1.0  # of the requested false alarms, the share that the energy test may spend
 
     def __init__(self, settings: dict) -> None:
         self.band = Band(settings.get("band_low_hz", 0), settings.get("band_high_hz", 0))
         self.round_ms = settings.get("round_ms", 1000)
         self.margin_db = settings.get("margin_db", 0)
-        self.threshold = Threshold(
-            settings.get("false_alarm_rate", 0.01), self.round_ms, self.white_spread_db()
-        )
+        self.rate = settings.get("false_alarm_rate", 0.01)
+        white_spread_db = DB_PER_LOG / sqrt(self.band.width_hz * self.round_ms / 1000)
+        self.threshold = Threshold(self.rate * self.RATE_SHARE, self.round_ms, white_spread_db)
         self.level_db = self.floor_db = -120.0
         self.threshold_db = 0.0
         self.faults = FAULT_LEARNING
@@ -45,34 +46,31 @@ class EnergyDetector:
         self.sums = make_words(3)
         self.start_round()
 
-    def white_spread_db(self) -> float:
-        return 4.343 / sqrt(self.band.width_hz * self.round_ms / 1000)
-
     def start_round(self) -> None:
         self.samples = self._clipped = self._flat = 0
         self._lost = False
         self._energy_low = self._energy_middle = self._energy_high = 0  # units 1, 2**16, 2**32
 
-    def feed(self, block: bytearray) -> None:
+    def feed(self, block: bytearray | memoryview) -> None:
         """Take 16 kHz little-endian int16 samples, at most 1600. Allocates nothing."""
         count = len(block) >> 1
         survey_block(block, count, self.survey)
-        self.measure(self.band.apply(block, count), count)
+        self.measure(block, self.band.apply(block, count), count)
         self.absorb(count)
 
-    def measure(self, block: bytearray, count: int) -> None:
-        sum_squares(block, count, self.sums)
+    def measure(self, block: object, in_band: object, count: int) -> None:
+        sum_squares(in_band, count, self.sums)
 
     def absorb(self, count: int) -> None:
         self.samples += count
         self._clipped += self.survey[0]
         if not self.survey[1]:
             self._flat += count
-        # Energy about the block's mean is sum(u * u) - total * total / count. With total =
+        # Energy about the block's mean is sum(x * x) - total * total / count. With total =
         # mean * count + rest, the second term is mean * (total + rest) + rest * rest / count.
-        # That product needs 43 bits, so it is formed in pieces that stay small integers.
+        # That product needs 41 bits, so it is formed in pieces that stay small integers.
         sums = self.sums
-        total = sums[0]
+        total = sums[0] - 0x4000000
         mean = total // count
         rest = total - mean * count
         total += rest

@@ -27,24 +27,25 @@ def survey_block(block: object, count: int, out: object):  # type: ignore[no-unt
 
 @micropython.viper
 def sum_squares(block: object, count: int, out: object):  # type: ignore[no-untyped-def]
-    """out = [sum of u, sum of the low halves of u * u, sum of the high halves], u = x + 32768.
+    """out = [2**26 + sum(x), low, high], where sum(x * x) = low + 65536 * high.
 
-    Each is below 2**30 for up to 16,384 samples, so none overflows or leaves the small integers.
+    Each is below 2**27 for 1600 samples. `wrapped` may overflow, but only its low bits are kept.
+    Taking samples in pairs saves a fifth of the instructions.
     """
-    value = 0
-    index = 0
-    total = 0
-    low = 0
-    high = 0
     samples = ptr16(block)
-    while index < count:
-        value = samples[index] ^ 0x8000
-        total += value
-        value *= value
-        low += value & 0xFFFF
+    total = ((samples[count - 1] ^ 0x8000) - 0x8000) * (count & 1)
+    wrapped = total * total
+    high = wrapped >> 16
+    count &= 0xFFFE
+    while count:
+        count -= 2
+        value = (samples[count] ^ 0x8000) - 0x8000
+        other = (samples[count + 1] ^ 0x8000) - 0x8000
+        total += value + other
+        value = value * value + other * other
+        wrapped += value
         high += (value >> 16) & 0xFFFF
-        index += 1
     words = ptr32(out)
-    words[0] = total
-    words[1] = low
+    words[0] = total + 0x4000000
+    words[1] = (wrapped - (high << 16)) & 0x3FFFFFFF
     words[2] = high

@@ -5,7 +5,7 @@ MicroPython without a native emitter once the decorators have been stripped.
 
 Every kernel keeps to three rules, so that one source gives the same integers everywhere:
 
-- No value that is kept or compared depends on the width of a word.
+- No result depends on the width of a word.
 - Words are stored non-negative, because a 64-bit `ptr32` load does not extend the sign.
 - No branch depends on a sample, so that the host can put a numpy row, holding one sample from
   each of thousands of blocks, in the place of each integer.
@@ -21,13 +21,18 @@ except ImportError:
         viper = staticmethod(lambda function: function)
 
 
-def ptr16(buffer):  # type: ignore[no-untyped-def]
-    """Unsigned 16-bit words. A bytearray is copied, so a kernel writes only to an array("H")."""
-    return array("H", buffer) if isinstance(buffer, bytearray) else buffer
+def ptr32(buffer: object) -> array:
+    return buffer  # type: ignore[return-value]
 
 
-def ptr32(buffer):  # type: ignore[no-untyped-def]
-    return buffer
+ptr8 = ptr32
+
+
+def ptr16(buffer: object) -> array:
+    """Unsigned 16-bit words. Bytes are copied, so a kernel writes only to an array("H")."""
+    if isinstance(buffer, (bytearray, memoryview)):
+        return array("H", bytes(buffer))
+    return ptr32(buffer)
 
 
 def make_words(count: int) -> array:

@@ -1,0 +1,123 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earbit.errors import InputError, import_extra
+from earbit_tools.output import format_option, tell, write_records
+
+if TYPE_CHECKING:
+    from earbit_tools.detectors.training import Trained
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("index", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    metavar="MODEL",
+    help="The model file to write.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["svm", "knn", "gmm"]),
+    default="svm",
+    help="An RBF support vector machine, nearest neighbours, or Gaussian mixtures.",
+)
+@click.option(
+    "--wanted",
+    multiple=True,
+    metavar="LABEL",
+    help="A label that fires a mote; site.toml can override it.",
+)
+@click.option(
+    "--round-s",
+    type=click.FloatRange(0.1, 60),
+    default=1.0,
+    metavar="S",
+    help="The site's round length.",
+)
+@click.option(
+    "--prototypes",
+    type=click.IntRange(2, 2000),
+    default=192,
+    metavar="N",
+    help="The most typical rounds that the model keeps, which sets its size.",
+)
+@format_option
+def command(
+    index: Path,
+    output: Path,
+    method: str,
+    wanted: tuple[str, ...],
+    round_s: float,
+    prototypes: int,
+    output_format: str,
+) -> None:
+    """Train a sound classifier for the motes.
+
+    INDEX is a table with the columns file and label. If it has a column fold, clips of one fold
+    are never judged by a model that saw that fold. Prints the confusion matrix of held-out clips,
+    a row for each true label, and the model's cost on each board.
+    """
+    import_extra("sklearn", "train")
+    from earbit.files.atomic import atomic_text
+    from earbit_tools.detectors.costs import board_costs
+    from earbit_tools.detectors.examples import read_index
+    from earbit_tools.detectors.training import prepare, train
+
+    if round_s != round_s:
+        raise click.UsageError("nan is not a usable number")
+    clips = read_index(index)
+    if output.resolve() in {index.resolve(), *(clip.path for clip in clips)}:
+        raise InputError(f"{output} is one of the inputs; give the model another name")
+    _check_wanted(wanted, {clip.label for clip in clips})
+    round_ms = round(round_s * 1000)
+    with atomic_text(output) as stream:
+        tell(f"Listening to {len(clips)} clips.")
+        examples, silent = prepare(clips, round_ms)
+        tell(*(f"{clip.path} holds only silence and is left out." for clip in silent))
+        _check_wanted(wanted, {example.clip.label for example in examples})
+        trained = train(examples, method, prototypes, round_ms, wanted)
+        stream.buffer.write(trained.model)
+    write_records(_confusion_rows(trained, output_format), output_format)
+    tell(_score(trained, given_folds=len({clip.fold for clip in clips}) > 1), "")
+    stream = sys.stdout if output_format == "table" else sys.stderr
+    write_records(board_costs(trained.model), "table", stream=stream)
+    tell(f"Heap and CPU are estimates, and include the features. Wrote {output}.")
+
+
+def _check_wanted(wanted: tuple[str, ...], labels: set[str]) -> None:
+    for label in set(wanted) - labels:
+        raise InputError(f"--wanted {label!r} is not among the labels: {', '.join(sorted(labels))}")
+
+
+def _confusion_rows(trained: "Trained", output_format: str) -> list[dict[str, Any]]:
+    """A table's columns are numbered like its rows, which keeps long labels from widening it."""
+    labels = sorted({label for pair in trained.confusion for label in pair})
+    rows = []
+    for number, label in enumerate(labels, 1):
+        counts = [trained.confusion[label, taken] for taken in labels]
+        row: dict[str, Any] = {"label": label, "clips": sum(counts), "right": counts[number - 1]}
+        if output_format == "table":
+            row = {"#": number} | row | {f"as {n}": count for n, count in enumerate(counts, 1)}
+        else:
+            row |= {f"as {taken}": count for taken, count in zip(labels, counts, strict=True)}
+        rows.append(row)
+    return rows
+
+
+def _score(trained: "Trained", given_folds: bool) -> str:
+    total = trained.confusion.total()
+    if not total:
+        return "The model is untested: no clip could be held out. Give each label several clips."
+    right = sum(count for (label, taken), count in trained.confusion.items() if label == taken)
+    score = (
+        f"{right} of {total} held-out clips right ({right / total:.1%}), in {trained.folds} folds."
+    )
+    if given_folds:
+        return score
+    return f"{score} No folds were given, so clips cut from one recording may flatter this."

@@ -1,0 +1,1 @@
+"""The motes' detectors on the host: listening to recordings, training, and tables of readings."""

@@ -1,0 +1,60 @@
+"""What a trained model costs on each kind of board."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from earbit.errors import InputError
+from earbit.provision import load_profiles, mote_files
+from earbit.site import Site
+from earbit_firmware.detectors.features import FEATURES
+from earbit_firmware.detectors.model import SoundModel
+
+CYCLES_PER_INSTRUCTION = 1.5
+INSTRUCTIONS_PER_BYTECODE = 100  # assumed, and meant to be high: it includes collecting floats
+NRF_MHZ = 64
+_MHZ = {"armv7emsp": NRF_MHZ, "rv32imc": 160, "xtensawin": 160}  # as MicroPython sets them
+
+# As `earbit bench detectors` counts them on the Cortex-M4. A test holds the two together.
+_FEATURE_INSTRUCTIONS_PER_S = 11.8e6
+_FEATURE_BYTECODES_PER_S = 90_000
+_INSTRUCTIONS_PER_TABLE_BYTE = 58
+_BYTECODES_PER_PROTOTYPE = {"svm": 22, "knn": 55, "gmm": 45}
+_FEATURE_HEAP_BYTES = 9_000
+
+
+def instructions_per_second(model: SoundModel) -> float:
+    """When every round is loud enough to be classified."""
+    method = model.header["method"]
+    table_bytes = model.count * (FEATURES + (len(model.labels) if method == "svm" else 0))
+    per_round = table_bytes * _INSTRUCTIONS_PER_TABLE_BYTE
+    per_round += model.count * _BYTECODES_PER_PROTOTYPE[method] * INSTRUCTIONS_PER_BYTECODE
+    features = _FEATURE_INSTRUCTIONS_PER_S + _FEATURE_BYTECODES_PER_S * INSTRUCTIONS_PER_BYTECODE
+    return float(features + per_round * 1000 / model.header["round_ms"])
+
+
+def cpu_percent(instructions_per_s: float, mhz: float) -> float:
+    return round(100 * instructions_per_s * CYCLES_PER_INSTRUCTION / (mhz * 1e6), 1)
+
+
+def board_costs(data: bytes) -> Iterator[dict[str, Any]]:
+    """Whether it fits is found by assembling each board's files, as `earbit flash` will."""
+    model = SoundModel(data)
+    motes = {"detector": "classifier", "model": "model", "wanted": model.labels[:1]}
+    motes["round_s"] = model.header["round_ms"] / 1000
+    with TemporaryDirectory() as folder:
+        site = Site.create(Path(folder), ["1"], [(0, 0)], settings_by_table={"motes": motes})
+        (site.path / "model").write_bytes(data)
+        for name, profile in load_profiles().items():
+            try:
+                fits = bool(mote_files(site, "1", profile, profile.arch))
+            except InputError:
+                fits = False
+            yield {
+                "board": name,
+                "flash_kib": round(len(data) / 1024, 1),
+                "heap_kib": round((_FEATURE_HEAP_BYTES + len(data) + 4 * model.count) / 1024, 1),
+                "cpu_percent": cpu_percent(instructions_per_second(model), _MHZ[profile.arch]),
+                "fits": fits,
+            }
