@@ -5,6 +5,7 @@ measured on a mote, and a board's regulator, USB bridge and LEDs add to them (`b
 """
 
 from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple
 
 from earbit.errors import InputError
 
@@ -52,6 +53,29 @@ CURRENTS = {
     # On the linear regulator, as MicroPython leaves it, and sending at +8 dBm.
     "nrf52840": Currents(1.5, 6.3, 1.5 + 9.9, 1.5 + 32.7, _PDM_MICROPHONE_MA),
 }
+
+
+class _Habits(NamedTuple):
+    cpu_share: float
+    report_s: float  # of radio time
+    heartbeat_s: float
+    transmit_s: float  # within either
+
+
+# The firmware's, as metered on the emulator, whose tests hold them to 20%.
+_ESPNOW_HABITS = _Habits(0.016, 0.14, 0.14, 0.0014)
+_BLE_HABITS = _Habits(0.042, 0.0043, 0.056, 0.004)
+
+
+def typical_usage(
+    chip: str, false_alarm_rate: float = 0.01, round_s: float = 1.0, heartbeat_rounds: int = 16
+) -> Usage:
+    """One round of a mote in range of its gateway, which fires in this share of rounds."""
+    habits = _BLE_HABITS if chip == "nrf52840" else _ESPNOW_HABITS
+    heartbeats = 1 / heartbeat_rounds
+    radio_s = false_alarm_rate * habits.report_s + heartbeats * habits.heartbeat_s
+    transmit_s = (false_alarm_rate + heartbeats) * habits.transmit_s
+    return Usage(round_s, habits.cpu_share * round_s, min(round_s, radio_s), transmit_s)
 
 
 def currents_of(chip: str, **changes: float) -> Currents:

@@ -22,6 +22,13 @@ CAPTURE_DB = 10
 _LOSS_AT_1_M_DB = 40
 _FRAMING_US = {ESPNOW: 536, BLE: 128}  # at 1 Mbit/s, beside 8 microseconds a byte
 _LONGEST_US = 13_000
+_PATH_LOSS_EXPONENT = 2.8  # open ground, with antennas a metre or two up
+
+
+def reach_m(radio: str, power_dbm: float, margin_db: float = 10) -> float:
+    """The distance at which frames arrive `margin_db` above the receiver's sensitivity."""
+    budget_db = power_dbm - SENSITIVITY_DBM[radio] - margin_db - _LOSS_AT_1_M_DB
+    return float(10 ** (budget_db / (10 * _PATH_LOSS_EXPONENT)))
 
 
 @dataclass(eq=False)
@@ -65,7 +72,7 @@ class Receiver(Protocol):
 class Air:
     def __init__(self, timeline: Timeline, rng: random.Random) -> None:
         self.loss = 0.0  # the chance that a receiver misses a frame that it could have heard
-        self.path_loss_exponent = 2.8
+        self.path_loss_exponent = _PATH_LOSS_EXPONENT
         self.fading_db = 2.0
         # If set, it is asked about each frame and receiver's name, and True loses that frame.
         self.block: Callable[[Frame, str], bool] | None = None

@@ -1,11 +1,14 @@
 """One run of the MicroPython interpreter, and the host's end of the link to it."""
 
 import json
+import os
 import signal
 import socket
 import struct
 import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +18,9 @@ from earbit_hil.interpreter import find_micropython
 
 # Pointers are twice a board's size, and the models share the heap.
 _HEAP = "512k"
-# A program that runs this long on the host without calling the hardware is in an endless loop.
-HANG_S = 5.0
+# A program that takes this much of the host's CPU without stopping is in an endless loop.
+HANG_S = 2.0
+_PATIENCE = struct.pack("ll", 0, 200_000)  # a timeval: how often to check for that
 _HEADER = struct.Struct("<6q")
 _BOOT = f"""
 import sys
@@ -41,12 +45,19 @@ def pack(
     return _HEADER.pack(kind, time_us, a, b, c, len(payload)) + payload
 
 
+def _cpu_s(pid: int) -> float:
+    """A process's CPU time, so that a busy or suspended host is not taken for a hung board."""
+    if sys.platform != "linux":
+        return time.monotonic() / 10
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Process:
     def __init__(self, config: dict[str, Any]) -> None:
         program = find_micropython()
         self._socket, theirs = socket.socketpair()
-        timeout = struct.pack("ll", int(HANG_S), int(HANG_S % 1 * 1e6))
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeout)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _PATIENCE)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
         self._received = b""
         self._position = 0
@@ -76,15 +87,10 @@ class Process:
                 if start + size <= len(self._received):
                     self._position = start + size
                     return Message(kind, time_us, a, b, c, self._received[start : start + size])
-            try:
-                more = self._socket.recv(16384)
-            except BlockingIOError:
+            more = self._read()
+            if more is None:
                 self._child.send_signal(signal.SIGSTOP)
                 return None
-            except ConnectionError:
-                more = b""
-            if not more:
-                raise self._crash()
             self._received = self._received[self._position :] + more
             self._position = 0
 
@@ -98,6 +104,23 @@ class Process:
         self._child.wait()
         self._socket.close()
         self._log.close()
+
+    def _read(self) -> bytes | None:
+        give_up_s = None
+        while True:
+            try:
+                data = self._socket.recv(16384)
+            except BlockingIOError:
+                used_s = _cpu_s(self._child.pid)
+                give_up_s = give_up_s or used_s + HANG_S
+                if used_s >= give_up_s:
+                    return None
+                continue
+            except ConnectionError:
+                data = b""
+            if not data:
+                raise self._crash()
+            return data
 
     def _crash(self) -> EarbitError:
         status = self._child.wait()

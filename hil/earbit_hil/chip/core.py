@@ -145,6 +145,7 @@ class Core:
         self.feed_watchdog()
         self._set_limit()
         self.post(wire.WATCHDOG, timeout_us)
+        self.link.flush()  # the host needs to know, if the program never calls again
 
     def feed_watchdog(self) -> None:
         self._watchdog_at = self.now + self.watchdog_us

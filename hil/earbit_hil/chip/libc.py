@@ -13,9 +13,11 @@ memset = _libc.func("v", "memset", "pil")
 calloc = _libc.func("l", "calloc", "ll")
 exit_now = _libc.func("v", "_exit", "i")
 
+_BYTES = (bytes, bytearray)
+
 
 def size_of(buffer: object) -> int:
     """A buffer's length in bytes, whatever its item size."""
-    if isinstance(buffer, (bytes, bytearray)):
+    if isinstance(buffer, _BYTES):
         return len(buffer)
     return len(bytes(memoryview(buffer)))  # type: ignore[arg-type]

@@ -3,11 +3,12 @@
 import builtins
 import gc
 import hashlib
-import micropython
 import os
 import random
 import sys
 from collections import namedtuple
+
+import micropython
 
 from . import console
 from .console import Console, Poll, TextStream

@@ -6,6 +6,8 @@ modelled link. Code is still compiled and run by the real interpreter.
 
 import os
 
+import micropython
+
 from .console import Console, TextStream, print_exception
 
 TYPE_CHECKING = False
@@ -53,6 +55,9 @@ class Repl:
             exec(code, self._scope)
         except BaseException as error:  # noqa: BLE001 - the REPL reports whatever a program raises
             failure = error
+        micropython.heap_lock()  # so that there is a lock to undo, along with any of the program's
+        while micropython.heap_unlock():
+            pass
         self._console.interrupt_char = -1
         self._core.clear_interrupt()
         if mark_ends:

@@ -44,7 +44,7 @@ class Sound:
 
     def _spoil(self, buffer: object, count: int, unsettled: int) -> None:
         """Full-scale swings that die away."""
-        for index in range(0, min(count, unsettled), 8):
+        for index in range(min(count, unsettled)):
             swing = min(32767, 8 * (unsettled - index)) * (1 if index & 32 else -1)
             struct.pack_into("<h", buffer, 2 * index, swing)  # type: ignore[arg-type]
 

@@ -27,7 +27,7 @@ _FAST_BYTES_PER_S = 1_000_000
     type=click.Path(path_type=Path),
     multiple=True,
     required=True,
-    help="Where the board's serial port appears. Repeat it for several boards that hear each other.",
+    help="Where the board's serial port appears. Repeat it for boards that hear each other.",
 )
 @click.option(
     "--sound",

@@ -23,7 +23,7 @@ _READY_START, _END_DISABLE, _ADDRESS_RSSISTART, _END_START = 0x01, 0x02, 0x10, 0
 _OFF, _RX_RAMP, _RX_IDLE, _RX, _TX_RAMP, _TX_IDLE, _TX = 0, 1, 2, 3, 9, 10, 11
 _CHANNELS = {2: 37, 26: 38, 80: 39}  # by frequency
 _POWERS_DBM = (8, 7, 6, 5, 4, 3, 2, 0, -4, -8, -12, -16, -20, -40)
-# What the Bluetooth specification needs of each register: its name, the bits that matter, the value.
+# What the Bluetooth specification needs of each register: name, bits that matter, value.
 _FORMAT = {
     0x510: ("MODE", 0xF, 3),
     0x514: ("PCNF0", 0xFFFFFFFF, 0x108),

@@ -1,0 +1,26 @@
+import pytest
+
+from earbit.battery import Usage, battery_days, currents_of, mean_current_ma
+from earbit.errors import InputError
+
+
+def test_the_mean_current_weighs_each_state_by_its_time():
+    usage = Usage(seconds=100, cpu_s=10, radio_s=3, transmit_s=1)
+    by_state_mas = 87 * 30 + 10 * 44 + 2 * 100 + 1 * 240
+    assert mean_current_ma(usage, currents_of("esp32")) == pytest.approx(by_state_mas / 100 + 2.2)
+
+
+def test_battery_life_counts_the_board_and_the_usable_capacity():
+    currents = currents_of("nrf52840", idle_ma=1, microphone_ma=0.5, board_ma=0.5)
+    assert battery_days(Usage(60), currents, 2400) == pytest.approx(40)
+
+
+def test_a_period_is_the_difference_of_two_readings():
+    assert (Usage(30, 3, 2, 1, 9) - Usage(10, 1, 1, 1, 4)).radio_share == 0.05
+
+
+def test_bad_input_is_named():
+    with pytest.raises(InputError, match="there are: esp32"):
+        currents_of("rp2040")
+    with pytest.raises(InputError, match="capacity"):
+        battery_days(Usage(1), currents_of("esp32"), 0)

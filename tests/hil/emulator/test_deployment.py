@@ -1,0 +1,50 @@
+"""The shipped firmware on emulated boards, under the real base station."""
+
+import math
+
+import pytest
+
+from earbit.battery import typical_usage
+from earbit_hil import sounds
+from earbit_hil.deployment import Deployment, grid_site
+from earbit_hil.field import Source
+from earbit_hil.station import VirtualStation
+from earbit_hil.world import World
+
+
+@pytest.fixture
+def world():
+    with World(seed=1, step_s=1) as world:
+        yield world
+
+
+def test_a_mixed_site_with_two_gateways_locates_a_source(world, tmp_path):
+    site = grid_site(tmp_path, 16, 20)
+    boards = {"m1": "xiao", "m6": "nano33", "m7": "dk", "m10": "dongle"}
+    boards |= {"m2": "esp32s3", "m3": "esp32c3", "m4": "esp32c6"}
+    deployment = Deployment(world, site, boards)
+    with VirtualStation(deployment) as station:
+        station.run_until_all_decide()
+        world.sound.add(Source(sounds.engine(), (22, 24), 62, start_s=world.now_s))
+        world.run(6)
+        (fix,) = station.updates[-1].round.fixes
+    assert len(deployment.gateways) == 2
+    assert math.dist((fix.x, fix.y), (22, 24)) < 20
+    assert not [note for board in world.boards for note in board.notes + board.resets]
+
+
+@pytest.mark.parametrize(("board", "chip"), [("esp32", "esp32"), ("nano33", "nrf52840")])
+@pytest.mark.parametrize("firing", [0, 1])
+def test_the_planners_battery_model_matches_the_metered_firmware(
+    world, tmp_path, board, chip, firing
+):
+    settings = {"margin_db": -30 if firing else 30, "ladder": False, "heartbeat_rounds": 8}
+    deployment = Deployment(world, grid_site(tmp_path, 1, settings={"motes": settings}), board)
+    with VirtualStation(deployment) as station:
+        station.run_until_all_decide()
+        before = deployment.motes["m1"].usage()
+        world.run(96)
+        metered = deployment.motes["m1"].usage() - before
+    model = typical_usage(chip, firing, 1, 8)
+    assert metered.radio_share == pytest.approx(model.radio_share, rel=0.2)
+    assert metered.cpu_s / 96 == pytest.approx(model.cpu_s, rel=0.2)

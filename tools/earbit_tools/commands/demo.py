@@ -1,0 +1,96 @@
+"""`earbit demo`: the whole chain on emulated motes."""
+
+import signal
+import tempfile
+from contextlib import ExitStack, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+
+from earbit_hil.models import MODELS
+from earbit_tools.options import FILE, method_options
+from earbit_tools.output import RecordWriter, format_option, tell
+
+_MAX_MOTES = 400
+_COLUMNS = ["round", "fired", "detected", "x", "y", "radius_m", "error_m"]
+
+
+@click.command()
+@click.option("--motes", type=click.IntRange(4, _MAX_MOTES), default=49, show_default=True)
+@click.option(
+    "--rounds",
+    type=click.IntRange(0),
+    default=60,
+    show_default=True,
+    help="How many one-second rounds to show; 0 runs until Ctrl-C.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Sets the route, noise and fading.")
+@click.option("--sound", type=FILE, help="The source's sound, looped; normally an engine.")
+@click.option("--background", type=FILE, help="What all motes hear, each from its own point in it.")
+@click.option(
+    "--snr-db",
+    type=click.FloatRange(-40, 60),
+    default=7.0,
+    show_default=True,
+    help="How far the source is above the background, one mote spacing away.",
+)
+@click.option(
+    "--board",
+    type=click.Choice([name for name in MODELS if name != "nrf52840"]),
+    default="esp32",
+    show_default=True,
+)
+@click.option(
+    "--site",
+    "site_path",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the site in this folder, with truth.csv, for status, replay, export and report.",
+)
+@click.option("--web/--no-web", default=True, help="Serve the live map, with the truth on it.")
+@method_options
+@format_option
+def command(
+    motes: int,
+    rounds: int,
+    seed: int,
+    sound: Path | None,
+    background: Path | None,
+    snr_db: float,
+    board: str,
+    site_path: Path | None,
+    web: bool,
+    method_choices: dict[str, Any],
+    output_format: str,
+) -> None:
+    """Follow a moving sound with emulated motes, in real time.
+
+    Each mote and the gateway is a MicroPython process that runs the shipped firmware. The daemon
+    is that of `earbit run`, and sees only the gateway's serial port.
+    """
+    from earbit_hil import sounds
+    from earbit_hil.world import World
+    from earbit_tools.demo.live import Live
+    from earbit_tools.demo.scene import Scene, make_site
+    from earbit_tools.running import logging_to_stderr
+
+    wave = sounds.recording(sound) if sound else sounds.engine(seed)
+    ambience = sounds.recording(background) if background else sounds.breeze(seed)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="earbit-")))
+        world = stack.enter_context(World(seed))
+        site = make_site(site_path or scratch / "demo", motes, board, method_choices)
+        tell(f"Starting {motes} motes, and fast-forwarding while they learn the background.")
+        scene = Scene(world, site, board, ambience, seed)
+        scene.learn()
+        scene.start_source(wave, snr_db)
+        tell("Real time from here. The source is moving, and the motes are joining.")
+        live = Live(scene, site, scratch / "gateway", web)
+        with suppress(KeyboardInterrupt), logging_to_stderr(), live.records() as records:
+            writer = None
+            for record in islice(records, rounds or None):
+                writer = writer or RecordWriter(output_format, _COLUMNS)
+                writer.write(record)
+        tell(live.summary())
