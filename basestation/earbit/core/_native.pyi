@@ -4,6 +4,7 @@ from numpy import ndarray
 
 INSTRUCTION_SET: str
 PADDING: int
+SORTED_FROM: int
 WINDOW: int
 
 def gaussian(a: ndarray, b: ndarray, sigma: float, single: bool, out: ndarray, /) -> bool: ...

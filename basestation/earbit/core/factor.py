@@ -9,6 +9,8 @@ On a grid of g with step 1/2 the sum matches the integral to 1e-8, and all but 1
 product of its weights along x and along y. This holds for any sigma and any layout.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,7 +31,7 @@ def factorise(points: Floats) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     weights = np.sqrt(_STEP * np.sqrt(2 / np.pi)) * np.exp(-((offsets * _STEP) ** 2))
     column, row = (_close_gaps(axis) for axis in cells.T)
     starts = (row[:, None] + lines) * (column.max() + WINDOW) + column[:, None]
-    if starts.max() > len(points) * WINDOW**2:
+    if starts.max() > len(points) * WINDOW * 4:
         starts = _close_gaps(starts.ravel()).reshape(starts.shape)
     return weights.astype(np.float32).reshape(len(points), -1), starts.astype(np.int32, order="C")
 
@@ -41,8 +43,9 @@ def _close_gaps(starts: np.ndarray) -> NDArray[np.int64]:
     return np.cumsum(steps, dtype=np.int64)[inverse]
 
 
-def spatial_order(points: Floats) -> NDArray[np.intp]:
-    """An order in which any stretch of motes lies close together: strips, each sorted along."""
-    strip = np.empty(len(points), np.intp)
-    strip[np.argsort(points[:, 1], kind="stable")] = np.arange(len(points)) * 11 // len(points)
+def strip_order(points: Floats) -> NDArray[np.intp]:
+    """Strips of 8 sqrt(N) motes, each sorted along its length: the solver's tiles are square."""
+    count = len(points)
+    strip = np.empty(count, np.intp)
+    strip[np.argsort(points[:, 1], kind="stable")] = np.arange(count) // (8 * math.isqrt(count))
     return np.lexsort((points[:, 0], strip))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from earbit.core import _native
 from earbit.core.checks import TOLERANCE, ConvergenceError
-from earbit.core.factor import factorise, spatial_order
+from earbit.core.factor import factorise, strip_order
 from earbit.layout import Floats, Mask
 
 DENSE_LIMIT = 2000
@@ -30,13 +30,15 @@ class Svm:
         self._lock = Lock()
         padded = self._count + -self._count % _native.PADDING
         points = centred / sigma
-        self._order = None
+        self._order = _spatial_order(points)
+        if self._order is not None:
+            points = points[self._order]
         self._matrix: tuple[np.ndarray, np.ndarray]
         if self._count <= DENSE_LIMIT:
+            self._solve = _native.solve_dense
             self._matrix = np.empty((padded, padded), np.float32), np.zeros(padded, bool)
         else:
-            self._order = spatial_order(points)
-            points = points[self._order]
+            self._solve = _native.solve_factored
             self._matrix = factorise(points)
         # Two floats to a coordinate, so that a narrow kernel on a wide site keeps its precision.
         scaled = points.T * _UNITS_PER_SIGMA
@@ -47,11 +49,11 @@ class Svm:
     def decision(self, fired: Mask, known: Mask, c: float) -> NDArray[np.float32]:
         """Fit to the known motes, and return the surface at all: positive inside the region."""
         decision = np.empty(self._count, np.float32)
-        order, solve = self._order, _native.solve_dense
+        order = self._order
         if order is not None:
-            fired, known, solve = fired[order], known[order], _native.solve_factored
+            fired, known = fired[order], known[order]
         with self._lock:
-            converged = solve(
+            converged = self._solve(
                 self._points, *self._matrix, fired, known, c, TOLERANCE, MAX_STEPS, decision
             )
         if not converged:
@@ -61,3 +63,12 @@ class Svm:
         if order is not None:
             decision[order] = decision.copy()
         return decision
+
+
+def _spatial_order(points: Floats) -> NDArray[np.intp] | None:
+    """The order in which the solvers are fastest. Any other gives the same surface."""
+    if len(points) < _native.SORTED_FROM:
+        return None
+    if len(points) > DENSE_LIMIT:
+        return strip_order(points)
+    return max(points.T, key=np.ptp).argsort(kind="stable")

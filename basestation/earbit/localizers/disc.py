@@ -17,6 +17,9 @@ class Disc(NamedTuple):
     squares: Floats
     """Every mote's squared distance from the centre."""
 
+    def within(self, radii: float) -> Mask:
+        return self.squares <= (radii * self.radius) ** 2
+
 
 class DiscFinder:
     def __init__(self, layout: Layout) -> None:

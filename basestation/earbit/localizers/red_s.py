@@ -9,9 +9,10 @@ from earbit.layout import Layout, Mask
 from earbit.localizers.disc import Disc, DiscFinder
 from earbit.localizers.region import RegionLocalizer
 from earbit.options import Options
-from earbit.results import Observation
+from earbit.results import Observation, Result
 
 _KEPT_KERNELS = 6
+_MAIN_PART_RADII = 3.0
 
 
 class RedS(RegionLocalizer):
@@ -33,16 +34,24 @@ class RedS(RegionLocalizer):
         self._machine = lru_cache(_KEPT_KERNELS)(partial(machine, layout.centred))
 
     def region(self, observation: Observation) -> Mask:
+        return self.classify(observation)[0]
+
+    def locate(self, observation: Observation) -> Result:
+        region, disc = self.classify(observation)
+        return Result(True, region, self.fixes(observation, main_part(region, disc)))
+
+    def classify(self, observation: Observation) -> tuple[Mask, Disc | None]:
+        """The region, and the disc that set the parameters if one did."""
         fired, known = observation.bits, observation.known
         if self._sigma and self._c:
-            return self._fit(fired, known, self._sigma, self._c)
+            return self._fit(fired, known, self._sigma, self._c), None
         if not fired.any():
-            return fired.copy()
+            return fired.copy(), None
         disc = self.discs.find(fired, known)
         region = self._fit(fired, known, *self.parameters(disc))
         if not region.any():
             region[disc.motes] = True
-        return region
+        return region, disc
 
     def parameters(self, disc: Disc) -> tuple[float, float]:
         """Sigma and C for a source of this reach, unless the user has set them.
@@ -66,3 +75,11 @@ class RedS(RegionLocalizer):
 
     def _fit(self, fired: Mask, known: Mask, sigma: float, c: float) -> Mask:
         return (self._machine(sigma).decision(fired, known, c) > 0) & known
+
+
+def main_part(region: Mask, disc: Disc | None) -> Mask:
+    """The region without islands far from the disc, which would drag its centroid off."""
+    if disc is None:
+        return region
+    near = region & disc.within(_MAIN_PART_RADII)
+    return near if near.any() else region

@@ -8,14 +8,14 @@ import numpy as np
 from earbit.core.twin import TwinSvm
 from earbit.layout import Layout, Mask
 from earbit.localizers.disc import Disc
-from earbit.localizers.red_s import RedS
+from earbit.localizers.red_s import RedS, main_part
 from earbit.options import Options
 from earbit.results import Observation
 
 # The grid. The paper's is garbled, and its widths presuppose scaled coordinates.
-WIDTHS = (0.7, 1.0)  # sigma, in radii of the source's disc
-PENALTIES = ((1.0, 0.6), (1.5, 1.0))  # (c1, c2)
-RIDGES = (0.1, 0.4)  # c3 = c4, per mote in that disc
+WIDTHS = (0.7, 0.9)  # sigma, in radii of the source's disc
+PENALTIES = ((0.7, 0.45), (1.0, 0.7))  # (c1, c2)
+RIDGES = (0.05, 0.15)  # c3 = c4, per mote in that disc
 # The twin SVM is fitted within this many radii. That bounds its rank on a site of any size.
 REACH = 3.5
 
@@ -34,21 +34,21 @@ class RedT(RedS):
 
             self._twin = ReferenceTwinSvm
 
-    def region(self, observation: Observation) -> Mask:
-        first = super().region(observation)
-        aim = self.moments(first)
+    def classify(self, observation: Observation) -> tuple[Mask, Disc | None]:
+        first, steering = super().classify(observation)
+        aim = self.moments(main_part(first, steering))
         if aim is None:
-            return first
+            return first, steering
 
         def miss(region: Mask) -> float:
-            found = self.moments(region)
+            found = self.moments(main_part(region, steering))
             return math.inf if found is None else math.hypot(found.x - aim.x, found.y - aim.y)
 
-        disc = self.discs.find(observation.bits, observation.known)
-        return min(self._candidates(observation, first, disc), key=miss, default=first)
+        disc = steering or self.discs.find(observation.bits, observation.known)
+        return min(self._candidates(observation, first, disc), key=miss, default=first), steering
 
     def _candidates(self, observation: Observation, first: Mask, disc: Disc) -> Iterator[Mask]:
-        near = observation.known & (disc.squares <= (REACH * disc.radius) ** 2)
+        near = observation.known & disc.within(REACH)
         fired = observation.bits[near]
         if fired.all() or not fired.any():
             return

@@ -46,9 +46,13 @@ class RegionLocalizer(Localizer):
 
     def locate(self, observation: Observation) -> Result:
         region = self.region(observation)
+        return Result(True, region, self.fixes(observation, region))
+
+    def fixes(self, observation: Observation, region: Mask) -> list[Fix]:
+        """The region's centroid, corrected for the site's edge. None for an empty region."""
         moments = self.moments(region)
         if moments is None:
-            return Result(True, region)
+            return []
         dx, dy = self._outline.shift(*moments)
         radius = self.radius(observation, region, moments)
         if self._edge != "deterministic":
@@ -57,7 +61,7 @@ class RegionLocalizer(Localizer):
             if self._edge == "paper":
                 dx, dy = printed_shift(self.layout, region, self.options.seed)
             radius = math.hypot(radius, dx - best_dx, dy - best_dy)
-        return Result(True, region, [self.fix(moments.x + dx, moments.y + dy, radius)])
+        return [self.fix(moments.x + dx, moments.y + dy, radius)]
 
     def fix(self, x: float, y: float, radius: float) -> Fix:
         """A fix in the layout's own frame, from centred coordinates."""

@@ -6,11 +6,13 @@
 
 #include "simd.h"
 
+#include "factor.h"
 #include "gaussian.h"
 #include "hinge.h"
+
 #include "smo.h"
 
-#include "factored.h"
+#include "decomposition.h"
 
 #define THIS_BUILD \
     {INSTRUCTION_SET, gaussian_float, gaussian_double, solve_dense, solve_factored, solve_hinge}

@@ -5,9 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PADDING 8       /* arrays that are read in vectors are padded to a multiple of this */
+#define PADDING 8        /* arrays that are read in vectors are padded to a multiple of this */
 #define DENSE_LIMIT 4096 /* SMO packs a mote's index into 12 bits */
-#define WINDOW 16       /* a mote's footprint on the factor's grid, in cells a side */
+#define WINDOW 16        /* a mote's footprint on the factor's grid, in cells a side */
+#define SORTED_FROM 256  /* from this many motes on, the solvers are faster on a spatial order */
 
 typedef enum { CONVERGED, OUT_OF_STEPS, OUT_OF_MEMORY } Status;
 

@@ -170,7 +170,8 @@ PyMODINIT_FUNC PyInit__native(void) {
     core = earbit_core();
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddStringConstant(module, "INSTRUCTION_SET", core->instruction_set) ||
-                   PyModule_AddIntMacro(module, PADDING) || PyModule_AddIntMacro(module, WINDOW)))
+                   PyModule_AddIntMacro(module, PADDING) || PyModule_AddIntMacro(module, WINDOW) ||
+                   PyModule_AddIntMacro(module, SORTED_FROM)))
         Py_CLEAR(module);
     return module;
 }

@@ -5,6 +5,7 @@
  * mote with a low slope to one with a high slope, until no pair differs by the tolerance.
  */
 
+#define OVERSHOOT 1.3 /* going a little past the best point on each line takes fewer steps */
 #define BARRED 1e30f
 #define INDEX_BITS (DENSE_LIMIT - 1)
 
@@ -113,11 +114,13 @@ FUNCTION size_t step_and_find_riser(Dual *dual, float step, const float *row_i, 
 /* Half the objective's curvature along a pair, kept positive for motes in one place. */
 #define CURVATURE(kernel) ((1 + 0x1p-22f) - (kernel))
 
-/* The partner with which mote i gains most, and the widest difference in slope to any. */
-FUNCTION size_t find_faller(const Dual *dual, size_t i, const float *row_i, float *gap) {
+/* Of the motes from `start` to `end`: the partner with which mote i gains most, and the widest
+ * difference in slope to any. */
+FUNCTION size_t find_faller(const Dual *dual, size_t i, const float *row_i, size_t start,
+                            size_t end, float *gap) {
     const float *slope = dual->slope, *bar = dual->fall_bar, top = slope[i];
-    Ints zero = {0}, best = zero, widest = zero, index = lane_numbers();
-    for (size_t k = 0; k < dual->padded; k += LANES, index += (int32_t)LANES) {
+    Ints zero = {0}, best = zero, widest = zero, index = lane_numbers() + (int32_t)start;
+    for (size_t k = start; k < end; k += LANES, index += (int32_t)LANES) {
         Ints order = larger(order_of((top - load(slope + k)) - load(bar + k)), zero);
         Floats difference = AS(Floats, Ints, order);
         widest = larger(widest, order);
@@ -127,19 +130,32 @@ FUNCTION size_t find_faller(const Dual *dual, size_t i, const float *row_i, floa
     return (size_t)(largest_lane(best) & INDEX_BITS);
 }
 
-FUNCTION Status smo(Dual *dual, const float *points, Rows rows, float tolerance, int64_t *steps) {
-    float gap, high, low;
+/* Good partners are close by, where the curvature is low. So if motes come in spatial order, the
+ * `nearby` motes around i are searched first, and the others only if those are nearly settled. */
+FUNCTION Status smo(Dual *dual, const float *points, Rows rows, size_t nearby, float tolerance,
+                    int64_t *steps) {
+    float high, low;
     slope_range(dual, &high, &low);
-    if (high - low < tolerance) return CONVERGED;
+    float gap = high - low;
+    if (gap < tolerance) return CONVERGED;
     /* A step of zero moves nothing, whatever stands in for its rows. */
     size_t i = step_and_find_riser(dual, 0, dual->fall_bar, dual->fall_bar, low);
     for (; *steps > 0; --*steps) {
         const float *row_i = row_of(rows, points, dual->padded, i);
-        size_t j = find_faller(dual, i, row_i, &gap);
-        if (gap < tolerance) return CONVERGED;
+        size_t j = 0;
+        float nearby_gap = 0;
+        if (nearby < dual->padded) {
+            size_t start = i > nearby / 2 ? (i - nearby / 2) / PADDING * PADDING : 0;
+            start = start < dual->padded - nearby ? start : dual->padded - nearby;
+            j = find_faller(dual, i, row_i, start, start + nearby, &nearby_gap);
+        }
+        if (nearby_gap < gap / 2 || nearby_gap < tolerance) {
+            j = find_faller(dual, i, row_i, 0, dual->padded, &gap);
+            if (gap < tolerance) return CONVERGED;
+        }
         const float *row_j = row_of(rows, points, dual->padded, j);
 
-        double step = (dual->slope[i] - dual->slope[j]) / (2 * CURVATURE(row_i[j]));
+        double step = OVERSHOOT * (dual->slope[i] - dual->slope[j]) / (2 * CURVATURE(row_i[j]));
         double room_i = ceiling_of(dual, i) - dual->beta[i];
         double room_j = dual->beta[j] - floor_of(dual, j);
         step = step < room_i ? step : room_i;
@@ -160,7 +176,8 @@ FUNCTION Status solve_dense(const Svm *svm, Rows rows) {
     if (!dual_allocate(&dual, svm->padded, svm->c)) return OUT_OF_MEMORY;
     dual_start(&dual, svm);
     int64_t steps = svm->max_steps;
-    Status status = smo(&dual, svm->points, rows, (float)svm->tolerance, &steps);
+    size_t nearby = svm->count < SORTED_FROM ? svm->padded : svm->padded / 4 / PADDING * PADDING;
+    Status status = smo(&dual, svm->points, rows, nearby, (float)svm->tolerance, &steps);
     write_decision(&dual, svm);
     free(dual.beta);
     return status;
