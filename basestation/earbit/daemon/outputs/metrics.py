@@ -13,7 +13,7 @@ from earbit.daemon.outputs.alerts import Alerts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Above this, a series for each mote would burden Prometheus and the daemon alike.
-MAX_LABELLED_MOTES = 1000
+MAX_LABELLED_MOTES = 250
 _MOTE_GAUGES = {
     "battery_v": ("battery_volts", "Battery voltage"),
     "rssi_dbm": ("signal_dbm", "Signal strength at the gateway"),

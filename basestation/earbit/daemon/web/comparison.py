@@ -13,6 +13,7 @@ from earbit.daemon.outputs.views import fix_view
 from earbit.daemon.web.geometry import bits_text, layout_view
 from earbit.files.records import fix_record, json_text
 from earbit.files.times import iso_time
+from earbit.layout import Layout
 from earbit.locator import Locator
 from earbit.store import Round, Setup, Store, Stretch
 
@@ -26,7 +27,8 @@ def compare(store: Store, first: int, last: int) -> dict[str, Any]:
     setup = rounds[0].setup
     live = setup.locate_settings["method"]
     methods = [*REGION_METHODS, DEFAULT_METHOD if live in REGION_METHODS else live]
-    locators = {name: _locator(setup, name) for name in methods}
+    layout = Layout(setup.positions)
+    locators = {name: _locator(setup, layout, name) for name in methods}
     return layout_view(setup) | {
         "first_round": first,
         "last_round": last,
@@ -36,10 +38,10 @@ def compare(store: Store, first: int, last: int) -> dict[str, Any]:
     }
 
 
-def _locator(setup: Setup, method: str) -> Locator:
+def _locator(setup: Setup, layout: Layout, method: str) -> Locator:
     """Detection is not repeated: each method places what the site detected at the time."""
     return Locator(
-        setup.positions,
+        layout,
         method,
         assume_source=True,
         false_alarm_rate=setup.mote_settings["false_alarm_rate"],

@@ -14,16 +14,16 @@ from pathlib import Path
 from earbit.errors import EarbitError, InputError
 from earbit.store import Incident, Store, Stretch
 
-STRETCH_ROUNDS = 120
-_TIMEOUT_S = 100
-_QUEUE_S = 20
+STRETCH_ROUNDS = 40
+_TIMEOUT_S = 80
+_QUEUE_S = 40
 
 
 class Replayer:
     def __init__(self, store_path: Path) -> None:
         self._store_path = store_path
         self._one_at_a_time = threading.Lock()
-        self._replay = lru_cache(maxsize=4)(self._run_worker)
+        self._replay = lru_cache(maxsize=8)(self._run_worker)
 
     def stretch(self, incident: Incident, number: int | None) -> bytes:
         """As JSON, the stretch of the incident that holds this round, or else its first."""
@@ -32,7 +32,13 @@ class Replayer:
             raise InputError(
                 f"incident {incident.id} has rounds {incident.first_round} to {incident.last_round}"
             )
-        return self._replay(*self._bounds(incident, number))
+        bounds = self._bounds(incident, number)
+        if not self._one_at_a_time.acquire(timeout=_QUEUE_S):
+            raise EarbitError("another replay is running; try again shortly")
+        try:
+            return self._replay(*bounds)
+        finally:
+            self._one_at_a_time.release()
 
     def _bounds(self, incident: Incident, number: int) -> tuple[int, int]:
         """At most STRETCH_ROUNDS around a round, in all of which the motes were the same."""
@@ -53,16 +59,12 @@ class Replayer:
         # -P keeps the working directory, which may hold anyone's files, out of the import path.
         command = [sys.executable, "-P", "-m", "earbit.daemon.web.comparison", *arguments]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        if not self._one_at_a_time.acquire(timeout=_QUEUE_S):
-            raise EarbitError("another replay is running; try again shortly")
         try:
             worker = subprocess.run(
                 command, capture_output=True, timeout=_TIMEOUT_S, env=environment, check=False
             )
         except subprocess.TimeoutExpired:
             raise EarbitError("the replay takes too long here; use `earbit replay`") from None
-        finally:
-            self._one_at_a_time.release()
         if worker.returncode:
             cause = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise EarbitError(f"the replay failed: {cause}")

@@ -140,13 +140,13 @@ def test_a_replay_gives_each_methods_own_answer(stage, client):
 
 def test_a_replayed_stretch_is_short_and_has_one_layout(stage, monkeypatch):
     monkeypatch.setattr(Replayer, "_run_worker", lambda _, first, last: (first, last))
-    for step in range(200):
-        if step == 150:
+    for step in range(70):
+        if step == 50:
             stage.use(stage.site.change_motes(lambda roster: roster.moved([("m00", -5, -5)])))
-        stage.play((50, 50), commit=step == 199)
+        stage.play((50, 50), commit=step == 69)
     replayer = Replayer(stage.site.store_path)
-    stretches = [replayer.stretch(stage.incident, number) for number in (None, 1149, 1150)]
-    assert stretches == [(1000, 1119), (1120, 1149), (1150, 1199)]
+    stretches = [replayer.stretch(stage.incident, number) for number in (None, 1049, 1050)]
+    assert stretches == [(1000, 1039), (1040, 1049), (1050, 1069)]
 
 
 @pytest.mark.parametrize(

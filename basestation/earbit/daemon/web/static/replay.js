@@ -71,10 +71,20 @@ export class ReplayPage {
     this.#draw();
     this.#timer = setInterval(() => {
       if (this.#fetching) return;
+      this.#prepareNext();
       scrub.stepUp();
       this.#draw();
       if (scrub.value === scrub.max) this.#pause();
     }, STEP_MS);
+  }
+
+  /** Have the daemon work out the next stretch, which it keeps, while this one plays. */
+  #prepareNext() {
+    const stretch = this.#stretch;
+    if (!stretch || stretch.followed || stretch.last_round >= this.#incident.last_round) return;
+    stretch.followed = true;
+    // A failure shows when the stretch is asked for in earnest.
+    request(`incidents/${this.#incident.id}/replay?round=${stretch.last_round + 1}`).catch(() => {});
   }
 
   #pause() {
