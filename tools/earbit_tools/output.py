@@ -49,7 +49,7 @@ def standard_output(output_format: str) -> TextIO:
     """Standard output, set to UTF-8 for data. A table spells out what the terminal cannot show."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = sys.stdout.encoding if output_format == "table" else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", write_through=False)
     return sys.stdout
 
 

@@ -23,7 +23,7 @@ from earbit.files.table import describe_header
 from earbit.geo import Floats, Frame
 
 _AXIS = "{0} {0}m {1} {1}m utm{0} {0}utm utm{1} utm{2} {2}utm {3} {3}m {0}coord {0}coordinate "
-_AXIS += "coord{0} {0}pos pos{0} point{0} {0}metres {0}meters"
+_AXIS += "coord{0} {0}pos pos{0} point{0} {0}metres {0}meters {2}"
 _ANGLE = "{0} {0}dd {0}deg {0}degrees {0}wgs84 decimal{0} gps{0} dd{0} "
 _HEADERS = {
     "x": _AXIS.format("x", "easting", "e", "east").split(),

@@ -76,7 +76,9 @@ def _from_workbook(data: bytes, path: Path, wanted: Set[str], sheet_name: str | 
         if sheet_name is not None and sheet_name not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet_name!r}, only {book.sheet_names}")
         cells = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in ([sheet_name] if sheet_name else book.sheet_names)
         }
     except CalamineError as error:

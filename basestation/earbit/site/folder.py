@@ -60,7 +60,7 @@ class Site:
         if (path / KEY_FILE).exists():
             raise InputError(
                 f"{path} holds a {KEY_FILE} but no {SETTINGS_FILE}. If motes were flashed from it, "
-                f"restore {SETTINGS_FILE} (an empty one will do); if not, delete the key"
+                f"restore {SETTINGS_FILE} (`format = 1` will do); if not, delete the key"
             )
         _write_roster(path, motes)
         write_atomically(path / KEY_FILE, secrets.token_hex(KEY_BYTES) + "\n", _OWNER_ONLY)
@@ -115,12 +115,6 @@ class Site:
         if len(key) != KEY_BYTES:
             raise InputError(f"{path} is damaged; restore it from a backup of the site")
         return key
-
-    def owns(self, path: Path) -> bool:
-        """Whether writing to `path` would harm the site."""
-        path = path.resolve()
-        own_names = SETTINGS_FILE, ROSTER_FILE, KEY_FILE, STORE_FILE
-        return path.parent == self.path.resolve() and path.name.startswith(own_names)
 
     def changed_on_disk(self) -> bool:
         """Whether the settings or motes were written since. It costs two `stat` calls."""

@@ -25,6 +25,8 @@ def read_settings(path: Path) -> Settings:
         data = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+    if not data:  # as a power cut or an editor in mid-save leaves it, so not a wish for defaults
+        raise InputError(f"{path} is empty; restore it, or write `format = 1` for the defaults")
     check_format(data, FORMAT, path)
     return validated(Settings, data, path)
 

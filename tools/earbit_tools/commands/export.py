@@ -87,7 +87,7 @@ def _check(
 ) -> None:
     if repaired and what != "bits":
         raise click.UsageError("--repaired goes with --what bits; for fixes, use `earbit replay`")
-    if output and site.owns(output):
+    if output and _belongs_to(site, output):
         raise InputError(f"{output} is one of the site's own files; choose another name")
     if output_format in MAP_FORMATS and what == "bits":
         raise click.UsageError("bits have no place on a map; use --format csv or jsonl")
@@ -96,6 +96,16 @@ def _check(
             f"{output_format} needs latitudes and longitudes, but {site.path} has only local "
             "metres; use --format csv or jsonl"
         )
+
+
+def _belongs_to(site: "Site", path: Path) -> bool:
+    """Whether this is a file in the site's folder that no export can have made."""
+    path = path.resolve()
+    return (
+        path.parent == site.path.resolve()
+        and path.exists()
+        and path.suffix[1:] not in _FILE_FORMATS
+    )
 
 
 def _write_bits(
