@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
+from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
 from earbit.files.records import CsvWriter, Record
 
@@ -15,6 +16,16 @@ def make_folder(given: Path | None, name: str) -> Path:
         given = next(path for path in map(Path, names) if not path.exists())
     given.mkdir(parents=True, exist_ok=True)
     return given
+
+
+def check_inputs_are_spared(
+    folder: Path | None, names: Sequence[str], inputs: Sequence[Path | None]
+) -> None:
+    """Refuse a folder in which writing these names would replace one of the inputs."""
+    existing = [folder / name for name in names if folder and (folder / name).exists()]
+    for path, given in itertools.product(existing, inputs):
+        if given and path.samefile(given):
+            raise InputError(f"{given} would be overwritten: choose another folder with -o")
 
 
 def write_table(path: Path, rows: Sequence[Record]) -> None:

@@ -6,6 +6,8 @@ Its rows are printed and saved as results.csv.
 
 STUDIES = {
     "paper": "earbit_tools.study.paper:run",
+    "sensgru": "earbit_tools.study.sensgru:run",
+    "detector-costs": "earbit_tools.study.detector_costs:run",
     "scenes": "earbit_tools.study.scenes:run",
     "tracking": "earbit_tools.study.tracking:run",
     "weather": "earbit_tools.study.weather:run",

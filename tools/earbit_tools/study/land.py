@@ -8,6 +8,7 @@ import numpy as np
 from earbit.errors import InputError
 from earbit.files.boundary import read_boundary
 from earbit.files.hints import NO_HINTS, PositionHints
+from earbit.files.points import Points
 from earbit.files.positions import read_positions
 from earbit.geo import Frame
 from earbit.scene import Floats
@@ -26,23 +27,22 @@ def read_land(
     positions: Path | None, boundary: Path | None, hints: PositionHints = NO_HINTS
 ) -> Land:
     """Either file may be missing. Without a boundary, the ground is what the motes surround."""
-    outline = read_boundary(boundary, hints) if boundary else None
+    return settle(read_boundary(boundary, hints) if boundary else None, boundary, positions, hints)
+
+
+def settle(
+    outline: Points | None, source: object, positions: Path | None, hints: PositionHints
+) -> Land:
+    """The motes in `positions` on an outline, which messages call `source`."""
     if not positions:
-        return Land(Ground(outline.xy, boundary), outline.frame) if outline else Land()
+        return Land(Ground(outline.xy, source), outline.frame) if outline else Land()
     motes = read_positions(positions, hints)
     if outline is None:
         return Land(Ground.around(motes.xy, positions), motes.frame, motes.xy, motes.ids)
-    corners = outline.xy
-    if outline.frame and motes.frame:
-        corners = np.column_stack(motes.frame.to_xy(*outline.frame.to_latlon(*corners.T)))
-    elif outline.from_degrees or motes.from_degrees:
-        raise InputError(
-            f"one of {positions} and {boundary} is in degrees and the other in local metres: "
-            "give both in degrees, or both in metres"
-        )
-    ground = Ground(corners, boundary)
-    if not ground.contains(motes.xy).any():
-        gap = np.hypot(*(ground.nearest(motes.xy) - motes.xy).T).min()
-        if gap > np.hypot(*(ground.high - ground.low)):
-            raise InputError(f"the motes in {positions} are {gap:,.0f} m or more from {boundary}")
+    if motes.from_degrees and outline.frame is None:
+        raise InputError(f"{positions} has degrees, but {source} has only local metres")
+    ground = Ground(outline.in_frame(motes.frame, source), source)
+    gap = np.hypot(*(ground.nearest(motes.xy) - motes.xy).T).min()
+    if gap > np.hypot(*(ground.high - ground.low)):
+        raise InputError(f"the motes in {positions} are {gap:,.0f} m or more from {source}")
     return Land(ground, motes.frame, motes.xy, motes.ids)

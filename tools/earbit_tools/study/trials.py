@@ -45,6 +45,7 @@ class Setting:
     lasted_rounds: int = 0  # for which the motes have climbed their ladder before the scored one
     runs_per_layout: int = 1
     learning: bool = False  # whether a method keeps what it learns over a layout's runs
+    regions: bool = True  # whether regions are scored, which for `bayes` takes an SVM
 
 
 def score_settings(
@@ -66,15 +67,17 @@ def score_runs(setting: Setting, seed: int, runs: range) -> np.ndarray:
     ground, scene = setting.ground, setting.scene
     area = ground.area if ground else scene.size_m**2
     middle = ground.middle if ground else np.full(2, scene.size_m / 2)
+    layout = None
     for number, group in itertools.groupby(runs, lambda run: run // setting.runs_per_layout):
         field = _deploy(setting, np.random.default_rng([seed, 0, number]))
-        layout = Layout(field.positions)
-        estimators = [method.build(layout, scene, setting.learning) for method in setting.methods]
+        if layout is None or setting.learning or setting.positions is None:
+            layout = Layout(field.positions)
+            estimators = [one.build(layout, scene, setting.learning) for one in setting.methods]
         for run in group:
             sources, bits, offsets_db = _draw(setting, field, np.random.default_rng([seed, 1, run]))
             has_bound = len(sources) == 1 and offsets_db is None
             bound = error_bound(field, sources[0], area) if has_bound else math.nan
-            region = field.region(sources)
+            region = field.region(sources) if setting.regions else None
             for row, estimate in enumerate(estimators):
                 score = _score(estimate(bits, offsets_db), sources, region, middle)
                 scores[row, run - runs.start] = (*score, bound)
@@ -108,7 +111,9 @@ def _draw(
     return sources, *next(rounds)
 
 
-def _score(result: Result, sources: Floats, region: Mask, middle: Floats) -> tuple[float, ...]:
+def _score(
+    result: Result, sources: Floats, region: Mask | None, middle: Floats
+) -> tuple[float, ...]:
     """Each source is scored against the nearest of the strongest fixes, or else the middle."""
     fixes = result.fixes[: max(len(sources), 1)]
     first = (fixes[0].x, fixes[0].y) if fixes else (math.nan, math.nan)
@@ -118,6 +123,11 @@ def _score(result: Result, sources: Floats, region: Mask, middle: Floats) -> tup
     radii = np.array([fix.radius_m for fix in fixes] or [math.nan])[errors.argmin(axis=1)]
     errors = errors.min(axis=1)
     covered = math.nan if math.isnan(radii[0]) else float(np.mean(errors <= radii))
-    either = np.count_nonzero(region | result.region)
-    overlap = np.count_nonzero(region & result.region) / either if either else 1.0
+    overlap = math.nan if region is None else _overlap(region, result.region)
     return (*sources[0], *first, len(result.fixes), float(np.mean(errors**2)), covered, overlap)
+
+
+def _overlap(a: Mask, b: Mask) -> float:
+    """Intersection over union."""
+    either = np.count_nonzero(a | b)
+    return float(np.count_nonzero(a & b) / either) if either else 1.0

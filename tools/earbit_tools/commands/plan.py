@@ -1,0 +1,144 @@
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earbit.battery import CURRENTS, MODEL_NOTE
+from earbit.errors import InputError, import_extra
+from earbit.files.hints import PositionHints
+from earbit_tools.options import FILE, position_options
+from earbit_tools.output import format_option, tell, write_records
+
+if TYPE_CHECKING:
+    from earbit_tools.study.land import Land
+
+
+def _number(flag: str, low: float, high: float, text: str, default: float | None = None) -> Any:
+    def refuse_nan(context: click.Context, option: click.Parameter, value: float | None) -> Any:
+        if value is not None and math.isnan(value):
+            raise click.BadParameter("nan is not a number")
+        return value
+
+    kind = click.FloatRange(low, high)
+    return click.option(
+        flag, type=kind, default=default, show_default=True, callback=refuse_nan, help=text
+    )
+
+
+@click.command()
+@click.argument("boundary", type=FILE, required=False)
+@click.option("--size", metavar="WxH", help="A rectangle in metres, in place of BOUNDARY.")
+@click.option("--corner", metavar="LAT,LON", help="The south-west corner of --size, for a GPS.")
+@click.option("--source-db", type=float, required=True, help="The source's level at 1 m, dB SPL.")
+@click.option("--background-db", type=float, required=True, help="The background, dB SPL.")
+@click.option("--motes", type=click.IntRange(3, 1000), help="Place this many motes.")
+@_number("--error-m", 0.01, 1e5, "Place as many motes as this RMS error takes.")
+@click.option("--positions", type=FILE, help="Judge this layout.")
+@click.option("--add", type=click.IntRange(1, 50), help="Motes to add to it.  [default: 1]")
+@click.option("--short", is_flag=True, help="The sound lasts one round, as a shot does.")
+@_number("--exponent", 1, 6, "Attenuation: 2 in the open, up to 3 in forest.", 2.0)
+@_number("--gain-sd-db", 0, 20, "How much the motes' sensitivities differ.", 3.0)
+@_number("--false-alarm-rate", 1e-5, 0.5, "Of one mote, per round.", 0.01)
+@click.option("--chip", type=click.Choice(list(CURRENTS)), default="esp32c3", show_default=True)
+@_number("--radio-reach-m", 1, 1e5, "As measured on the site; normally by a model.")
+@_number("--days", 0.01, 3650, "How long the motes must run.", 90)
+@_number("--sun-hours", 0.01, 12, "Of full sun on a panel, each day.", 2.0)
+@_number("--board-ma", 0, 1000, "What the board draws beside chip and microphone.", 0.0)
+@click.option(
+    "--runs",
+    type=click.IntRange(30, 20_000),
+    default=1500,
+    show_default=True,
+    help="Sources to try.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed of all draws.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Folder for the plan's files.  [default: a new one, plan]",
+)
+@position_options
+@format_option
+def command(output: Path | None, output_format: str, **given: Any) -> None:
+    """Propose a layout for the plot in BOUNDARY, or judge one. See docs/planning.md.
+
+    Give one of --motes, --error-m and --positions. BOUNDARY is a polygon, a walked track or a
+    list of corners, as GeoJSON, KML, GPX, CSV or xlsx.
+    """
+    _check_choices(given)
+    import_extra("matplotlib", "study")
+    from earbit_tools.plan.drawing import draw
+    from earbit_tools.plan.plan import FILES, make_plan
+    from earbit_tools.plan.planner import Planner
+    from earbit_tools.plan.sound import Sound
+    from earbit_tools.plan.supply import Supply
+    from earbit_tools.results_folder import check_inputs_are_spared, make_folder
+
+    def pick(*names: str) -> list[Any]:
+        return [given[name] for name in names]
+
+    levels = pick("source_db", "background_db", "exponent", "gain_sd_db", "false_alarm_rate")
+    sound = Sound(*levels, lasting=not given["short"])
+    supply = Supply(*pick("chip", "days", "sun_hours", "board_ma"))
+    land = _land(*pick("boundary", "size", "corner", "positions", "hints"))
+    assert land.ground is not None
+    check_inputs_are_spared(output, FILES, pick("boundary", "positions"))
+    planner = Planner(land.ground, sound, given["seed"], given["runs"], tell)
+    plan = make_plan(planner, land, supply, *pick("motes", "error_m", "add", "radio_reach_m"))
+
+    folder = make_folder(output, "plan")
+    plan.write(folder)
+    draw(plan).savefig(folder / "plan.png")
+    records = [plan.figures()]
+    if output_format == "table":
+        records = [{"figure": name, "value": value} for name, value in records[0].items()]
+    write_records(records, output_format)
+    tell(*plan.advice(), f"The battery figures are {MODEL_NOTE}.", f"Wrote the plan to {folder}")
+
+
+def _check_choices(given: dict[str, Any]) -> None:
+    if sum(given[name] is not None for name in ("motes", "error_m", "positions")) != 1:
+        raise click.UsageError("give one of --motes, --error-m and --positions")
+    if given["boundary"] and given["size"]:
+        raise click.UsageError("give BOUNDARY or --size, not both")
+    if not (given["boundary"] or given["size"] or given["positions"]):
+        raise click.UsageError("give a BOUNDARY file, or --size")
+    for name, needed in (("corner", "size"), ("add", "positions")):
+        if given[name] and not given[needed]:
+            raise click.UsageError(f"--{name} goes with --{needed}")
+
+
+def _land(
+    boundary: Path | None,
+    size: str | None,
+    corner: str | None,
+    positions: Path | None,
+    hints: PositionHints,
+) -> "Land":
+    import numpy as np
+
+    from earbit.files.points import Points, from_degrees
+    from earbit_tools.study.land import read_land, settle
+
+    if size is None:
+        return read_land(positions, boundary, hints)
+    sides = _numbers(size, r"[x*×]")  # noqa: RUF001
+    if not (1 <= len(sides) <= 2 and all(1 <= side <= 1e5 for side in sides)):
+        raise InputError(f"--size must be like 400x250, in metres from 1 to 100000, not {size!r}")
+    frame = None
+    if corner:
+        if len(degrees := _numbers(corner, ",")) != 2:
+            raise InputError(f"--corner must be decimal degrees like -3.25,36.7, not {corner!r}")
+        frame = from_degrees(*np.reshape(degrees, (2, 1)), lambda _: "--corner").frame
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * sides
+    return settle(Points(corners, frame), f"--size {size}", positions, hints)
+
+
+def _numbers(text: str, separator: str) -> list[float]:
+    try:
+        return [float(part) for part in re.split(separator, text.lower())]
+    except ValueError:
+        return []

@@ -1,0 +1,123 @@
+"""A quick, smooth stand-in for a layout's mean squared error, to steer the search.
+
+A source's place is as uncertain as other places would give the same bits. For a mote that fires
+with chance p, let t = arcsin(sqrt(p)). The squared difference of two places' vectors of t is a
+quarter of their Fisher distance, so exp(-2 |ta - tb|^2) has the width that the Cramér-Rao bound
+gives nearby, and unlike the bound it also counts distant places that look alike. The stand-in is
+the squared distance to such rivals, under those weights, averaged over sources. Rivals differ in
+level too, as the localizer is not told the source's power.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.scene import Floats
+from earbit_protocol.ladder import TOP_STEP, ladder_offset_db
+from earbit_tools.plan.sound import Sound
+from earbit_tools.study.ground import Ground
+
+Singles = NDArray[np.float32]
+
+_LEVELS_DB = np.arange(-40, 120, 0.125)  # at a mote, above its background
+_RIVAL_LEVEL_SD_DB = 4.0
+_LADDER_SD_DB = 4.0  # how well one rung and one bit tell a mote's level
+_RIVALS_PER_MOTE = 50
+_RIVAL_LIMITS = (1500, 6000)
+_KEPT_RIVALS = 200
+
+
+class _Places(NamedTuple):
+    """Sources, and then their rivals."""
+
+    xy: Singles
+    level_db: Singles
+    sources: int
+
+
+class Confusion:
+    def __init__(self, ground: Ground, sound: Sound, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._sound = sound
+        self._origin = ground.middle
+        self._spots = (ground.sample(rng, 30_000) - self._origin).astype(np.float32)
+        self._slopes = _angle_slopes(sound).astype(np.float32)
+        self._angles = np.cumsum(self._slopes) * np.float32(_LEVELS_DB[1] - _LEVELS_DB[0])
+
+    def gradient(self, positions: Floats) -> Floats:
+        """(N, 2): how the stand-in grows as each mote moves, on a fresh sample of places."""
+        places = self._draw(256, len(positions))
+        rows, dx, dy, squared = self._hear(places, positions)
+        angles = self._angles[rows]
+        weights, gaps = _rivalry(places, angles)
+        pull = weights * (gaps - (weights * gaps).sum(axis=1, keepdims=True))
+        own, rivals = np.split(angles, [places.sources])
+        by_angle = np.vstack([pull @ rivals, pull.T @ own - pull.sum(axis=0)[:, None] * rivals])
+        by_angle *= self._slopes[rows] / squared
+        scale = 4 / places.sources * 10 * self._sound.exponent / math.log(10)
+        return scale * np.column_stack([(by_angle * dx).sum(axis=0), (by_angle * dy).sum(axis=0)])
+
+    def best_addition(self, positions: Floats, candidates: Floats) -> Floats:
+        """The one of the (M, 2) candidates at which one more mote lowers the stand-in most."""
+        places = self._draw(1000, len(positions))
+        weights, gaps = _rivalry(places, self._angles[self._hear(places, positions)[0]])
+        kept = np.argpartition(weights * (gaps + gaps.mean() / 100), -_KEPT_RIVALS)
+        kept = kept[:, -_KEPT_RIVALS:]
+        others = np.ones_like(weights)
+        np.put_along_axis(others, kept, 0, axis=1)
+        rest, rest_error = ((others * weights * term).sum(axis=1) for term in (1, gaps))
+        weights, gaps = (np.take_along_axis(table, kept, axis=1) for table in (weights, gaps))
+        errors = []
+        for angles in self._angles[self._hear(places, candidates)[0]].T:
+            own, rivals = np.split(angles, [places.sources])
+            left = weights * np.exp(-2 * (own[:, None] - rivals[kept]) ** 2)
+            total = left.sum(axis=1) + rest + 1e-30
+            errors.append(np.mean(((left * gaps).sum(axis=1) + rest_error) / total))
+        return candidates[np.argmin(errors)]
+
+    def _draw(self, sources: int, motes: int) -> _Places:
+        count = sources + int(np.clip(_RIVALS_PER_MOTE * motes, *_RIVAL_LIMITS))
+        level_db = self._rng.normal(self._sound.snr_db, _RIVAL_LEVEL_SD_DB, count)
+        level_db[:sources] = self._sound.snr_db
+        xy = self._spots[self._rng.choice(len(self._spots), count, replace=False)]
+        return _Places(xy, level_db.astype(np.float32), sources)
+
+    def _hear(
+        self, places: _Places, positions: Floats
+    ) -> tuple[NDArray[np.intp], Singles, Singles, Singles]:
+        """For each place and mote: its row of `_LEVELS_DB`, dx, dy and 1 + distance squared."""
+        x, y = (positions - self._origin).T.astype(np.float32)
+        dx, dy = places.xy[:, :1] - x, places.xy[:, 1:] - y
+        squared = 1 + dx * dx + dy * dy
+        level_db = places.level_db[:, None] - 5 * self._sound.exponent * np.log10(squared)
+        rows = (level_db - float(_LEVELS_DB[0])) / float(_LEVELS_DB[1] - _LEVELS_DB[0])
+        return rows.clip(0, len(_LEVELS_DB) - 1).astype(np.intp), dx, dy, squared
+
+
+def _rivalry(places: _Places, angles: Singles) -> tuple[Singles, Singles]:
+    """(sources, rivals) weights that add up to 1 for each source, and squared distances."""
+    own, rivals = np.split(angles - angles.mean(axis=0), [places.sources])
+    weights = 4 * own @ rivals.T - 2 * (rivals * rivals).sum(axis=1)
+    weights -= weights.max(axis=1, keepdims=True)
+    # The floor keeps weights out of the denormal range, where arithmetic crawls.
+    weights = np.exp(np.maximum(weights, -30))
+    weights /= weights.sum(axis=1, keepdims=True)
+    here, there = np.split(places.xy, [places.sources])
+    gaps = (here**2).sum(axis=1)[:, None] - 2 * here @ there.T + (there**2).sum(axis=1)
+    return weights, gaps
+
+
+def _angle_slopes(sound: Sound) -> Floats:
+    """dt per dB at each of `_LEVELS_DB`: half the root of the Fisher information on the level."""
+    scene = sound.scene(1)
+    nodes, shares = np.polynomial.hermite_e.hermegauss(31)
+    powers = 10 ** ((_LEVELS_DB[:, None] + sound.gain_sd_db * nodes) / 10)
+    chance = (scene.firing_chance(powers) @ shares / shares.sum()).clip(0, 0.99)
+    slopes = np.gradient(np.arcsin(np.sqrt(chance)), _LEVELS_DB)
+    if not sound.lasting:
+        return slopes
+    above_db = _LEVELS_DB - 20 * math.log10(scene.threshold)
+    on_ladder = (above_db > ladder_offset_db(1) / 2) & (above_db < ladder_offset_db(TOP_STEP))
+    return np.maximum(slopes, on_ladder / (2 * math.hypot(_LADDER_SD_DB, sound.gain_sd_db)))

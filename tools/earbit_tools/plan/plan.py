@@ -1,0 +1,178 @@
+"""A finished plan, its figures and its files."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbit.errors import InputError
+from earbit.files.atomic import write_atomically
+from earbit.files.waypoints import write_positions
+from earbit.geo import Frame
+from earbit.scene import Floats, distances
+from earbit_tools.plan.forecast import RUNS_PER_LAYOUT, SATURATED_SHARE, Forecast, firing_share
+from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
+from earbit_tools.plan.radio import place_gateways, reach_m
+from earbit_tools.plan.sound import Sound
+from earbit_tools.plan.supply import Supply
+from earbit_tools.study.ground import Ground
+from earbit_tools.study.land import Land
+
+FILES = (
+    *("motes.csv", "gateways.csv", "next.csv", "boundary.csv"),
+    *("waypoints.gpx", "waypoints.kml", "study.toml", "plan.png"),
+)
+_POOR_DETECTION = 0.9
+_MUCH_SATURATION = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    ground: Ground
+    frame: Frame | None
+    sound: Sound
+    supply: Supply
+    ids: list[str]
+    positions: Floats
+    forecast: Forecast
+    compared_rms_m: dict[str, float]  # of other layouts: "grid", "random" or "with_next"
+    additions: Floats
+    gateways: Floats
+    radio_reach_m: float
+
+    @cached_property
+    def saturated(self) -> float:
+        """The share of the ground from which a source fires nearly every mote."""
+        shares = firing_share(self.positions, self.sound, self.forecast.sources)
+        return float(np.mean(shares >= SATURATED_SHARE))
+
+    def figures(self) -> dict[str, Any]:
+        rms, low, high = self.forecast.rms_m
+        lengths = {
+            "spacing_m": math.sqrt(self.ground.area / len(self.positions)),
+            "hearing_range_m": self.sound.range_m,
+            "rms_m": rms,
+            "rms_low_m": low,
+            "rms_high_m": high,
+            "median_m": math.sqrt(np.median(self.forecast.squared_errors_m2)),
+        } | {f"{name}_rms_m": value for name, value in self.compared_rms_m.items()}
+        for axis, value in zip("xy", self.additions[:1].ravel().tolist(), strict=False):
+            lengths[f"next_{axis}"] = value
+        links = distances(self.positions, self.gateways).min(axis=1)
+        return {
+            "motes": len(self.positions),
+            "area_ha": round(self.ground.area / 1e4, 2),
+            **{name: round(value, 2) for name, value in lengths.items()},
+            "detection": round(float(self.forecast.detected.mean()), 3),
+            "saturated": round(self.saturated, 3),
+            "gateways": len(self.gateways),
+            "radio_reach_m": round(self.radio_reach_m),
+            "longest_link_m": round(float(links.max())),
+            "chip": self.supply.chip,
+            "days": self.supply.days,
+            **self.supply.needs(self.sound.false_alarm_rate),
+        }
+
+    def advice(self) -> list[str]:
+        notes = []
+        if self.forecast.detected.mean() < _POOR_DETECTION:
+            notes.append(
+                f"Only {self.forecast.detected.mean():.0%} of rounds with a source are detected. "
+                "Closer motes detect more."
+            )
+        if self.saturated > _MUCH_SATURATION:
+            remedy = (
+                "Motes then raise their thresholds, so fixes take about ten rounds to settle."
+                if self.sound.lasting
+                else "A short sound is then hard to place: raise margin_db in site.toml, and plan "
+                "again with the background higher by as much."
+            )
+            notes.append(
+                f"From {self.saturated:.0%} of the plot the source fires nearly every mote. {remedy}"
+            )
+        if self.frame is None:
+            notes.append("No GPS waypoints: give the files in degrees, or --size with --corner.")
+        return notes
+
+    def write(self, folder: Path) -> None:
+        groups = {
+            "motes": (self.ids, self.positions),
+            "gateways": (numbered("gateway-", len(self.gateways)), self.gateways),
+            "next": (numbered("next-", len(self.additions)), self.additions),
+        }
+        corners = self.ground.corners
+        outline = {"boundary": (numbered("corner-", len(corners)), corners)}
+        for name, (ids, points) in (groups | outline).items():
+            if ids:
+                write_positions(folder / f"{name}.csv", ids, points, self.frame)
+        if self.frame is not None:
+            ids = [name for names, _ in groups.values() for name in names]
+            points = np.vstack([points for _, points in groups.values()])
+            for ending in ("gpx", "kml"):
+                write_positions(folder / f"waypoints.{ending}", ids, points, self.frame)
+        write_atomically(folder / "study.toml", self._scenario())
+
+    def _scenario(self) -> str:
+        return f"""\
+# This plan as a scenario for `earbit study`. Add a [sweep] to try faults or other levels.
+version = 1
+seed = 1000
+runs_per_layout = {RUNS_PER_LAYOUT}
+positions = "motes.csv"
+boundary = "boundary.csv"
+methods = ["bayes"]
+
+[scene]
+snr_db = {self.sound.snr_db}
+exponent = {self.sound.exponent}
+gain_sd_db = {self.sound.gain_sd_db}
+false_alarm_rate = {self.sound.false_alarm_rate}
+lasted_rounds = {self.sound.lasted_rounds}
+"""
+
+
+def make_plan(
+    planner: Planner,
+    land: Land,
+    supply: Supply,
+    motes: int | None = None,
+    error_m: float | None = None,
+    add: int | None = None,
+    radio_reach_m: float | None = None,
+) -> Plan:
+    """Judge the land's own motes if it has any, or else propose by `error_m` or by `motes`."""
+    additions = np.empty((0, 2))
+    if (positions := land.positions) is not None:
+        if len(positions) > MAX_MOTES:
+            raise InputError(f"the planner takes up to {MAX_MOTES:,} motes, not {len(positions):,}")
+        forecast = planner.forecast(positions)
+        additions = planner.additions(positions, add or 1)
+        compared = {"with_next": planner.rms_m(np.vstack([positions, additions]))}
+    else:
+        if error_m is not None:
+            positions, forecast = planner.propose_for(error_m)
+        else:
+            positions = planner.propose(motes or MIN_MOTES)
+            forecast = planner.forecast(positions)
+        compared = planner.alternatives(len(positions))
+    radio_reach_m = radio_reach_m or reach_m(supply.chip)
+    return Plan(
+        planner.ground,
+        land.frame,
+        planner.sound,
+        supply,
+        land.ids or numbered("m", len(positions)),
+        positions,
+        forecast,
+        compared,
+        additions,
+        place_gateways(planner.ground, np.vstack([positions, additions]), radio_reach_m),
+        radio_reach_m,
+    )
+
+
+def numbered(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)]

@@ -1,0 +1,121 @@
+"""Searches for layouts. The stand-in proposes, and the real localizer chooses."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from earbit.errors import InputError
+from earbit.scene import Floats
+from earbit_tools.plan.confusion import Confusion
+from earbit_tools.plan.forecast import Forecast, forecast, rms_error_m
+from earbit_tools.plan.placement import refine, spread_evenly, walking_order
+from earbit_tools.plan.sound import Sound
+from earbit_tools.study.ground import Ground
+
+MIN_MOTES = 3
+MAX_MOTES = 1000
+# Beyond this the stand-in's rivals are too far apart to resolve an error, and edges matter little.
+_REFINED_UP_TO_MOTES = 200
+_RANDOM_LAYOUTS = 10
+_CANDIDATE_SPOTS = 500
+_TOP_UPS = 4
+
+
+@dataclass(frozen=True)
+class Planner:
+    ground: Ground
+    sound: Sound
+    seed: int = 0
+    runs: int = 1500  # simulated sources behind a forecast; a comparison takes a third as many
+    progress: Callable[[str], None] = lambda message: None
+
+    def propose(self, count: int) -> Floats:
+        """The best of a square grid, an even spread and a refined one, in walking order."""
+        self.progress(f"Placing {count} motes")
+        rng = np.random.default_rng(self.seed)
+        layouts = [self.ground.grid(count), spread_evenly(self.ground, count, rng)]
+        if count <= _REFINED_UP_TO_MOTES:
+            layouts.append(refine(self.ground, layouts[1], Confusion(self.ground, self.sound, rng)))
+        return walking_order(min(layouts, key=self._trial_rms_m))
+
+    def propose_for(self, wanted_m: float) -> tuple[Floats, Forecast]:
+        """About the fewest motes whose forecast RMS error is at most `wanted_m`."""
+        count = self._count_for(wanted_m)
+        for attempt in range(_TOP_UPS + 1):
+            positions = self.propose(count)
+            expected = self.forecast(positions)
+            excess = expected.rms_m[0] / wanted_m
+            if excess <= 1:
+                return positions, expected
+            if count == MAX_MOTES:
+                break
+            count = min(math.ceil(count * excess**2 * 1.03 ** (attempt + 1)), MAX_MOTES)
+        raise _out_of_reach(wanted_m, len(positions), expected.rms_m[0])
+
+    def forecast(self, positions: Floats) -> Forecast:
+        """On other sources than those that chose the layout, which would flatter it."""
+        self.progress(f"Simulating {self.runs:,} sources")
+        return forecast(self.ground, positions, self.sound, self.seed, self.runs)
+
+    def alternatives(self, count: int) -> dict[str, float]:
+        """The RMS error of as many motes on a square grid, and at random."""
+        self.progress("Comparing with a grid and with random placement")
+        rng = np.random.default_rng([self.seed, 1])
+        runs = math.ceil(self.runs / 3 / _RANDOM_LAYOUTS)
+        scattered = [
+            rms_error_m(
+                self.ground, self.ground.sample(rng, count), self.sound, self.seed + 2 + k, runs
+            )
+            for k in range(_RANDOM_LAYOUTS)
+        ]
+        return {
+            "grid": self.rms_m(self.ground.grid(count)),
+            "random": math.sqrt(np.mean(np.square(scattered))),
+        }
+
+    def rms_m(self, positions: Floats) -> float:
+        """The error on the very sources of `forecast`, so that the two can be compared."""
+        return rms_error_m(self.ground, positions, self.sound, self.seed, self.runs)
+
+    def additions(self, positions: Floats, count: int) -> Floats:
+        """(count, 2): where the next mote helps most, and then the next."""
+        self.progress("Looking for the best place for another mote")
+        confusion = Confusion(self.ground, self.sound, np.random.default_rng(self.seed))
+        lattice = self.ground.lattice(
+            math.sqrt(np.prod(self.ground.high - self.ground.low) / _CANDIDATE_SPOTS)
+        )
+        spots = self.ground.nearest(lattice.reshape(-1, 2))
+        for _ in range(count):
+            positions = np.vstack([positions, confusion.best_addition(positions, spots)])
+        return positions[len(positions) - count :]
+
+    def _trial_rms_m(self, positions: Floats) -> float:
+        runs = math.ceil(self.runs / 3)
+        return rms_error_m(self.ground, positions, self.sound, self.seed + 1, runs)
+
+    def _count_for(self, wanted_m: float) -> int:
+        """Narrow a bracket to a tenth, guessing that the error falls as the root of the count."""
+        too_few, enough, count = MIN_MOTES - 1, MAX_MOTES + 1, 40
+        while enough > max(too_few + 1, 1.1 * too_few):
+            self.progress(f"Trying {count} motes")
+            rng = np.random.default_rng(self.seed)
+            error_m = self._trial_rms_m(spread_evenly(self.ground, count, rng))
+            if error_m <= wanted_m:
+                enough = count
+            elif count == MAX_MOTES:
+                raise _out_of_reach(wanted_m, count, error_m)
+            else:
+                too_few = count
+            guess = count * min(error_m / wanted_m, 2) ** 2
+            margin = min(max(1, too_few // 12), (enough - too_few) // 2)
+            count = int(np.clip(round(guess), too_few + margin, enough - margin))
+        return min(enough, MAX_MOTES)
+
+
+def _out_of_reach(wanted_m: float, count: int, error_m: float) -> InputError:
+    return InputError(
+        f"an RMS error of {wanted_m:g} m is out of reach: {count:,} motes give {error_m:.3g} m. "
+        "Accept a larger error, or plan a smaller plot"
+    )
