@@ -30,7 +30,9 @@ class Remote:
         for command in commands:
             arguments += [*command, "+"]
         for attempt in range(_ATTEMPTS):
-            time.sleep(_BOOT_S if attempt else max(0, self._booted_at - time.monotonic()))
+            if attempt:
+                self.note_reset()
+            self.await_boot()
             try:
                 done = subprocess.run(
                     arguments[:-1], capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout_s
@@ -59,7 +61,13 @@ class Remote:
 
     def reset(self) -> None:
         self.run(["reset"])
+        self.note_reset()
+
+    def note_reset(self) -> None:
         self._booted_at = time.monotonic() + _BOOT_S
+
+    def await_boot(self) -> None:
+        time.sleep(max(0, self._booted_at - time.monotonic()))
 
     def _explain(self, output: str) -> str:
         if "failed to access" in output:

@@ -40,15 +40,16 @@ class I2sMicrophone:
     def read(self, wait_ms: int) -> bytearray:
         """Blocks for up to 16 ms, whatever `wait_ms` is."""
         before = ticks_ms()
-        if ticks_diff(before, self.time) > _SAFE_BACKLOG_MS + _BLOCK_MS:
-            self.lost = True
-            self.time = ticks_add(before, -_SAFE_BACKLOG_MS)
         self._readinto(self._block)
         now = ticks_ms()
-        self.time = ticks_add(self.time, _BLOCK_MS)
+        backlog_ms = ticks_diff(now, self.time) - _BLOCK_MS
         # A read that had to wait has caught up, which keeps the count from drifting.
-        if ticks_diff(now, before) >= _WAITED_MS or ticks_diff(now, self.time) < 0:
-            self.time = now
+        if backlog_ms < 0 or _WAITED_MS <= ticks_diff(now, before) <= _BLOCK_MS + _WAITED_MS:
+            backlog_ms = 0
+        elif backlog_ms > _SAFE_BACKLOG_MS:
+            backlog_ms = _SAFE_BACKLOG_MS
+            self.lost = True
+        self.time = ticks_add(now, -backlog_ms)
         return self._block
 
     def stop(self) -> None:

@@ -1,0 +1,117 @@
+"""An emulated site in virtual time, with the questions that the bench asks of one."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomlkit
+
+from earbit.store import Round
+from earbit_hil import sounds
+from earbit_hil.air import BLE, Frame
+from earbit_hil.deployment import Deployment, grid_site
+from earbit_hil.field import Source
+from earbit_hil.station import VirtualStation
+from earbit_hil.world import World
+from earbit_protocol.advert import advert_frame
+from earbit_protocol.frames import read_header
+
+FAMILIES = ["esp32", "nano33"]
+# Motes of a scene rarely fire by chance, so that each fired bit has a cause.
+_CALM = {"margin_db": 4}
+
+
+class Scene:
+    def __init__(self, deployment: Deployment, station: VirtualStation) -> None:
+        self.world = deployment.world
+        self.site = deployment.site
+        self.station = station
+        self.motes = list(deployment.motes.values())
+        self.gateways = deployment.gateways
+        self.mote, self.gateway = self.motes[0], self.gateways[0]
+
+    @property
+    def counters(self) -> Mapping[str, int]:
+        return self.station.base.counters
+
+    def status(self) -> Any:
+        """Of the first mote."""
+        return self.station.updates[-1].fleet.motes()[0]
+
+    def rounds(self, count: int) -> list[Round]:
+        """Run until this many more rounds have closed, and return them."""
+        self.station.updates.clear()
+        self.world.run_until(lambda: len(self.station.updates) >= count, 60 + 2 * count)
+        return [update.round for update in self.station.updates][:count]
+
+    def await_bits(self, timeout_s: float = 60) -> float:
+        """Run until every mote has a bit again, and return how long that took."""
+        began_s = self.world.now_s
+        self.station.updates.clear()
+        self.station.run_until_all_decide(timeout_s)
+        return self.world.now_s - began_s
+
+    def play(self, start_s: float, stop_s: float = np.inf) -> Source:
+        """An engine far away, which reaches all motes about 25 dB over their background."""
+        place = (-500.0, 0.0)
+        early_s = 500 / 343
+        level_db = self.world.sound.background_db + 25 + 57
+        source = Source(sounds.engine(), place, level_db, start_s - early_s, stop_s - early_s)
+        return self.world.sound.add(source)
+
+    def hears_in_step(self) -> bool:
+        """Whether a sound within one round fires every mote in that round and no other."""
+        round_s = self.station.updates[-1].round.setup.round_s
+        ahead = 4 + round(2 / round_s)
+        number = self.station.updates[-1].round.number + ahead
+        start_s = self.station.round_start_s(number)
+        self.play(start_s + 0.2 * round_s, start_s + 0.7 * round_s)
+        rounds = self.rounds(ahead + 2)
+        return all(one.bits.known.all() for one in rounds) and all(
+            (one.bits.fired == (one.number == number)).all() for one in rounds
+        )
+
+    def set(self, **settings: object) -> None:
+        """Change the [motes] table of site.toml, as a user would."""
+        path = self.site.path / "site.toml"
+        document: Any = tomlkit.parse(path.read_text("utf-8"))
+        document["motes"].update(settings)
+        path.write_text(tomlkit.dumps(document), "utf-8")
+        self.station.reload()
+
+    def await_settings(self, timeout_s: float = 90) -> float:
+        """Run until the first mote has acknowledged a change, and return how long that took."""
+        began_s = self.world.now_s
+        self.world.run_until(lambda: self.status().settings_pending, 5)
+        self.world.run_until(lambda: not self.status().settings_pending, timeout_s)
+        return self.world.now_s - began_s
+
+
+@contextmanager
+def open_scene(
+    path: Path,
+    boards: str | Mapping[str, str],
+    motes: int = 1,
+    spacing_m: float = 10,
+    step_s: float = 0.5,
+    **settings: object,
+) -> Iterator[Scene]:
+    """Its motes are powered up; `await_bits` lets them join and learn."""
+    site = grid_site(path / "site", motes, spacing_m, {"motes": _CALM | settings})
+    with World(seed=1, step_s=step_s) as world:
+        deployment = Deployment(world, site, boards)
+        with VirtualStation(deployment, keep=1000) as station:
+            yield Scene(deployment, station)
+        misuses = [note for board in world.boards for note in board.notes]
+        assert not misuses, misuses
+
+
+def earbit_frame(heard: Frame) -> bytes:
+    return (advert_frame(heard.payload) or b"") if heard.radio == BLE else heard.payload
+
+
+def kind_of(heard: Frame) -> int | None:
+    header = read_header(earbit_frame(heard))
+    return header[0] if header else None

@@ -1,0 +1,53 @@
+"""Settings over the air, and revoked keys."""
+
+import pytest
+
+from earbit.site import Site
+from earbit_hil.bench.scene import kind_of
+from earbit_protocol.frames import COMMAND
+
+
+def test_a_setting_arrives_is_acknowledged_and_outlasts_a_power_cut(scene, measured):
+    scene.rounds(20)
+    threshold_db = scene.status().threshold_db
+    scene.set(margin_db=14)
+    assert measured("seconds until acknowledged", scene.await_settings()) <= 36
+    scene.world.air.block = lambda frame, _: kind_of(frame) == COMMAND
+    scene.mote.power_cycle()
+    scene.rounds(40)
+    assert not scene.status().settings_pending
+    assert scene.status().threshold_db == pytest.approx(threshold_db + 10, abs=2)
+
+
+def test_the_round_length_changes(scene, measured):
+    scene.set(round_s=0.5)
+    scene.rounds(4)
+    assert measured("seconds until bits flow again", 3 + scene.await_bits()) < 45
+    assert scene.station.updates[-1].round.setup.round_s == 0.5
+    assert scene.hears_in_step()
+
+
+def test_the_detector_changes(scene):
+    scene.set(detector="segments")
+    scene.await_settings()
+    scene.await_bits()
+    assert scene.hears_in_step()
+
+
+def test_a_detector_that_cannot_start_leaves_the_old_one_running(scene):
+    scene.set(detector="classifier", model="never-flashed.bin")
+    scene.world.run_until(lambda: "detector not installed" in scene.status().faults, 60)
+    assert scene.status().settings_pending
+    assert scene.hears_in_step()
+
+
+def test_a_revoked_mote_is_not_heard(new_scene, family):
+    scene = new_scene(family, 2)
+    scene.await_bits()
+    Site.open(scene.site.path).change_motes(lambda roster: roster.replaced("m1"))
+    scene.station.reload()
+    scene.rounds(3)
+    scene.play(scene.world.now_s + 2)
+    bits = scene.rounds(5)[-1].bits
+    assert bits.known.tolist() == [False, True]
+    assert scene.counters["frames_revoked"] > 0
