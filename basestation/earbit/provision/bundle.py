@@ -36,7 +36,7 @@ def bundle_source(modules: Iterable[str], native: bool = True) -> str:
             if not bound.startswith("_"):
                 raise RuntimeError(f"{bound} comes from both {owners[bound]} and {origin}")
             _rename(body, bound, f"{bound}_{index}")
-        lines += [ast.unparse(_as_constant(node)) for node in body]
+        lines += [_unparse(_as_constant(node)) for node in body]
     return "\n".join(lines) + "\n"
 
 
@@ -82,6 +82,16 @@ def _rename(body: list[ast.stmt], old: str, new: str) -> None:
         for node in ast.walk(statement):
             if isinstance(node, ast.Name) and node.id == old:
                 node.id = new
+
+
+def _unparse(statement: ast.stmt) -> str:
+    """`a, b = c, d` builds no tuple on a board, but only without the brackets that ast adds."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Tuple):
+            items = [ast.unparse(item) for item in node.value.elts]
+            if len(items) > 1:
+                node.value = ast.Name(", ".join(items))
+    return ast.unparse(statement)
 
 
 def _as_constant(node: ast.stmt) -> ast.stmt:

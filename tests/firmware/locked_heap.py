@@ -1,0 +1,77 @@
+"""Runs a bundled mote's audio blocks with the heap locked. MicroPython only.
+
+The emulator's models allocate, so these stand-ins do the least that lets the drivers run.
+"""
+
+import gc
+import sys
+
+import micropython
+
+PERIOD = 1 << 30
+
+
+class Time:
+    now = PERIOD - 1500
+
+    def ticks_ms(self):
+        return self.now
+
+    def ticks_add(self, ticks, delta):
+        assert abs(delta) < PERIOD // 2
+        return (ticks + delta) % PERIOD
+
+    def ticks_diff(self, a, b):
+        return (a - b + PERIOD // 2) % PERIOD - PERIOD // 2
+
+    def sleep_ms(self, duration):
+        self.now = (self.now + duration) % PERIOD
+
+
+class Registers:
+    def __getitem__(self, address):
+        if address == 0x4001D100:  # PDM's STARTED
+            return time.ticks_diff(time.now, microphone._swap_due) >= 0
+        return 1
+
+    def __setitem__(self, address, value):
+        pass
+
+
+class Anything:
+    RX = MONO = OUT = IN = 0
+    copies = restarts = start_ms = 0
+
+    def __init__(self, *args, **kwargs):
+        pass
+
+    def __call__(self, *args, **kwargs):
+        return self
+
+    def __getattr__(self, name):
+        return self
+
+    def readinto(self, block):
+        time.sleep_ms(16)
+
+
+time = sys.modules["time"] = Time()
+for name in "machine", "espnow", "network", "uctypes":
+    sys.modules[name] = Anything()
+sys.modules["machine"].mem32 = Registers()
+
+import earbit  # noqa: E402
+
+config = earbit.load_config()
+board = Anything()
+kind = getattr(earbit, "I2sMicrophone", None) or earbit.PdmMicrophone
+microphone = board.microphone = kind(config["pins"])
+mote = earbit.Mote(board, config)
+mote._session.joined = True
+step, detector = mote.step, mote._detector
+gc.collect()
+micropython.heap_lock()
+while detector.samples < 3 * 16000:
+    step()
+micropython.heap_unlock()
+print(detector.samples)
