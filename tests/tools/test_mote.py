@@ -72,6 +72,12 @@ def test_a_refused_change_changes_nothing(cli, site, arguments, message):
     assert (site / "motes.json").read_text() == before
 
 
+def test_a_resurvey_names_the_waypoints_that_are_no_motes(cli, file, site):
+    survey = file("name,lat,lon\nb,-3.0011,37\ncar,-3.002,37\n")
+    assert "not motes of this site: car" in cli("mote", "move", site, "--positions", survey).stderr
+    assert [mote["lat"] for mote in listed(cli, site).values()] == [-3.0, -3.0011, -3.0]
+
+
 def test_a_site_learns_its_utm_zone_later(cli, file, tmp_path):
     positions, site = file("id,easting,northing\na,500000,9668000\n"), tmp_path / "utm"
     assert "--utm-zone" in cli("init", site, "--positions", positions).stderr

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from earbit.errors import InputError
 from earbit.files.limits import MAX_DOCUMENT_BYTES, check_size
-from earbit.files.text import decode
+from earbit.files.text import encoding_of
 
 _DELIMITERS = ",;\t| "
 _HEADER_SEARCH_ROWS = 100
@@ -40,11 +40,13 @@ def open_sheet(data: bytes, path: Path, wanted: Set[str], sheet_name: str | None
     """The table in `data`. Its header is the early row with the most `wanted` simplified names."""
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _from_workbook(data, path, wanted, sheet_name)
-    return _from_text(decode(data, path), path, wanted)
+    return _from_text(data, path, wanted)
 
 
-def _from_text(text: str, path: Path, wanted: Set[str]) -> Sheet:
-    start = text[:_HEADER_SEARCH_CHARACTERS]
+def _from_text(data: bytes, path: Path, wanted: Set[str]) -> Sheet:
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data, path), newline="")
+    start = lines.read(_HEADER_SEARCH_CHARACTERS)
+    lines.seek(0)
     found = {
         delimiter: _find_header(_reader(io.StringIO(start, newline=""), delimiter), wanted)
         for delimiter in _DELIMITERS
@@ -56,9 +58,10 @@ def _from_text(text: str, path: Path, wanted: Set[str]) -> Sheet:
     _, number = found[delimiter]
     if number == 0:
         raise InputError(f"{path} is empty")
-    # StringIO would hold four bytes for each character.
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
-    *_, header = islice(_reader(lines, delimiter), number)
+    try:
+        *_, header = islice(_reader(lines, delimiter), number)
+    except csv.Error as error:
+        raise InputError(f"{path}, row {number}: this is not a table's header ({error})") from error
     # Strict, so that an unclosed quote cannot swallow the rows after it.
     return Sheet(header, number, _reader(lines, delimiter, strict=True), delimiter)
 

@@ -55,6 +55,7 @@ def test_saved_forms_give_the_clean_result(file, content):
         ("id;x\na;1.234\n", "row 2: '1.234' under 'x' could have decimals or thousands"),
         ('id,x\na,"1,234"\n', "could have decimals or thousands"),
         ("id;x\na;1,5\nb;2.5\n", "row 3: '2.5' under 'x' is not a number"),
+        pytest.param("x" * 200_000, "row 1: this is not a table's header", id="one long line"),
         (b"PK\x03\x04 torn", "cannot be read as a workbook"),
     ],
 )

@@ -69,8 +69,12 @@ def move(site_path: Path, **given: Any) -> None:
     """Give a mote, or all those in a file, a new position from now on."""
     site = _open(site_path)
     places, frame = _places(site, **given)
-    site.change_motes(lambda roster: roster.moved(places).anchored(frame))
-    tell(f"Moved {_named(places)}.")
+    known = [place for place in places if place[0] in site.roster.by_id] or places
+    site.change_motes(lambda roster: roster.moved(known).anchored(frame))
+    tell(f"Moved {_named(known)}.")
+    if len(known) < len(places):  # a GPS brings other waypoints back from the field
+        others = [mote_id for mote_id, _, _ in places if mote_id not in site.roster.by_id]
+        tell(f"Passed over, as they are not motes of this site: {', '.join(others)}.")
 
 
 @command.command()
