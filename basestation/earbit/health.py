@@ -15,6 +15,7 @@ from earbit_protocol.ladder import TOP_STEP
 _BLOCK_S = 60
 _MIN_BLOCK_ROUNDS = 20
 _MIN_SAMPLES = 10
+_MIN_CALM_ROUNDS = 4
 _NEIGHBOURS = 8
 _RATE_BLOCKS = 30
 
@@ -24,6 +25,7 @@ _TOP_STEP_WEIGHT = 5  # no sound beats a threshold raised by 66 dB and goes unhe
 _MAX_BUSY_NEIGHBOURS = 2
 _CHATTER_BLOCKS = 15
 _CHATTER_FACTOR = 5
+_CHATTER_CONTRAST = 2
 _MIN_CHATTER_RATE = 0.1
 _RECOVERY_WEIGHT = 2
 # A mote is deaf once it has let this many expected firings pass: a chance of e^-24 if it is sound.
@@ -98,26 +100,33 @@ class Health:
         # (motes, rounds): how many trusted neighbours heard something.
         hearing = np.ascontiguousarray((heard & trusted).T).view(np.uint8)
         support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
+        around = (trusted * heard.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
 
-        busy = (trusted & (2 * heard.sum(axis=0) > known_count))[self._neighbours].sum(axis=1)
+        busy = (around > 0.5).sum(axis=1)
         always = judged & (fired_count >= _STUCK_SHARE * known_count)
         alone = (busy <= _MAX_BUSY_NEIGHBOURS) & (2 * busy < witnesses)
         at_top = (steps == TOP_STEP).sum(axis=0) >= _STUCK_SHARE * known_count
         gain = (always & alone) * np.where(at_top, _TOP_STEP_WEIGHT, 1)
         self._score("stuck", gain, judged & ~always, _STUCK_BLOCKS)
 
-        self._weigh_chatter(heard.T, known.T & (support == 0) & (witnesses > 0)[:, None])
+        constant = (trusted & always)[self._neighbours].sum(axis=1)
+        calm = known.T & (support <= constant[:, None]) & (witnesses > constant)[:, None]
+        self._weigh_chatter(heard.T, calm, around)
         needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(0.75 * witnesses))
         missed_source = (known.T & (support >= needed[:, None])).any(axis=1)
         self._weigh_silence(known_count, fired_count, missed_source, trusted)
         self._decide()
 
-    def _weigh_chatter(self, heard: Mask, calm: Mask) -> None:
-        """Only rounds in which no neighbour heard anything count, so a source is not chatter."""
+    def _weigh_chatter(self, heard: Mask, calm: Mask, around: Floats) -> None:
+        """Only rounds in which the neighbours were calm count, so a source is not chatter.
+
+        Nor is wind: the mote must also stand out from the neighbours' rates, two bad ones aside.
+        """
         limit = max(_MIN_CHATTER_RATE, 1 - (1 - self._false_alarm_rate) ** _CHATTER_FACTOR)
         samples = calm.sum(axis=1)
-        noisy = (heard & calm).sum(axis=1) > limit * samples
-        judged = samples >= _MIN_SAMPLES
+        usual = np.sort(around, axis=1)[:, -_MAX_BUSY_NEIGHBOURS - 1 :][:, :1].sum(axis=1)
+        noisy = (heard & calm).sum(axis=1) > np.maximum(limit, _CHATTER_CONTRAST * usual) * samples
+        judged = samples >= _MIN_CALM_ROUNDS
         self._score("chatter", judged & noisy, judged & ~noisy, _CHATTER_BLOCKS)
 
     def _weigh_silence(

@@ -58,8 +58,8 @@ class Analyst:
             thresholds_db=None if hints is None else hints.thresholds_db,
         )
         fixes = tuple(self._stored(fix, bare) for fix in result.fixes)
-        verdict = {"detected": bool(result.detected), "site_noise": bool(result.site_noise)}
-        return bare._replace(fixes=fixes, **verdict), result
+        detected, site_noise = bool(result.detected), bool(result.site_noise)
+        return bare._replace(detected=detected, site_noise=site_noise, fixes=fixes), result
 
     def _stored(self, fix: Fix, bare: Round) -> StoredFix:
         track = getattr(fix, "track_id", None)

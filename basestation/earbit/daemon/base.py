@@ -100,7 +100,11 @@ class Base:
                 self._tidy(update, now)
 
     def reload(self, site: Site) -> None:
-        """Go on with a changed site after the next round. Raises InputError if it is unfit."""
+        """Go on with a changed site after the next round. Raises InputError if it is unfit.
+
+        Its revoked keys are refused at once, fit or not.
+        """
+        self.station.inbox.revoke(site.roster.revoked_numbers)
         setup = setup_of(site)
         if not locates_alike(setup, self.station.setup):
             make_pipeline(setup)
@@ -209,6 +213,6 @@ class Base:
         self.site, self._next_site = site, None
         if setup.text != self.station.setup.text:
             self._addenda.telemetry += self._diary.take_telemetry()
-            self.station.change(setup, site.roster.revoked_numbers, now)
+            self.station.change(setup, now)
             self._diary, self._hints = self._make_diary(), None
             self._journal.tell("site", "", "the changed motes and settings are in force")

@@ -44,7 +44,7 @@ class Inbox:
         self._time_of = time_of
         self._tell = tell
         self._sure_to_report: dict[int, list[int]] = {}
-        self._enrol(revoked)
+        self.revoke(revoked)
 
     def begin(self, first: int) -> None:
         """Start afresh at this round."""
@@ -54,52 +54,49 @@ class Inbox:
         self.roll.restart_count()
         self._sure_to_report.clear()
 
-    def change(self, setup: Setup, revoked: frozenset[int]) -> bool:
+    def revoke(self, revoked: frozenset[int]) -> None:
+        """Refuse these numbers from now on, even if the setup still has them."""
+        self._revoked = revoked
+        numbers = enumerate(self.roll.setup.numbers.tolist())
+        self._columns = {mote: column for column, mote in numbers if mote not in revoked}
+
+    def change(self, setup: Setup) -> bool:
         """Go on with another setup. True if the motes need new settings."""
         if not np.array_equal(setup.numbers, self.roll.setup.numbers):
             self.ledger = self.ledger.for_motes(setup.numbers, setup.round_s)
             self._sure_to_report.clear()
         self.ledger.ladder = setup.mote_settings["ladder"]
         self.roll = self.roll.for_setup(setup)
-        self._enrol(revoked)
+        self.revoke(self._revoked)
         orders = Orders(setup.mote_settings)
         if orders.body == self.orders.body:
             return False
         self.orders = orders
-        self.roll.rows["settings_pending"] = True
+        self.roll.await_settings()
         return True
 
     def take(self, frame: bytes, rssi_dbm: int, link: str) -> tuple[int, int] | None:
         """Enter a frame. Gives (WELCOME or COMMAND, mote) if it calls for an answer."""
-        header = frames.read_header(frame)
-        if header is None or header[0] not in _FROM_MOTES:
-            return self._drop("frames_malformed")
-        kind, mote, number = header
-        if mote == 0 and kind == JOIN:  # a board that tests its radio after flashing
-            return None
-        if not self._keyring.verify(mote, frame):
-            return self._drop("frames_forged")
+        kind, mote, number = frames.read_header(frame) or (-1, 0, 0)
         column = self._columns.get(mote)
-        if column is None:
+        if kind not in _FROM_MOTES:
+            self._counters["frames_malformed"] += 1
+        elif mote == 0 and kind == JOIN:
+            pass  # a board that tests its radio after flashing
+        elif not self._keyring.verify(mote, frame):
+            self._counters["frames_forged"] += 1
+        elif column is None:
             return self._take_stranger(kind, mote, number, rssi_dbm)
-        ledger = self.ledger
-        if number > ledger.newest + 1:
-            self.witnesses.hear(mote, number)
-        if kind == JOIN:
+        elif kind == JOIN:
+            self._witness(mote, number)
             return WELCOME, mote
-        if number > ledger.newest:
-            return self._drop("frames_early")
-        if number < ledger.oldest:
-            straggles = ledger.oldest - number <= _STRAGGLING_ROUNDS
-            return self._drop("frames_late" if straggles else "frames_replayed")
-        in_time = number >= ledger.open
-        if in_time:
-            self.roll.reach(column, number, link)
-        if not ledger.is_new(kind, column, number):
-            return self._drop("frames_duplicate" if in_time else "frames_replayed")
-        if kind == REPORT:
-            return self._take_report(frame, column, mote, number, rssi_dbm)
-        return self._take_heartbeat(frame, column, mote, number, rssi_dbm)
+        elif refusal := self._refusal(kind, column, mote, number, link):
+            self._counters[refusal] += 1
+        elif kind == REPORT:
+            self._take_report(frame, column, mote, number, rssi_dbm)
+        else:
+            return self._take_heartbeat(frame, column, mote, number, rssi_dbm)
+        return None
 
     def close_round(self, listening: list[str]) -> Bits:
         """Close the oldest open round, given the links that listened throughout its reports."""
@@ -107,19 +104,32 @@ class Inbox:
         lost, repaired = ledger.repair()
         roll.lose_reports(lost)
         self._counters["bits_repaired"] += repaired
-        silent_is_quiet, fused, went_silent = roll.call(ledger.open, listening)
+        silent_is_quiet, trusted, unbiased, went_silent = roll.call(ledger.open, listening)
         # A mote on a raised step reports whatever it hears, so its silence is a lost report.
         silent_is_quiet[self._sure_to_report.pop(ledger.open, [])] = False
         for column in went_silent.tolist():
             ledger.retract(column, roll.last_heard(column))
-        return ledger.close(silent_is_quiet, fused)
+        return ledger.close(silent_is_quiet, trusted, unbiased)
 
-    def _enrol(self, revoked: frozenset[int]) -> None:
-        self._revoked = revoked
-        self._columns = {mote: at for at, mote in enumerate(self.roll.setup.numbers.tolist())}
+    def _witness(self, mote: int, number: int) -> None:
+        if number > self.ledger.newest + 1:
+            self.witnesses.hear(mote, number)
 
-    def _drop(self, counter: str) -> None:
-        self._counters[counter] += 1
+    def _refusal(self, kind: int, column: int, mote: int, number: int, link: str) -> str | None:
+        """The counter of an authentic frame that is of no use."""
+        ledger = self.ledger
+        if number > ledger.newest:
+            self._witness(mote, number)
+            return "frames_early"
+        if number < ledger.oldest:
+            straggles = ledger.oldest - number <= _STRAGGLING_ROUNDS
+            return "frames_late" if straggles else "frames_replayed"
+        in_time = number >= ledger.open
+        if in_time:
+            self.roll.reach(column, number, link)  # a duplicate too shows who can hear the mote
+        if not ledger.is_new(kind, column, number):
+            return "frames_duplicate" if in_time else "frames_replayed"
+        return None
 
     def _take_report(self, frame: bytes, column: int, mote: int, number: int, rssi: int) -> None:
         ledger = self.ledger
@@ -127,12 +137,12 @@ class Inbox:
         self._counters["bits_repaired"] += ledger.report(column, number, bit, step, earlier)
         if number < ledger.open:
             self.roll.lose_reports(np.array([column]))
-            return self._drop("frames_late")
+            self._counters["frames_late"] += 1
+            return
         self._counters["reports"] += 1
         self.roll.report(column, number, self._time_of(number + 1), rssi, bit is not None)
         if ledger.ladder and next_step(step, earlier << 1 | (bit or 0), mote, number):
             self._sure_to_report.setdefault(number + 1, []).append(column)
-        return None
 
     def _take_heartbeat(
         self, frame: bytes, column: int, mote: int, number: int, rssi: int
@@ -150,7 +160,7 @@ class Inbox:
     ) -> tuple[int, int] | None:
         """An unplaced mote may join, so that it is heard and shown. A revoked one may not."""
         revoked = mote in self._revoked
-        self._drop("frames_revoked" if revoked else "frames_unplaced")
+        self._counters["frames_revoked" if revoked else "frames_unplaced"] += 1
         fresh = kind != JOIN and self.ledger.open <= number <= self.ledger.newest
         time = self._time_of(number + 1) if fresh else None
         state = MoteState.REVOKED if revoked else MoteState.UNPLACED

@@ -112,18 +112,23 @@ class Ledger:
         )
         return lost, len(set(cells[fired & (numbers < self.open)].tolist()))
 
-    def close(self, silent_is_quiet: Mask, fused: Mask) -> Bits:
-        """Close the oldest open round, and give it as it stands."""
+    def close(self, silent_is_quiet: Mask, trusted: Mask, unbiased: Mask) -> Bits:
+        """Close the oldest open round, and give it as it stands.
+
+        Biased bits are left out live only: the repairs bring their quiet neighbours in too.
+        """
         row = self.open % self._depth
         codes = self._codes[row]
         silent = (codes == UNKNOWN) & (self._seen[row] & 1 << REPORT == 0)
         codes[silent & silent_is_quiet] = PRESUMED
-        codes[~fused] |= EXCLUDED
-        self._changed[row] = False
+        codes[~trusted] |= EXCLUDED
+        live, biased = codes.copy(), ~unbiased & (codes != UNKNOWN)
+        live[biased] |= EXCLUDED
+        self._changed[row] = biased.any()
         self.open += 1
         recycled = self.newest % self._depth
         self._codes[recycled], self._seen[recycled], self._changed[recycled] = UNKNOWN, 0, False
-        return Bits(codes.copy())
+        return Bits(live)
 
     def retract(self, column: int, last_heard: int) -> None:
         """The mote is overdue, so its silence since then may not have meant quiet."""

@@ -10,6 +10,10 @@ from urllib.parse import unquote, urlsplit
 from earbit.errors import InputError
 
 log = logging.getLogger(__name__)
+# Of all that paho says, only a callback's exception is not also reported here.
+_paho_log = log.getChild("paho")
+_paho_log.setLevel(logging.ERROR)
+_paho_log.addFilter(lambda record: "exception" in str(record.msg))
 
 SCHEMES = {"mqtt": 1883, "mqtts": 8883}
 MAX_QUEUED_MESSAGES = 1000
@@ -74,8 +78,7 @@ class Connection:
         self._topics: list[str] = []
         self._complaint = ""
         self._client = client = Client(CallbackAPIVersion.VERSION2)
-        client.enable_logger(log.getChild("paho"))
-        log.getChild("paho").setLevel(logging.WARNING)
+        client.enable_logger(_paho_log)
         client.suppress_exceptions = True  # logged, where they would end the network thread
         client.max_queued_messages_set(max_queued)
         client.reconnect_delay_set(*_RETRY_S)
@@ -94,7 +97,7 @@ class Connection:
         """Have `receive(topic, payload)` called for each message, across reconnections."""
         self._topics.append(topic)
         self._client.message_callback_add(
-            topic, lambda _client, _data, message: receive(message.topic, message.payload)
+            topic, lambda _client, _data, message: receive(message.topic, bytes(message.payload))
         )
 
     def start(self) -> None:

@@ -1,6 +1,7 @@
 """Which motes are alive, and what they last said of themselves."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +26,22 @@ _CONTACT = np.dtype(
         ("number", "<u2"),
         ("heard", "<i8"),  # the newest round that the mote has spoken of
         ("beat", "<i8"),  # that of its newest heartbeat
+        ("patience", "<i8"),  # how many rounds it may be silent
         ("has_bit", "?"),
         ("due", "<f4"),
         ("lost", "<f4"),
     ]
 )
+
+
+class RollCall(NamedTuple):
+    silent_is_quiet: Mask
+    trusted: Mask
+    """Enabled, and not found faulty."""
+    unbiased: Mask
+    """Would have counted as quiet too. A mote known only because it fired suggests a source."""
+    went_silent: NDArray[np.intp]
+    """The columns of those that have just become overdue."""
 
 
 class Roll:
@@ -54,6 +66,7 @@ class Roll:
         self._contact = np.zeros(len(self.rows), _CONTACT)
         self._contact["number"] = setup.numbers
         self._contact["heard"] = self._contact["beat"] = _NEVER
+        self._contact["patience"] = _patience(self._interval)
         self._contact["lost"] = np.nan_to_num(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
         self._contact["due"] = np.isfinite(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
         self._heard_via: dict[str, NDArray[np.int64]] = {}
@@ -73,6 +86,13 @@ class Roll:
         roll._first_round = self._first_round
         return roll
 
+    def await_settings(self) -> None:
+        """The motes are being sent new settings, and may keep either heartbeat interval."""
+        self._of["settings_pending"][:] = True
+        patience = self._of["patience"]
+        alive = self._of["state"] != MoteState.OVERDUE
+        np.maximum(patience, _patience(self._interval), out=patience, where=alive)
+
     def reach(self, column: int, number: int, link: str) -> None:
         """An authentic frame on this round came through this link."""
         heard = self._via(link)
@@ -83,7 +103,7 @@ class Roll:
         return max(self._heard_via, key=lambda link: self._heard_via[link][column], default=None)
 
     def report(self, column: int, number: int, time: float, rssi_dbm: int, has_bit: bool) -> None:
-        if number - self._of["heard"][column] > self._patience(column):
+        if number - self._of["heard"][column] > self._of["patience"][column]:
             self._newcomers.append(column)
         self._hear(column, number, time, rssi_dbm, has_bit)
         self._count(column, 1, 0)
@@ -102,6 +122,10 @@ class Roll:
         self._count(column, 1 + missed, missed)
         of["beat"][column] = number
         of["faults"][column] = beat.faults
+        if not pending:
+            of["patience"][column] = _patience(self._interval)
+        elif not of["settings_pending"][column] or gap > of["patience"][column]:
+            of["patience"][column] = _patience(HISTORY_ROUNDS)  # its interval may be any
         of["settings_pending"][column] = pending
         of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
         of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
@@ -123,18 +147,15 @@ class Roll:
             row["last_contact"] = np.fmax(time, row["last_contact"])
         return is_new
 
-    def call(self, number: int, listening: Iterable[str]) -> tuple[Mask, Mask, NDArray[np.intp]]:
-        """Settle the states for a round, given the links that listened throughout its reports.
-
-        Gives (motes whose silence means quiet, motes to fuse, motes that just became overdue).
-        """
+    def call(self, number: int, listening: Iterable[str]) -> RollCall:
+        """Settle the states for a round, given the links that listened throughout its reports."""
         if self._first_round is None:
             self._first_round = number
         of = self._of
-        since = number - np.where(of["settings_pending"], *self._patiences)
+        since = number - of["patience"]
         alive = of["heard"] >= since
         states = self._states(alive)
-        if number - self._first_round < self._patiences[1]:
+        if number - self._first_round < _patience(self._interval):
             # Nobody has had the time to be overdue yet, so the stored states stand.
             waiting = ~alive & self.setup.enabled & (of["state"] != MoteState.DISABLED)
             states = np.where(waiting, of["state"], states)
@@ -143,11 +164,12 @@ class Roll:
         reached = np.zeros(len(alive), bool)
         for link in listening:
             reached |= self._via(link) >= since
-        fused = self.setup.enabled & (self.health.verdicts == MoteState.OK)
-        # A mote that is known only because it fired would tip the count towards a source.
-        fused[self._newcomers] &= of["beat"][self._newcomers] >= since[self._newcomers]
+        expected = reached.copy()
+        expected[self._newcomers] = False
         self._newcomers.clear()
-        return reached & of["has_bit"], fused, went_silent
+        trusted = self.setup.enabled & (self.health.verdicts == MoteState.OK)
+        unbiased = expected | (of["beat"] >= number)
+        return RollCall(reached & of["has_bit"], trusted, unbiased, went_silent)
 
     def last_heard(self, column: int) -> int:
         return int(self._of["heard"][column])
@@ -167,17 +189,6 @@ class Roll:
         if not self._strangers:
             return Fleet(time, self.setup, self.rows.copy())
         return Fleet(time, self.setup, np.concatenate([self.rows, *self._strangers.values()]))
-
-    @property
-    def _patiences(self) -> tuple[int, int]:
-        """Rounds of silence allowed to a mote whose interval is not known, and to the others."""
-        return (
-            _MISSED_HEARTBEATS * HISTORY_ROUNDS + _SLACK_ROUNDS,
-            _MISSED_HEARTBEATS * self._interval + _SLACK_ROUNDS,
-        )
-
-    def _patience(self, column: int) -> int:
-        return self._patiences[0 if self._of["settings_pending"][column] else 1]
 
     def _states(self, alive: Mask) -> NDArray[np.uint8]:
         of = self._of
@@ -208,3 +219,7 @@ class Roll:
         if link not in self._heard_via:
             self._heard_via[link] = np.full(len(self.rows), _NEVER)
         return self._heard_via[link]
+
+
+def _patience(heartbeat_rounds: int) -> int:
+    return _MISSED_HEARTBEATS * heartbeat_rounds + _SLACK_ROUNDS

@@ -4,10 +4,11 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 
 from earbit.daemon.base import Base
 from earbit.daemon.links.channel import Channel, News
-from earbit.daemon.links.finder import UsbLister, usb_ports
+from earbit.daemon.links.finder import UsbLister, check_ports, usb_ports
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.listener import Courier, Listener, Update
 from earbit.daemon.systemd import Notifier
@@ -153,7 +154,7 @@ class Daemon:
 
     def _follow_site(self) -> None:
         """Take up changes to the site's files."""
-        if site := self._watcher.poll(self._base.reload):
+        if site := self._watcher.poll(self._accept):
             self._site = site
             self._want_ports(site)
         is_idle = self._reopening is None or not self._reopening.is_alive()
@@ -162,6 +163,15 @@ class Daemon:
             before, self._outputs_site = self._outputs_site, self._site
             self._reopening = threading.Thread(target=self._reopen, args=(self._site, before))
             self._reopening.start()
+
+    def _accept(self, site: Site) -> None:
+        try:
+            check_ports(site.settings.links.ports)
+            self._base.reload(site)
+        except (EarbitError, OSError):
+            # A change to the motes, such as a revoked key, must not wait for mended settings.
+            self._base.reload(replace(site, settings=self._site.settings))
+            raise
 
     def _reopen(self, site: Site, before: Site) -> None:
         self._outputs.close()

@@ -124,12 +124,12 @@ class Station:
         lines = ((name, one.outgoing(now, self._beacon)) for name, one in self.gateways.items())
         return [(name, data) for name, data in lines if data]
 
-    def change(self, setup: Setup, revoked: frozenset[int], now: float) -> None:
+    def change(self, setup: Setup, now: float) -> None:
         """Take a new setup, at most once in a round: a command's counter is its round."""
         new_length = setup.round_s != self.setup.round_s
         if setup.numbers.tolist() != self.setup.numbers.tolist():
             self._repairs += self.inbox.ledger.take_repairs(everything=True)
-        if self.inbox.change(setup, revoked):
+        if self.inbox.change(setup):
             for column, mote in enumerate(setup.numbers.tolist()):
                 if gateway := self.gateways.get(self.inbox.roll.best_link(column) or ""):
                     self._answer(gateway, frames.COMMAND, mote, b"", now)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 
-from earbit.daemon.links.finder import check_ports
 from earbit.errors import EarbitError
 from earbit.site import Site
 
@@ -24,11 +23,10 @@ class SiteWatcher:
         try:
             self._seen = site = Site.open(self._seen.path)
             self._calibration_stamp = _calibration_stamp(site)
-            check_ports(site.settings.links.ports)
             accept(site)
         except (EarbitError, OSError) as error:
             if str(error) != self._complaint:
-                log.error("%s. The site runs on as it was", error)
+                log.error("%s. The site runs on with its earlier settings", error)
             self._complaint = str(error)
             return None
         self._complaint = ""

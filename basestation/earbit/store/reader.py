@@ -299,11 +299,9 @@ def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
     opening, closing = _span_at(spans, first), _span_at(spans, last)
     assert opening and closing, "an incident is stored with a round"
     times = opening.time_of(first), closing.time_of(last + 1)
-    judgement = verdict, note, None if found[0] is None else (found[0], found[1])
-    place = x, y, radius_m
-    return Incident(
-        number, first, last, *times, *place, bool(is_open), *judgement, bool(bang), bool(outside)
-    )
+    incident = Incident(number, first, last, *times, x, y, radius_m, bool(is_open), verdict, note)
+    place = None if found[0] is None else (found[0], found[1])
+    return incident._replace(found=place, bang=bool(bang), outside=bool(outside))
 
 
 def _number_range(ids: dict[int, str], mote: str | None) -> tuple[int, int]:

@@ -1,7 +1,9 @@
 """Writes a store. What the disk will not take waits in memory, and is written when it will."""
 
+import os
 import sqlite3
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,8 @@ _ROUND_OVERHEAD = 1000
 # A round whose time is further than this from its span's reckoning starts a new span.
 _CLOCK_SLACK_S = 0.25
 _BATCH_ROUNDS = 256
+_RESERVE_BYTES = 256 << 10
+_LOCK_WAIT_MS = 250
 _PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events")
 _MAX_PRUNED_ROUNDS = 20_000
 _SECONDS_PER_DAY = 86_400
@@ -130,7 +134,20 @@ class Writer(Store):
             self._connection.executescript("PRAGMA incremental_vacuum")
 
     def _connect(self) -> sqlite3.Connection:
-        return database.connect(self.path, create=True)
+        """Even reading takes some room on the disk, so some is held back for a start without."""
+        reserve = self.path.with_name(self.path.name + "-reserve")
+        try:
+            connection = database.connect(self.path, create=True)
+        except StoreError:
+            reserve.unlink(missing_ok=True)
+            connection = database.connect(self.path, create=True)
+        else:
+            with suppress(OSError):
+                if not reserve.exists() or reserve.stat().st_size < _RESERVE_BYTES:
+                    reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # so that it cannot be packed
+        # Someone else's long write must not hold up a fix; the round can wait in memory.
+        connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        return connection
 
     def _forget(self) -> None:
         """Drop what is remembered of the file, which a rollback makes untrue."""
@@ -259,11 +276,11 @@ class Writer(Store):
         if self._setup is None or self._setup[0] is not setup:
             execute = self._connection.execute
             newest = execute("SELECT id, content FROM setups ORDER BY id DESC LIMIT 1").fetchone()
-            if newest and newest[1] == setup.text:
-                self._setup = setup, newest[0]
-            else:
-                added = execute("INSERT INTO setups (content) VALUES (?)", (setup.text,))
-                self._setup = setup, added.lastrowid
+            number, text = newest or (0, "")
+            if text != setup.text:
+                number += 1
+                execute("INSERT INTO setups VALUES (?, ?)", (number, setup.text))
+            self._setup = setup, number
         return self._setup[1]
 
 

@@ -14,7 +14,7 @@ from earbit.daemon.base import Base
 from earbit.daemon.keyring import Keyring
 from earbit.daemon.listener import Update
 from earbit.daemon.timeline import Timeline
-from earbit.daemon.wallclock import Calendar
+from earbit.daemon.wallclock import Calendar, steady_calendar
 from earbit.scene import Scene
 from earbit.site import Site
 from earbit_protocol import frames, lines
@@ -27,11 +27,11 @@ _HISTORY_MASK = (1 << frames.HISTORY_ROUNDS) - 1
 _RSSI_DBM = -70
 
 
-def make_site(folder: Path, motes: int, **tables: dict[str, Any]) -> Site:
+def make_site(folder: Path, count: int, **tables: dict[str, Any]) -> Site:
     """A square grid."""
-    side = int(np.ceil(np.sqrt(motes)))
-    positions = SPACING_M * np.array([divmod(mote, side) for mote in range(motes)])
-    return Site.create(folder, [f"m{mote}" for mote in range(motes)], positions, None, tables)
+    side = int(np.ceil(np.sqrt(count)))
+    positions = SPACING_M * np.array([divmod(mote, side) for mote in range(count)])
+    return Site.create(folder, [f"m{mote}" for mote in range(count)], positions, None, tables)
 
 
 def frame_lines(heard: Sequence[bytes]) -> bytes:
@@ -164,7 +164,8 @@ class VirtualSite:
     """Simulated motes and a real base station, in virtual time."""
 
     def __init__(self, site: Site, motes: SimulatedMotes, calendar: Calendar | None = None) -> None:
-        self.site, self.motes, self.calendar = site, motes, calendar
+        self.site, self.motes = site, motes
+        self.calendar = calendar or steady_calendar(0)
         self.now = 0.0
         self.cut: set[str] = set()
         """Links that carry nothing."""
@@ -189,7 +190,7 @@ class VirtualSite:
                 self.base.advance(self.now)
                 self._exchange()
                 if step == 0:
-                    self._speak()
+                    self.speak()
         updates, self._updates[:] = self._updates[:], []
         return updates
 
@@ -198,7 +199,7 @@ class VirtualSite:
             if name not in self.cut:
                 self.base.receive(name, self.links[name].answer(data, self.now), self.now)
 
-    def _speak(self) -> None:
+    def speak(self) -> None:
         time = next((one.timeline for one in self.links.values() if one.timeline), None)
         if time:
             heard = self.motes.speak(time.at(self.now)[0] - 1)

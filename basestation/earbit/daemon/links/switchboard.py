@@ -14,10 +14,9 @@ from earbit.daemon.mqtt import Address
 log = logging.getLogger(__name__)
 
 _SEARCH_S = 0.5
-_FIRST_RETRY_S = 0.25
-_LONGEST_RETRY_S = 5.0
+_RETRY_S = 0.25, 5.0  # the shortest and the longest wait
 # A port that was only found, and had no gateway, may be a mote that someone wants to flash.
-_STRANGER_RETRY_S = 300.0
+_STRANGER_RETRY_S = 15.0, 300.0
 _CLOSE_S = 1.0
 
 
@@ -27,8 +26,9 @@ class _Port:
     link: Link | None = None
     had_gateway: bool = False
     was_opened: bool = False
+    was_silent: bool = False
     retry_at: float = -math.inf
-    retry_s: float = _FIRST_RETRY_S
+    retry_s: float = 0.0
     complaint: str = ""
 
 
@@ -64,7 +64,7 @@ class Switchboard:
         for name, named in found.items():
             port = self._ports.setdefault(name, _Port(named))
             if port.link is None and now >= port.retry_at:
-                port.link, port.was_opened = self._open(name), False
+                port.link, port.was_opened, port.was_silent = self._open(name), False, False
 
     def note(self, news: News) -> bool:
         """Follow the opening and closing of links. False for the end of one that never opened."""
@@ -81,13 +81,14 @@ class Switchboard:
     def confirm(self, name: str) -> None:
         """A gateway has answered on this link."""
         if port := self._ports.get(name):
-            port.had_gateway, port.retry_s, port.complaint = True, _FIRST_RETRY_S, ""
+            port.had_gateway, port.retry_s, port.complaint = True, 0.0, ""
 
     def drop(self, name: str, complaint: str) -> None:
         """Close a serial link, so that it is opened afresh."""
         link, port = self._links.get(name), self._ports.get(name)
         if port and isinstance(link, SerialLink):
             self._complain(port, name, complaint)
+            port.was_silent = True
             link.close()
 
     def write(self, name: str, data: bytes) -> None:
@@ -109,10 +110,10 @@ class Switchboard:
         return SerialLink(name, self._channel, *self._lines)
 
     def _plan_retry(self, port: _Port, news: News) -> None:
-        is_stranger = port.was_opened and not (port.named or port.had_gateway)
-        port.link = None
-        port.retry_at = news.time + (_STRANGER_RETRY_S if is_stranger else port.retry_s)
-        port.retry_s = min(2 * port.retry_s, _LONGEST_RETRY_S)
+        is_stranger = port.was_silent and not (port.named or port.had_gateway)
+        shortest_s, longest_s = _STRANGER_RETRY_S if is_stranger else _RETRY_S
+        port.retry_s = min(max(2 * port.retry_s, shortest_s), longest_s)
+        port.link, port.retry_at = None, news.time + port.retry_s
         if not port.was_opened:
             self._complain(port, news.link.name, f"{news.reason}; trying again")
 

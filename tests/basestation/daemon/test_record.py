@@ -1,0 +1,259 @@
+"""What a running site stores, and what replay makes of it."""
+
+import json
+import resource
+import sqlite3
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+
+from earbit.daemon import recorder
+from earbit.daemon.base import Base
+from earbit.daemon.replay import replay
+from earbit.errors import EarbitError
+from earbit.pipeline import Pipeline
+from earbit.site import Site
+from earbit.store import Store, Stretch, writer
+from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
+
+SOURCE = (190, 210)
+
+
+@pytest.fixture
+def field(tmp_path):
+    site = make_site(tmp_path / "site", 81)
+    field = VirtualSite(site, SimulatedMotes(site))
+    field.run(5)
+    yield field
+    field.base.close()
+
+
+def sound(field, rounds, then_quiet=0):
+    field.motes.sources = [SOURCE]
+    updates = field.run(rounds)
+    field.motes.sources = []
+    return updates + field.run(then_quiet)
+
+
+def results(rounds):
+    """A stored fix learns its incident later than an announced one."""
+    return [
+        (one.number, one.detected, [fix._replace(incident=None) for fix in one.fixes])
+        for one in rounds
+    ]
+
+
+@pytest.fixture(scope="module")
+def eventful(tmp_path_factory):
+    """Loss, a restart in mid-incident, a moved mote and several checkpoints."""
+    site = make_site(tmp_path_factory.mktemp("eventful"), 81)
+    field = VirtualSite(site, SimulatedMotes(site))
+    field.motes.loss = 0.2
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recorder, "KEPT_CHECKPOINT_ROUNDS", 120)
+        updates = field.run(110) + sound(field, 30)
+        field.base.close()
+        field.start()
+        updates += sound(field, 40, then_quiet=10)
+        field.base.reload(site.change_motes(lambda roster: roster.moved([("m20", 120, 90)])))
+        updates += sound(field, 20, then_quiet=130)
+        field.base.close()
+    return site, updates
+
+
+def test_the_store_holds_what_was_announced(eventful):
+    site, updates = eventful
+    live = [update.round for update in updates]
+    with Store(site.store_path) as store:
+        stored = list(store.rounds())
+    assert results(stored) == results(live)
+    assert all((a.bits.codes == b.bits.codes).all() for a, b in zip(stored, live, strict=True))
+    errors = [np.hypot(fix.x - SOURCE[0], fix.y - SOURCE[1]) for one in live for fix in one.fixes]
+    assert len(errors) > 40 and np.median(errors) < 50
+
+
+@pytest.mark.parametrize("skipped", [0, 125, 160, 195])
+def test_replay_of_any_stretch_gives_the_announced_fixes(eventful, skipped):
+    site, updates = eventful
+    live = [update.round for update in updates[skipped:215]]
+    with Store(site.store_path) as store:
+        again = [
+            one for one, _ in replay(store, Stretch(first=live[0].number, last=live[-1].number))
+        ]
+    assert results(again) == results(live)
+
+
+def test_a_moved_mote_leaves_earlier_rounds_with_its_old_position(eventful):
+    with Store(eventful[0].store_path) as store:
+        first, *_, last = store.rounds()
+    assert first.setup.positions[20].tolist() == [100, 100]
+    assert last.setup.positions[20].tolist() == [120, 90]
+
+
+def test_an_incident_goes_on_across_a_restart_and_owns_its_first_fixes(eventful):
+    site, updates = eventful
+    with Store(site.store_path) as store:
+        first, second = store.incidents()
+        assert next(store.fixes()).incident == first.id
+    assert [one.id for update in updates for one in update.opened] == [first.id, second.id]
+    assert first.last_round - first.first_round > 60 and not first.open and not second.open
+    announced = [one for update in updates for one in update.incidents if one.id == first.id]
+    assert announced[-1] == first
+
+
+def test_heartbeats_complete_the_record_at_a_fifth_of_frames_lost(tmp_path):
+    site = make_site(tmp_path, 36, motes={"false_alarm_rate": 0.2})
+    field = VirtualSite(site, SimulatedMotes(site))
+    field.motes.loss = 0.2
+    truth = []
+    with field.base:
+        first = field.run(3)[-1].round.number + 1
+        for _ in range(260):
+            field.run(1)
+            truth.append(field.motes.fired)
+    with Store(site.store_path) as store:
+        stretch = Stretch(first=first, last=first + 199)
+        live, repaired = (
+            np.array([one.bits.raw for one in store.rounds(stretch, r)]) for r in (0, 1)
+        )
+    assert (live == truth[:200]).mean() < 0.97
+    assert (repaired == truth[:200]).mean() > 0.99
+    assert not (repaired[~np.array(truth[:200])] == 1).any()
+
+
+def test_replay_command_takes_another_method_and_repaired_bits(cli, eventful):
+    site, updates = eventful
+    stretch = [
+        "--first-round",
+        updates[115].round.number,
+        "--last-round",
+        updates[135].round.number,
+    ]
+
+    def fixes(*options):
+        result = cli("replay", site.path, *stretch, "--format", "jsonl", *options)
+        return [json.loads(line)["fixes"] for line in result.stdout.splitlines()]
+
+    same = fixes()
+    assert [fix["x"] for line in same for fix in line] == [
+        round(fix.x, 3) for update in updates[115:136] for fix in update.round.fixes
+    ]
+    assert fixes("--method", "bayes") == same
+    for other in fixes("--method", "red-s"), fixes("--repaired"):
+        assert len(other) == 21 and any(other) and other != same
+
+
+def test_status_keeps_the_fleet_across_a_restart(cli, field):
+    field.motes.field.dead[3] = True
+    events = [event for update in field.run(110) for event in update.events]
+    assert [(one.subject, one.text) for one in events if one.kind == "mote"] == [
+        ("m3", "is overdue")
+    ]
+    field.base.close()
+    field.start()
+    field.run(3)
+    field.base.close()
+    result = cli("status", field.site.path, "--format", "jsonl")
+    motes = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [mote["id"] for mote in motes if mote["state"] != "ok"] == ["m3"]
+    assert (motes[9]["x"], motes[7]["battery_v"], motes[7]["rssi_dbm"]) == (50, 3.7, -70)
+    assert motes[3]["last_contact"] < motes[7]["last_contact"]
+    assert "80 ok, 1 overdue" in result.stderr and "NOT RUNNING" in result.stderr
+
+
+def test_status_and_replay_of_a_new_site_say_so_and_make_no_store(cli, tmp_path):
+    site = make_site(tmp_path, 2)
+    status = cli("status", site.path)
+    assert status.stdout.count("unheard") == 2 and "earbit run" in status.stderr
+    assert "no stored rounds" in cli("replay", site.path).stderr
+    assert not site.store_path.exists()
+
+
+def test_effort_and_outages(field):
+    field.run(20)
+    field.cut.add("link0")
+    field.run(12)
+    field.cut.clear()
+    field.run(20)
+    field.base.close()
+    field.now += 100
+    field.start()
+    field.run(20)
+    field.base.close()
+    with Store(field.site.store_path) as store:
+        long = [one for one in store.outages() if one.end - one.start > 3]
+        effort, rounds = store.effort()["m0"], list(store.rounds())
+        assert {row.battery_v for row in store.telemetry(mote="m5")} == {3.7}
+    assert [one.cause for one in long] == ["no mote heard", "not recording"]
+    assert [one.end - one.start for one in long] == pytest.approx([11, 101], abs=2)
+    assert effort.deployed_s == len(rounds)
+    assert effort.listened_rounds == sum(one.bits.values[0] >= 0 for one in rounds)
+
+
+@contextmanager
+def full_disk():
+    """No file can be written, as the system sees it."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_full_disk_is_reported_once_and_locating_goes_on_and_nothing_is_lost(field, caplog):
+    with full_disk():
+        during = sound(field, 10)
+    after = field.run(2)
+    assert all(update.store_failure for update in during) and during[-1].round.fixes
+    assert caplog.text.count("cannot write") == 1 and after[0].store_failure is None
+    with Store(field.site.store_path) as store:
+        assert results(store.rounds())[-12:] == results(one.round for one in during + after)
+
+
+def test_a_long_full_disk_keeps_memory_bounded_and_the_incidents(field, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_BACKLOG", 5500)
+    with full_disk():
+        during = sound(field, 10, then_quiet=20)
+    field.run(1)
+    assert during[-1].counters["rounds_unstored"] == 25
+    with Store(field.site.store_path) as store:
+        assert len(store.incidents()) == 1
+        assert [one.cause for one in store.outages()][-1] == "not recording"
+
+
+def test_someone_elses_write_lock_costs_no_round(field):
+    with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        (held,) = field.run(1)
+    field.run(1)
+    assert "locked" in held.store_failure
+    with Store(field.site.store_path) as store:
+        assert held.round.number in [one.number for one in store.rounds()]
+
+
+def test_a_round_is_on_the_disk_when_it_is_announced(tmp_path):
+    site, seen = make_site(tmp_path, 4), []
+
+    def announce(update):
+        with Store(site.store_path) as store:
+            seen.append(store.spans()[-1].last == update.round.number)
+
+    with Base(site, 0, announce) as base:
+        for now in range(10):
+            base.advance(now)
+    assert seen == [True] * 3
+
+
+def test_a_fault_in_a_method_does_not_cost_the_bits(field, monkeypatch, caplog):
+    monkeypatch.setattr(Pipeline, "step", lambda *_, **__: 1 / 0)
+    last = field.run(3)[-1]
+    assert last.counters["rounds_failed"] == 3 and caplog.text.count("locating failed") == 1
+    with Store(field.site.store_path) as store:
+        assert store.spans()[-1].last == last.round.number
+
+
+def test_a_second_daemon_is_refused(field):
+    with pytest.raises(EarbitError, match="another daemon"):
+        Base(Site.open(field.site.path), 0, print)

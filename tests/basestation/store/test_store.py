@@ -1,0 +1,154 @@
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from earbit.errors import EarbitError, InputError
+from earbit.geo import Frame
+from earbit.store import Bits, Hints, Incident, Round, Setup, Store, Stretch, database
+from earbit.store.writer import Entry, Writer
+
+START = 1_800_000_000.0
+SETUP = Setup(
+    ("a", "b"),
+    np.array([1, 2]),
+    np.array([[0.1, 0.2], [30, 40]]),
+    np.array([True, False]),
+    Frame.around([50], [10]),
+    {"round_s": 0.1},
+    {},
+)
+BITS = Bits(np.array([1, 0], np.uint8))
+HINTS = Hints.rounded(np.array([0.031, np.nan]), np.array([-57.4, np.nan]))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "store.sqlite"
+
+
+def write(writer, numbers, offset_s=0.0, **extras):
+    for number in numbers:
+        closed = Round(number, START + number * 0.1 + offset_s, SETUP, BITS, HINTS)
+        checkpoint = database.pack_json(number) if number % 100 == 0 else None
+        writer.add(Entry(closed, checkpoint=checkpoint, keep_checkpoint=True, **extras))
+    assert writer.commit()
+
+
+def incident(number, first, last):
+    return Incident(number, first, last, 0, 0, 1.0, 2.0, 3.0, True)
+
+
+def numbers(store, stretch):
+    return [one.number for one in store.rounds(stretch)]
+
+
+def test_every_code_survives_packing_and_reads_as_documented():
+    bits = Bits.unpack(Bits(np.array([0, 1, 2, 3, 5, 0x21], np.uint8)).pack())
+    np.testing.assert_equal(bits.raw, [0, 1, np.nan, 0, 1, 1])
+    np.testing.assert_equal(bits.values, [0, 1, np.nan, 0, np.nan, 1])
+    assert bits.offsets_db.tolist() == [0, 0, 0, 0, 0, 18]
+    assert BITS.offsets_db is None
+
+
+def test_a_round_comes_back_with_its_setup_and_hints(path):
+    with Writer(path) as writer:
+        write(writer, range(5000))
+    with Store(path) as store:
+        *_, last = store.rounds()
+    assert (last.number, last.time, last.setup.text) == (4999, START + 499.9, SETUP.text)
+    assert last.setup.frame == SETUP.frame
+    np.testing.assert_equal(
+        [last.hints.loss, last.hints.thresholds_db], [[0.03, 0], [-57.5, np.nan]]
+    )
+
+
+def test_a_stretch_includes_its_start_and_not_its_end(path):
+    with Writer(path) as store:
+        write(store, [*range(50), *range(70, 90)])
+        for one in store.rounds():
+            assert numbers(store, Stretch(one.time, one.time + 0.1)) == [one.number]
+        assert numbers(store, Stretch(first=48, last=71)) == [48, 49, 70, 71]
+        assert numbers(store, Stretch(end=START)) == []
+
+
+def test_incidents_are_found_by_overlap_and_keep_their_verdict(path):
+    with Writer(path) as writer, Store(path) as store:
+        write(writer, range(100), incidents=[incident(1, 10, 20), incident(2, 50, 60)])
+        store.judge(1, "confirmed", "'); DROP TABLE rounds; --", (5, 6))
+        write(writer, [100], incidents=[incident(1, 10, 30)])
+        (found,) = store.incidents(Stretch(START + 2.5, START + 4))
+        assert (found.id, found.start, found.end) == (1, START + 1, START + 3.1)
+        assert (found.verdict, found.found) == ("confirmed", (5, 6)) and "DROP" in found.note
+        assert [one.id for one in store.newest_incidents(5)] == [2, 1]
+        assert [one.id for one in store.newest_incidents(5, verdict="unchecked")] == [2]
+        assert store.incidents(Stretch(first=31, last=49)) == []
+        for arguments in (3, "false"), (10**30, "false"), (1, "maybe"), (1, None, "", (np.nan, 0)):
+            with pytest.raises(InputError):
+                store.judge(*arguments)
+
+
+def test_retention_cuts_at_a_checkpoint_frees_the_room_and_keeps_incidents(path):
+    with Writer(path) as store:
+        write(store, range(10), incidents=[incident(1, 2, 5)])
+        write(store, range(10, 10_000))
+    before = path.stat().st_size
+    with Writer(path) as store:
+        store.prune(retention_days=105 / 86_400)
+        first = next(store.rounds())
+        assert first.number == 8900 and first.hints and store.checkpoint(8900) == (8900, 8900)
+        assert store.incidents()[0].start == START + 0.2
+    assert path.stat().st_size < before - 30_000
+
+
+def test_a_clock_that_leaps_ahead_deletes_nothing(path):
+    with Writer(path) as store:
+        write(store, range(300))
+        write(store, range(300, 400), offset_s=10 * 365 * 86_400)
+        store.prune(retention_days=1)
+        assert len(numbers(store, Stretch())) == 400
+
+
+def test_a_slow_reader_does_not_keep_the_journal_from_being_folded_in(path):
+    with Writer(path) as writer, Store(path) as store, closing(sqlite3.connect(path, 0)) as other:
+        write(writer, range(3000))
+        reading = store.rounds()
+        next(reading)
+        write(writer, range(3000, 3010))
+        assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+
+
+def test_a_start_on_a_full_disk_gives_up_the_reserve(path, monkeypatch):
+    Writer(path).close()
+    (reserve,) = path.parent.glob("*-reserve")
+    connect = database.connect
+
+    def connect_if_room(*arguments, **options):
+        if reserve.exists():
+            raise database.StoreError("database or disk is full")
+        return connect(*arguments, **options)
+
+    monkeypatch.setattr(database, "connect", connect_if_room)
+    with Writer(path) as store:
+        write(store, [1])
+
+
+@pytest.mark.parametrize("opener", [Store, Writer])
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("PRAGMA user_version = 2", "upgrade Earbit"), ("PRAGMA application_id = 7", "not an Earbit")],
+)
+def test_a_newer_or_foreign_database_is_refused(path, opener, statement, message):
+    Writer(path).close()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute(statement)
+    with pytest.raises(InputError, match=message):
+        opener(path)
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(path):
+    path.write_text("precious " * 100)
+    with pytest.raises(EarbitError, match=r"store\.sqlite: file is not a database"):
+        Writer(path)
+    assert path.read_text() == "precious " * 100
