@@ -14,14 +14,17 @@ from earbit.tracking.backdrop import Backdrop
 from earbit.tracking.bang import BangFinder
 from earbit.tracking.incidents import Incident, IncidentEvent, Incidents
 from earbit.tracking.tracker import TrackedFix, Tracker
+from earbit.tracking.wake import is_wake
 
 __all__ = ["Incident", "IncidentEvent", "NextIds", "Pipeline", "RoundResult", "TrackedFix"]
 
 STATE_VERSION = 1
 CONFIRM_S = 4.0
-COAST_S = 10.0
+COAST_S = 12.0
 CLOSE_S = 120.0
 _REACH_IN_SPACINGS = 2.0
+_FIXES_BEFORE_A_WAKE = 3
+_LEAST_COAST_ROUNDS = 5
 
 
 class NextIds(NamedTuple):
@@ -71,11 +74,12 @@ class Pipeline:
         layout = locator.layout
         self._bangs = BangFinder(locator, round_s)
         confirm_rounds = max(math.ceil(CONFIRM_S / round_s), self._bangs.span_rounds)
-        coast_rounds = max(math.ceil(COAST_S / round_s), confirm_rounds + 1, 5)
+        coast_rounds = max(math.ceil(COAST_S / round_s), confirm_rounds + 1, _LEAST_COAST_ROUNDS)
         close_rounds = max(math.ceil(CLOSE_S / round_s), coast_rounds + 1)
         self._tracker = Tracker(layout.extent or 1.0, round_s, coast_rounds, next_ids[0])
         reach = _REACH_IN_SPACINGS * layout.spacing
-        self._backdrop = Backdrop(3 * confirm_rounds + coast_rounds + 2)
+        self._backdrop = Backdrop(coast_rounds)
+        self._coast_rounds = coast_rounds
         self._incidents = Incidents(
             self._backdrop, reach, confirm_rounds, close_rounds, next_ids[1]
         )
@@ -116,7 +120,7 @@ class Pipeline:
     def finish(self) -> list[IncidentEvent]:
         """End all tracks, open the incidents that were waiting to be confirmed, and close all."""
         tracks, self._tracker.tracks = self._tracker.tracks, []
-        return self._incidents.finish(tracks)
+        return self._incidents.finish((self.last_round or 0) + self._coast_rounds, tracks)
 
     def state(self) -> dict[str, Any]:
         """All that the later rounds depend on, the locator's learning included, as JSON data."""
@@ -146,11 +150,21 @@ class Pipeline:
         self, number: int, observation: Observation, result: Result
     ) -> tuple[Result, list[TrackedFix]]:
         """Update the tracks. A bang's fix replaces what the locator made of this round alone."""
-        busy = self._backdrop.note(number, observation, result)
-        bang = self._bangs.step(number, observation, result, busy)
+        stir = self._backdrop.note(number, observation, result)
+        bang = self._bangs.step(number, observation, result, stir)
         if bang is None:
+            if result.fixes and self._is_wake(number, observation):
+                return Result(True, lambda: result.region), []
             return result, self._tracker.step(number, result.fixes) if result.fixes else []
         unplaced = all(track.last_round < bang.first_round for track in self._tracker.tracks)
         self._backdrop.explain(bang.first_round, bang.last_round)
         fix = self._tracker.place_bang(bang.last_round, bang.result.fixes[0], bang.first_round)
         return (bang.result, [fix]) if bang.last_round == number or unplaced else (result, [])
+
+    def _is_wake(self, number: int, observation: Observation) -> bool:
+        """Whether this round holds only what the one source of the last rounds left behind."""
+        since = number - self._bangs.span_rounds
+        recent = [track for track in self._tracker.tracks if track.last_round >= since]
+        if len(recent) != 1 or recent[0].fixes < _FIXES_BEFORE_A_WAKE or self.locator.assume_source:
+            return False
+        return is_wake(self.locator.layout.positions, observation, recent[0].place()[:2])

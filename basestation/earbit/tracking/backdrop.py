@@ -8,12 +8,12 @@ import numpy as np
 
 from earbit.results import Observation, Result
 
-# Poisson ln likelihood ratios. A calm site passes the first about once in 3,000 tries.
-_RESTLESS = 6.0
+# Poisson ln likelihood ratios. A calm site passes the first around about one track in 200.
+_RESTLESS = 7.0
 _STANDS_OUT = 13.0
 # The fixes after which a track counts, however faint, on a restless site and amid site-wide noise.
 _FIXES_WHEN_RESTLESS = 5
-_FIXES_AMID_NOISE = 8
+_FIXES_AMID_NOISE = 10
 
 
 class _Round(NamedTuple):
@@ -25,17 +25,18 @@ class _Round(NamedTuple):
 
 
 class Backdrop:
-    """The last `memory` rounds, each as a few counts."""
+    """Judges a track by the `reach` rounds before and after its last fix, kept as a few counts."""
 
-    def __init__(self, memory: int) -> None:
-        self._rounds: deque[_Round] = deque(maxlen=memory)
+    def __init__(self, reach: int) -> None:
+        self._reach = reach
+        self._rounds: deque[_Round] = deque(maxlen=2 * reach + 2)
 
-    def note(self, number: int, observation: Observation, result: Result) -> bool:
-        """Keep a round, and say whether anything was going on in it."""
+    def note(self, number: int, observation: Observation, result: Result) -> float:
+        """Keep a round. Returns the `surprise` of its count: infinite if the locator stirred."""
         heard = int(np.count_nonzero(observation.heard))
         expected = float(observation.firing_rate.dot(observation.known))
         self._rounds.append(_Round(number, heard, expected, result.detected, result.site_noise))
-        return result.detected or result.site_noise or surprise(heard, expected) >= _RESTLESS
+        return math.inf if result.detected or result.site_noise else surprise(heard, expected)
 
     def explain(self, first: int, last: int) -> None:
         """What was heard in these rounds was a bang, whatever it passed for at the time."""
@@ -43,17 +44,22 @@ class Backdrop:
             if first <= one.number <= last:
                 self._rounds[index] = one._replace(detected=True, site_noise=False)
 
-    def allows(self, fixes: int, first: int, last: int) -> bool:
-        """Whether a track with this many fixes is more than weather, going by these rounds."""
-        rounds = [one for one in self._rounds if first <= one.number <= last]
+    def allows(self, fixes: int, last_round: int, now: int) -> bool:
+        """Whether a track with this many fixes, the last in `last_round`, is more than weather.
+
+        It is if it has lasted, or stands far out from the rounds around it, or if those were calm.
+        """
+        rounds = [one for one in self._rounds if abs(one.number - last_round) <= self._reach]
         others = [one for one in rounds if not one.detected]
         noisy = sum(one.site_noise for one in others)
-        if fixes >= (max(_FIXES_AMID_NOISE, 2 * noisy) if noisy else _FIXES_WHEN_RESTLESS):
-            return True
-        if not noisy and not _is_restless(others):
+        if fixes >= (max(_FIXES_AMID_NOISE, 3 * noisy) if noisy else _FIXES_WHEN_RESTLESS):
             return True
         peak = max((one.heard for one in rounds if one.detected), default=0)
-        return surprise(peak, max(one.heard for one in others)) >= _STANDS_OUT
+        calm = self._rounds[-1].expected
+        level = max((max(one.heard, one.expected) for one in others), default=calm)
+        if surprise(peak, level) >= _STANDS_OUT:
+            return True
+        return now - last_round >= self._reach and not noisy and not _is_restless(others)
 
     def state(self) -> dict[str, Any]:
         return {"rounds": [list(one) for one in self._rounds]}
@@ -64,12 +70,13 @@ class Backdrop:
 
 
 def _is_restless(rounds: list[_Round]) -> bool:
-    """Whether more motes fired than chance allows, in these rounds or in their latter part."""
-    heard, expected = 0, 0.0
-    for one in reversed(rounds):
-        heard, expected = heard + one.heard, expected + one.expected
-        if surprise(heard, expected) >= _RESTLESS:
-            return True
+    """Whether more motes fired than chance allows, over any stretch of these rounds."""
+    for first in range(len(rounds)):
+        heard, expected = 0, 0.0
+        for one in rounds[first:]:
+            heard, expected = heard + one.heard, expected + one.expected
+            if surprise(heard, expected) >= _RESTLESS:
+                return True
     return False
 
 

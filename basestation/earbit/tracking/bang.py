@@ -19,6 +19,10 @@ from earbit.tracking.backdrop import surprise
 
 LONGEST_BANG_S = 0.6  # with its echoes
 MAX_SPAN_ROUNDS = 40
+# The surprise in a round's count that makes an onset, and that keeps one going or comes before it.
+_ONSET_STIR = 6.0
+_FAINT_STIR = 2.5
+_LATEST_START_ROUNDS = 3  # into the window, by which the nearest mote has heard the sound
 # The share of the firing that a wavefront must explain, and the cost of each mote that it passes
 # in silence. With no detection to go by, only a loud, sharp-edged one can be told from weather.
 _FIT_AFTER_FIX = (0.3, 0.25)
@@ -34,6 +38,7 @@ class Bang(NamedTuple):
 class BangFinder:
     def __init__(self, locator: Locator, round_s: float) -> None:
         self._locator = locator
+        self._widest_radius = max(locator.layout.extent / 5, 1.4 * locator.layout.spacing)
         self._ring_width = SPEED_OF_SOUND_M_S * round_s
         self._rounds_heard = 1 + math.ceil(LONGEST_BANG_S / round_s)
         crossing = int(locator.layout.extent / self._ring_width) + 1
@@ -46,12 +51,13 @@ class BangFinder:
         self._origin: tuple[float, float] | None = None  # the first fix since the onset
 
     def step(
-        self, number: int, observation: Observation, result: Result, busy: bool
+        self, number: int, observation: Observation, result: Result, stir: float
     ) -> Bang | None:
-        """The bang that this round continues or has just ended. `busy` is from `Backdrop`."""
+        """The bang that this round continues or has just ended. `stir` is from `Backdrop.note`."""
         if self._last_round != number - 1:
             self._window, self._onset, self._busy = deque(), None, False
-        was_busy, self._busy = self._busy, busy
+        was_busy = self._busy
+        self._busy = stir >= (_ONSET_STIR if self._onset is None else _FAINT_STIR)
         self._last_round = number
         if self._busy and not was_busy:
             self._onset, self._origin = number, None
@@ -81,11 +87,13 @@ class BangFinder:
         self._origin = state["origin"] and tuple(state["origin"])
 
     def _examine(self, onset: int, number: int, result: Result) -> Bang | None:
-        if number == onset and len(result.fixes) == 1:
+        if number == onset and len(result.fixes) == 1 and not self._began_earlier():
             return None
         if number > onset and self._busy and not self._has_passed():
             return None
-        detected = self._origin is not None or (number > onset and bool(result.fixes))
+        # Several fixes at the onset may well be several sources, and must be explained fully.
+        found = len(result.fixes) == 1 if number == onset else bool(result.fixes)
+        detected = found or self._origin is not None
         excess, evidence = self._firing()
         if not detected and evidence < -math.log(self._locator.options.site_false_alarm_rate):
             return None
@@ -93,7 +101,7 @@ class BangFinder:
         if not event.fixes:
             return None
         fix = event.fixes[0]
-        if not detected and fix.radius_m > self._locator.layout.extent / 3:
+        if not detected and fix.radius_m > self._widest_radius:
             return None
         share, miss_cost = _FIT_AFTER_FIX if detected else _FIT_WITHOUT_FIX
         if self._explained(fix, miss_cost) < share * excess:
@@ -102,6 +110,12 @@ class BangFinder:
         last_round = number if self._busy else number - 1
         return Bang(onset, last_round, Result(True, lambda: event.region, [fix]))
 
+    def _began_earlier(self) -> bool:
+        """Whether the first few motes may have heard it in the round before the onset."""
+        before = self._window[0]
+        stir = surprise(int(before.heard.sum()), float(before.firing_rate.dot(before.known)))
+        return len(self._window) > 1 and stir >= _FAINT_STIR
+
     def _has_passed(self) -> bool:
         """Whether the motes that heard the sound first are quiet again."""
         *earlier, now = self._window
@@ -109,7 +123,7 @@ class BangFinder:
         if self._origin is not None:
             nearness = distances(self._locator.layout.positions[first], self._origin)[:, 0]
             first = first[np.argsort(nearness)[: max(3, len(first) // 8)]]
-        return 3 * np.count_nonzero(now.heard[first]) <= len(first)
+        return 3 * int(now.heard[first].sum()) <= len(first)
 
     def _firing(self) -> tuple[float, float]:
         """How many more motes fired in the window than chance gives, and how surprising that is."""
@@ -131,7 +145,11 @@ def wavefront_score(heard: Mask, delays: Floats, miss_cost: float) -> float:
     within which motes count are those that score best.
     """
     order = np.argsort(delays)
-    starts = np.arange(-1, len(heard), 1 / 16) - delays[order[0]]
+    # Try evenly spaced times, and those at which a round ends just as one of the motes is reached.
+    picked = order[np.geomspace(1, len(order), 24).astype(int) - 1]
+    phases = np.concatenate([np.arange(16) / 16, (delays[order[0]] - delays[picked]) % 1])
+    first_rounds = np.arange(min(len(heard), _LATEST_START_ROUNDS))
+    starts = np.add.outer(first_rounds, phases).ravel() - delays[order[0]]
     arrival = np.floor(starts[:, None] + delays[order]).astype(int)
     hit = (arrival >= 0) & (arrival < len(heard)) & heard[arrival.clip(0, len(heard) - 1), order]
     return float(np.cumsum(np.where(hit, 1.0, -miss_cost), axis=1).max())

@@ -11,7 +11,8 @@ from earbit.tracking.tracker import Track
 MAX_OPEN_INCIDENTS = 32
 MAX_TRACK_IDS = 64
 # Beside a source that is being heard, an odd second fix is more often an error than a source.
-_FIXES_BESIDE_ANOTHER = 3
+# Its track must have this many fixes, and one in most rounds.
+_FIXES_BESIDE_ANOTHER = 4
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,9 @@ class Incidents:
                 events.append(self._admit(track))
         return events + self._close_silent(number)
 
-    def finish(self, tracks: Sequence[Track]) -> list[IncidentEvent]:
-        """No round will follow: tell what was waiting, and close everything."""
-        last = max((track.last_round for track in tracks), default=0)
-        events = self.step(last + self._confirm_rounds, tracks)
+    def finish(self, number: int, tracks: Sequence[Track]) -> list[IncidentEvent]:
+        """No round will follow before `number`: tell what was waiting, and close everything."""
+        events = self.step(number, tracks)
         return events + [self._close(incident) for incident in list(self.open.values())]
 
     def state(self) -> dict[str, Any]:
@@ -95,17 +95,16 @@ class Incidents:
     def _is_confirmed(self, track: Track, number: int, tracks: Sequence[Track]) -> bool:
         if number - track.first_round < self._confirm_rounds:
             return False
-        wait = self._confirm_rounds
-        if not self._backdrop.allows(
-            track.fixes, track.last_round - 3 * wait, track.last_round + wait
-        ):
+        if not self._backdrop.allows(track.fixes, track.last_round, number):
             return False
         overshadowed = any(
-            other.first_round < track.first_round <= other.last_round + 1
-            and other.fixes >= _FIXES_BESIDE_ANOTHER
+            other.fixes >= max(track.fixes + 1, _FIXES_BESIDE_ANOTHER)
+            and other.first_round <= track.last_round
+            and track.first_round <= other.last_round + 1
             for other in tracks
         )
-        return track.fixes >= _FIXES_BESIDE_ANOTHER or not overshadowed
+        steady = 2 * track.fixes > track.last_round - track.first_round + 1
+        return (steady and track.fixes >= _FIXES_BESIDE_ANOTHER) or not overshadowed
 
     def _admit(self, track: Track) -> IncidentEvent:
         """Add a confirmed track to the incident that it continues, or open one."""

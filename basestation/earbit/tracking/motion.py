@@ -115,7 +115,9 @@ class Motion:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Motion":
         arrays = {name: np.array(state[name]) for name in ("weights", "means", "covariances")}
-        return cls(**(state | arrays | {"recent": [tuple(entry) for entry in state["recent"]]}))
+        recent = [tuple(entry) for entry in state["recent"]]
+        values: dict[str, Any] = {**state, **arrays, "recent": recent}
+        return cls(**values)
 
     def _predict(self, rounds: int) -> tuple[Floats, Floats, Floats]:
         stay = (1 - _SWITCH_CHANCE) ** rounds

@@ -125,7 +125,7 @@ class Tracker:
         return self.tracks[-1]
 
     def _report(self, track: Track, fix: Fix) -> TrackedFix:
-        values = vars(fix) | {"cloud": None, "track_id": track.id}
+        values: dict[str, Any] = {**vars(fix), "cloud": None, "track_id": track.id}
         if track.motion.count > 1:
             mean, values["radius_m"] = track.motion.estimate()
             values["x"], values["y"], east, north = mean.tolist()

@@ -77,17 +77,17 @@ def command(output: Path | None, output_format: str, **given: Any) -> None:
     from earbit_tools.plan.supply import Supply
     from earbit_tools.results_folder import check_inputs_are_spared, make_folder
 
-    def pick(*names: str) -> list[Any]:
-        return [given[name] for name in names]
+    def pick(*names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names}
 
     levels = pick("source_db", "background_db", "exponent", "gain_sd_db", "false_alarm_rate")
-    sound = Sound(*levels, lasting=not given["short"])
-    supply = Supply(*pick("chip", "days", "sun_hours", "board_ma"))
-    land = _land(*pick("boundary", "size", "corner", "positions", "hints"))
+    sound = Sound(**levels, lasting=not given["short"])
+    supply = Supply(**pick("chip", "days", "sun_hours", "board_ma"))
+    land = _land(**pick("boundary", "size", "corner", "positions", "hints"))
     assert land.ground is not None
-    check_inputs_are_spared(output, FILES, pick("boundary", "positions"))
+    check_inputs_are_spared(output, FILES, [given["boundary"], given["positions"]])
     planner = Planner(land.ground, sound, given["seed"], given["runs"], tell)
-    plan = make_plan(planner, land, supply, *pick("motes", "error_m", "add", "radio_reach_m"))
+    plan = make_plan(planner, land, supply, **pick("motes", "error_m", "add", "radio_reach_m"))
 
     folder = make_folder(output, "plan")
     plan.write(folder)
@@ -132,7 +132,8 @@ def _land(
     if corner:
         if len(degrees := _numbers(corner, ",")) != 2:
             raise InputError(f"--corner must be decimal degrees like -3.25,36.7, not {corner!r}")
-        frame = from_degrees(*np.reshape(degrees, (2, 1)), lambda _: "--corner").frame
+        lat, lon = np.reshape(degrees, (2, 1))
+        frame = from_degrees(lat, lon, lambda _: "--corner").frame
     corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * sides
     return settle(Points(corners, frame), f"--size {size}", positions, hints)
 

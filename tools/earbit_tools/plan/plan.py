@@ -23,7 +23,12 @@ from earbit_tools.study.land import Land
 
 FILES = (
     *("motes.csv", "gateways.csv", "next.csv", "boundary.csv"),
-    *("waypoints.gpx", "waypoints.kml", "study.toml", "plan.png"),
+    *(
+        f"{name}.{ending}"
+        for name in ("waypoints", "gateways", "next")
+        for ending in ("gpx", "kml")
+    ),
+    *("study.toml", "plan.png"),
 )
 _POOR_DETECTION = 0.9
 _MUCH_SATURATION = 0.05
@@ -90,29 +95,25 @@ class Plan:
                 else "A short sound is then hard to place: raise margin_db in site.toml, and plan "
                 "again with the background higher by as much."
             )
-            notes.append(
-                f"From {self.saturated:.0%} of the plot the source fires nearly every mote. {remedy}"
-            )
+            notes.append(f"From {self.saturated:.0%} of the plot nearly every mote fires. {remedy}")
         if self.frame is None:
             notes.append("No GPS waypoints: give the files in degrees, or --size with --corner.")
         return notes
 
     def write(self, folder: Path) -> None:
-        groups = {
-            "motes": (self.ids, self.positions),
-            "gateways": (numbered("gateway-", len(self.gateways)), self.gateways),
-            "next": (numbered("next-", len(self.additions)), self.additions),
-        }
         corners = self.ground.corners
-        outline = {"boundary": (numbered("corner-", len(corners)), corners)}
-        for name, (ids, points) in (groups | outline).items():
-            if ids:
-                write_positions(folder / f"{name}.csv", ids, points, self.frame)
-        if self.frame is not None:
-            ids = [name for names, _ in groups.values() for name in names]
-            points = np.vstack([points for _, points in groups.values()])
-            for ending in ("gpx", "kml"):
-                write_positions(folder / f"waypoints.{ending}", ids, points, self.frame)
+        groups = [
+            ("motes", "waypoints", self.ids, self.positions),
+            ("gateways", "gateways", numbered("gateway-", len(self.gateways)), self.gateways),
+            ("next", "next", numbered("next-", len(self.additions)), self.additions),
+            ("boundary", None, numbered("corner-", len(corners)), corners),
+        ]
+        for table, waypoints, ids, points in groups:
+            names = [f"{table}.csv"] if ids else []
+            if ids and waypoints and self.frame:
+                names += [f"{waypoints}.gpx", f"{waypoints}.kml"]
+            for name in names:
+                write_positions(folder / name, ids, points, self.frame)
         write_atomically(folder / "study.toml", self._scenario())
 
     def _scenario(self) -> str:

@@ -34,7 +34,7 @@ class Builtin:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def build(self, layout: Layout, scene: Scene, learning: bool) -> Estimator:
-        given = {"assume_source": True, "false_alarm_rate": scene.false_alarm_rate}
+        given: dict[str, Any] = {"assume_source": True, "false_alarm_rate": scene.false_alarm_rate}
         locator = Locator(layout, self.method, **(given | dict(self.options)))
         untaught = locator.state()
 

@@ -76,7 +76,7 @@ def _draw_lines(
     places = {value: value if numeric else index for index, value in enumerate(values)}
     methods = list(dict.fromkeys(row["method"] for row in rows))
     for index, method in enumerate(methods):
-        own = [
+        own: list[list[Any]] = [
             [places[row[along]], *map(row.get, columns)] for row in rows if row["method"] == method
         ]
         x, mean, low, high = np.array(sorted(own, key=lambda point: point[0]), dtype=float).T

@@ -96,7 +96,10 @@ def read_scenario(path: Path, runs: int | None = None) -> Scenario:
             f"{MAX_POINTS:,} points, and {MAX_SCORES:,} for points times methods times runs"
         )
     fixed = file.scene.model_dump(exclude_unset=True)
-    land = read_land(*(name and path.parent / name for name in (file.positions, file.boundary)))
+    positions, boundary = (
+        path.parent / name if name else None for name in (file.positions, file.boundary)
+    )
+    land = read_land(positions, boundary)
     points = [
         dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())
     ]
