@@ -11,6 +11,7 @@ from earbit.errors import InputError
 from earbit.fusion import FUSION_RULES
 from earbit.fusion.base import FusionRule, Verdict
 from earbit.layout import Layout
+from earbit.likelihood.ladder import Ceilings
 from earbit.likelihood.rates import FiringRates
 from earbit.localizers import METHODS
 from earbit.localizers.base import Localizer
@@ -63,23 +64,35 @@ class Locator:
         self._size = len(self.layout.positions)
         if assume_source is None:
             assume_source = method != "bayes" and fusion is None and site_false_alarm_rate is None
-        weekly = site_false_alarm_rate is None
-        site_rate = site_false_alarm_rate
-        if site_rate is None:
-            site_rate = round_s / SECONDS_PER_WEEK
+        self._rates = self._per_mote("false_alarm_rate", false_alarm_rate)
+        if not 0 < self._rates.min() <= self._rates.max() < 1:
+            raise InputError("false_alarm_rate must lie between 0 and 1")
         self.method = method
         self.assume_source = assume_source
         self.options = Options(
-            site_rate, sigma, c, solver, edge, seed, max_sources, calibration, weekly
+            round_s / SECONDS_PER_WEEK if site_false_alarm_rate is None else site_false_alarm_rate,
+            float(self._rates.mean()),
+            sigma=sigma,
+            c=c,
+            solver=solver,
+            edge=edge,
+            seed=seed,
+            max_sources=max_sources,
+            calibration=calibration,
+            round_s=round_s,
+            rate_is_per_incident=site_false_alarm_rate is None,
         )
-        self._rates = self._per_mote("false_alarm_rate", false_alarm_rate)
-        if not ((self._rates > 0) & (self._rates < 1)).all():
-            raise InputError("false_alarm_rate must lie between 0 and 1")
-        self._habits = FiringRates(self.layout, self._rates)
         localizer = registry.load("method", METHODS, method)
         rule = registry.load("fusion rule", FUSION_RULES, fusion or "scan")
         self._localizer: Localizer = localizer(self.layout, self.options)
-        self._fusion: FusionRule = rule(self.layout, self.options)
+        self._fusion: FusionRule | None = None
+        if not assume_source:
+            self._fusion = rule(self.layout, self.options)
+        self._habits = FiringRates(self.layout, self._rates)
+        self._ceilings = Ceilings()
+        self._learns_rates = any(
+            part and part.uses_firing_rates for part in (self._localizer, self._fusion)
+        )
 
     def locate(
         self,
@@ -111,20 +124,24 @@ class Locator:
         if unknown_count and unknown_count != np.count_nonzero(np.isnan(values)):
             mote = np.flatnonzero(~known & ~np.isnan(values))[0]
             raise InputError(f"bits must be 0, 1 or NaN, but bits[{mote}] is {values[mote]:g}")
+        if offsets_db is None and loss is None and thresholds_db is None:
+            return Observation(fired, known, self._rates, self._habits.rates)
+        raised_db = self._optional("offsets_db", offsets_db, 0, 200)
         return Observation(
             fired,
             known,
             self._rates,
             self._habits.rates,
-            self._optional("offsets_db", offsets_db, 0, 200),
+            raised_db,
             self._optional("loss", loss, 0, 1),
             self._levels(thresholds_db),
+            None if raised_db is None else self._ceilings.offsets_db,
         )
 
     def judge(self, observation: Observation) -> Result:
         """The second half of `locate`: detect, place and learn."""
-        if self.assume_source:
-            verdict = Verdict.SOURCE if observation.heard.any() else Verdict.QUIET
+        if self._fusion is None:
+            verdict = Verdict.SOURCE if np.count_nonzero(observation.fired) else Verdict.QUIET
         else:
             verdict = self._fusion.decide(observation)
         if verdict is Verdict.SOURCE:
@@ -132,7 +149,9 @@ class Locator:
         else:
             nowhere = np.zeros(self._size, dtype=bool)
             result = Result(False, nowhere, site_noise=verdict is Verdict.SITE_NOISE)
-        self._habits.learn(observation, result)
+        self._ceilings.learn(observation)
+        if self._learns_rates:
+            self._habits.learn(observation, result)
         return result
 
     def locate_event(self, observations: Sequence[Observation]) -> Result:
@@ -143,15 +162,18 @@ class Locator:
         """All that has been learnt, as JSON data."""
         return {
             "localizer": self._localizer.state(),
-            "fusion": self._fusion.state(),
+            "fusion": self._fusion.state() if self._fusion else {},
             "habits": self._habits.state(),
+            "ceilings": self._ceilings.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Continue from the `state()` of a locator with the same motes and options."""
         self._localizer.restore(state["localizer"])
-        self._fusion.restore(state["fusion"])
+        if self._fusion:
+            self._fusion.restore(state["fusion"])
         self._habits.restore(state["habits"])
+        self._ceilings.restore(state["ceilings"])
 
     def _per_mote(self, name: str, given: ArrayLike, allow_one: bool = True) -> Floats:
         try:

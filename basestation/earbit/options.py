@@ -20,6 +20,8 @@ class Options:
     """See `Locator` for the meaning of each. A method ignores those that are not its own."""
 
     site_false_alarm_rate: float = 1 / SECONDS_PER_WEEK
+    false_alarm_rate: float = 0.01
+    """Of a typical mote."""
     sigma: float | None = None
     c: float | None = None
     solver: str = "core"
@@ -27,17 +29,18 @@ class Options:
     seed: int = 0
     max_sources: int = MAX_SOURCES
     calibration: "Calibration | None" = None
+    round_s: float = 1.0
     rate_is_per_incident: bool = False
     """The site's rate limits false incidents, and need not hold while a real one goes on."""
 
     def __post_init__(self) -> None:
+        for name, value in (("sigma", self.sigma), ("c", self.c), ("round_s", self.round_s)):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be a positive number, not {value}")
         if not 0 < self.site_false_alarm_rate < 1:
             raise InputError(
                 f"site_false_alarm_rate must lie between 0 and 1, not {self.site_false_alarm_rate}"
             )
-        for name, value in (("sigma", self.sigma), ("c", self.c)):
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be a positive number, not {value}")
         _choose("solver", self.solver, SOLVERS)
         _choose("max_sources", self.max_sources, tuple(range(1, MAX_SOURCES + 1)))
         if self.edge is not None:

@@ -3,20 +3,22 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from earbit_protocol.ladder import ladder_offset_db
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 # A circular Gaussian has 95% of its mass within this many standard deviations of its centre.
 RADIUS_SIGMAS = math.sqrt(-2 * math.log(0.05))
+_LADDER_STEP_DB = ladder_offset_db(2) - ladder_offset_db(1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Observation:
     """One round. Every array has one entry per mote. `Locator.observe` builds and checks it."""
 
@@ -33,8 +35,10 @@ class Observation:
     """The chance that the mote fired but its report was lost. None if no report can be."""
     thresholds_db: Floats | None = None
     """The mote's usual threshold, on any scale that all share. None if they are alike."""
+    ceilings_db: Floats | None = None
+    """The offset at which the mote was quiet a moment ago, or 0. Only given with `offsets_db`."""
 
-    @cached_property
+    @property
     def heard(self) -> Mask:
         """The motes that hear something: a mote raises its threshold only while it does."""
         if self.offsets_db is None:
@@ -49,15 +53,30 @@ class Observation:
         if self.offsets_db is None:
             return False
         raised = self.heard & (self.offsets_db > 0)
-        return bool(raised.any() and 2 * self.heard.sum() > self.known.sum())
+        return bool(raised.any() and 3 * self.heard.sum() > 2 * self.known.sum())
+
+    @property
+    def bounds_db(self) -> tuple[Floats, Floats]:
+        """Between which offsets each level seems to lie. Infinite where the ladder gives no bound.
+
+        A mote that is quiet at a raised threshold got there by firing one step lower.
+        """
+        offsets_db = np.zeros(len(self.fired)) if self.offsets_db is None else self.offsets_db
+        below_db = np.where(offsets_db > ladder_offset_db(1), offsets_db - _LADDER_STEP_DB, 0)
+        above_db = np.zeros(len(self.fired)) if self.ceilings_db is None else self.ceilings_db
+        return (
+            np.where(self.fired, offsets_db, np.where(self.heard, below_db, -np.inf)),
+            np.where(self.fired, np.where(above_db > offsets_db, above_db, np.inf), offsets_db),
+        )
 
     @property
     def levels_db(self) -> Floats:
-        """A guess at each level over the usual threshold: half a ladder step from the one used."""
-        offsets_db = 0 if self.offsets_db is None else self.offsets_db
-        return offsets_db + np.where(self.fired, 3.0, -3.0)
+        """A guess at each level over the usual threshold."""
+        low, high = self.bounds_db
+        low = np.where(np.isfinite(low), low, -_LADDER_STEP_DB)
+        return (low + np.where(np.isfinite(high), high, low + 2 * _LADDER_STEP_DB)) / 2
 
-    @cached_property
+    @property
     def bits(self) -> Mask:
         """Plain bits, for methods that know nothing of offsets. False for an unknown mote.
 

@@ -18,6 +18,9 @@ class Verdict(Enum):
 class FusionRule(ABC):
     """Built once for a layout, then shown every round in order."""
 
+    uses_firing_rates = False
+    """Whether `Observation.firing_rate` is worth measuring for this rule."""
+
     def __init__(self, layout: Layout, options: Options) -> None:
         self.layout = layout
         self.options = options

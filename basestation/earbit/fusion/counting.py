@@ -4,9 +4,12 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbit.fusion.base import FusionRule, Verdict
 from earbit.results import Floats, Observation
+
+Weights = NDArray[np.intp]
 
 
 class Counting(FusionRule):
@@ -18,33 +21,39 @@ class Counting(FusionRule):
         return Verdict.SOURCE if np.count_nonzero(observation.heard) >= needed else Verdict.QUIET
 
 
-def count_threshold(rates: Floats, site_rate: float) -> int:
+def count_threshold(rates: Floats, site_rate: float, weights: Weights | None = None) -> int:
     """The least t with P(count >= t) <= site_rate, for independent motes firing at `rates`.
 
-    The count is binomial if the rates are equal, and Poisson-binomial otherwise.
-    If even all motes together are not rare enough, t is one more than their number.
+    The count is binomial if the rates are equal, and Poisson-binomial otherwise. With `weights`,
+    each mote counts that many times. If even all motes together are not rare enough, t is more
+    than they can reach.
     """
-    return _threshold(np.sort(np.asarray(rates, dtype=np.float64)).tobytes(), site_rate)
+    motes = np.asarray(rates, dtype=np.float64) + 1j * (1 if weights is None else weights)
+    return _threshold(np.sort(motes).tobytes(), site_rate)
 
 
 @lru_cache(maxsize=128)
-def _threshold(sorted_rates: bytes, site_rate: float) -> int:
-    distribution = count_distribution(np.frombuffer(sorted_rates))
-    at_least = np.cumsum(distribution[::-1])
-    return int(np.count_nonzero(at_least > site_rate))
-
-
-def count_distribution(rates: Floats) -> Floats:
-    """P(count = k) for k = 0, 1, ..., up to where the rest is below 1e-30."""
-    mean = float(rates.sum())
-    length = math.ceil(mean + 12 * math.sqrt(mean) + 50)  # from Bernstein's inequality
+def _threshold(sorted_motes: bytes, site_rate: float) -> int:
+    motes = np.frombuffer(sorted_motes, dtype=np.complex128)
+    mean, heaviest = float(motes.real.sum()), motes.imag.max(initial=1)
+    # By Bernstein's inequality, more motes than this fire in under 1e-30 of rounds.
+    most = math.ceil(mean + 12 * math.sqrt(mean) + 50)
     distribution = np.ones(1)
-    for rate, motes in zip(*np.unique(rates, return_counts=True), strict=True):
-        distribution = np.convolve(distribution, _binomial(motes, rate, length))[:length]
-    return distribution
+    for kind, count in zip(*np.unique(motes, return_counts=True), strict=True):
+        chances, weight = binomial(count, kind.real, most), int(kind.imag)
+        spread = np.zeros(len(chances) * weight)
+        spread[::weight] = chances
+        distribution = np.convolve(distribution, spread)[: int(most * heaviest)]
+    return rare_count(distribution, site_rate)
 
 
-def _binomial(motes: int, rate: float, length: int) -> Floats:
+def rare_count(distribution: Floats, site_rate: float) -> int:
+    """The least t with P(count >= t) <= site_rate, given P(count = 0), P(count = 1), ..."""
+    return max(int(np.count_nonzero(np.cumsum(distribution[::-1]) > site_rate)), 1)
+
+
+def binomial(motes: int, rate: float, length: int) -> Floats:
+    """P(k of these motes fire), for the first `length` values of k."""
     k = np.arange(1, min(motes + 1, length))
     log_ratios = np.log((motes - k + 1) / k * (rate / (1 - rate)))
     return np.exp(motes * math.log1p(-rate) + np.concatenate(([0.0], np.cumsum(log_ratios))))

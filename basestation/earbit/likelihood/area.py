@@ -10,10 +10,13 @@ from earbit.results import Floats
 
 Singles = NDArray[np.float32]
 
+NEAR_FIELD_SQUARED = 0.01
+"""Added to squared distances, because a source is not a mathematical point."""
+
 _ANGLES = np.arange(32) * (2 * math.pi / 32)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 _EDGE_SOFTNESS = 0.15
-_OUTSIDE_SHARE = 0.004
+_OUTSIDE_SHARE = 0.0005
 
 
 class Area:
@@ -58,8 +61,8 @@ class Area:
 
 
 def squared_distances(a: Singles, b: Singles) -> Singles:
-    """(A, B) between (2, A) and (2, B) points. Never 0: a source is not a mathematical point."""
+    """(A, B) between (2, A) and (2, B) points."""
     squares = np.square(a[0, :, None] - b[0])
     squares += np.square(a[1, :, None] - b[1])
-    squares += 0.01
+    squares += NEAR_FIELD_SQUARED
     return squares

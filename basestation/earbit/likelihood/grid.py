@@ -12,13 +12,15 @@ from earbit.likelihood.hearing import (
     Evidence,
     Hearing,
     contrasts,
-    log_ratios,
+    log_likelihood,
+    ratios,
 )
 from earbit.likelihood.posterior import Posterior
-from earbit.results import Floats, Mask
+from earbit.likelihood.rows import RowSums
+from earbit.results import Cloud, Floats, Mask
 
 _MAX_PLACES = 1200
-_RANGE_STEP = 0.3
+_RANGE_STEP = 0.34
 
 
 class Places:
@@ -39,6 +41,8 @@ class Places:
         self.log_sizes = 2 * np.log(
             np.repeat([self.pitch, coarse], [inner.shape[1], outer.shape[1]]), dtype=np.float32
         )
+        self.metres = area.to_metres(self.points)
+        self.metres.flags.writeable = False
         x, y = self.points.astype(np.float64)
         outside = area.outside_by(self.points) > 0.5
         self.moments = np.array([x, y, x * x + y * y, outside])
@@ -52,70 +56,63 @@ class Grid:
         self.hearing = hearing
         self.rates = rates
         shortest = max(MIN_LOG_RANGE, math.log(places.pitch))
-        longest = math.log(0.9 * hearing.area.extent) + LOG_RANGE_PER_DB * offset_db
+        longest = math.log(0.8 * hearing.area.extent) + LOG_RANGE_PER_DB * offset_db
         self._log_ranges = np.arange(shortest, longest, _RANGE_STEP, dtype=np.float32)
-        place_prior = hearing.log_place_prior(places.points) + places.log_sizes
+        place_prior = hearing.area.log_prior(places.points) + places.log_sizes
         range_prior = hearing.log_range_prior(self._log_ranges) + math.log(_RANGE_STEP)
         self._log_prior = (range_prior[:, None] + place_prior).ravel()
-        self._hypotheses = np.empty((4, len(self._log_prior)), dtype=np.float32)
+        self._hypotheses = np.empty((3, len(self._log_prior)), dtype=np.float32)
         self._hypotheses[:2] = np.tile(places.points, len(self._log_ranges))
         self._hypotheses[2] = self._log_ranges.repeat(len(place_prior))
-        self._hypotheses[3] = hearing.log_slope
-        self._ones = np.ones(len(self._log_ranges), dtype=np.float32)
+        self._ones = np.ones(len(self._log_prior), dtype=np.float32)
+        self._each_range = self._ones[: len(self._log_ranges)]
 
     def weigh(self, evidence: Evidence) -> Posterior:
         """The posterior for any evidence."""
-        ratios = log_ratios(self._odds(evidence), evidence.contrast)
-        return self._posterior(ratios.sum(axis=0) + self._log_prior)
+        log_weights = log_likelihood(self.hearing, evidence, self._hypotheses)
+        return self._posterior(log_weights + self._log_prior)
 
     def weigh_plain(self, fired: Mask, known: Mask) -> Posterior:
         """The same for bits with no offsets, loss or thresholds: a sum of rows kept from before."""
         all_quiet, if_quiet, if_fired = self._tables
-        log_weights = np.add.reduce(if_fired.compress(fired, axis=0))
+        log_weights = if_fired.total(fired)
         log_weights += all_quiet
         if np.count_nonzero(known) < len(known):
-            log_weights -= np.add.reduce(if_quiet.compress(~known, axis=0))
+            log_weights -= if_quiet.total(~known)
         return self._posterior(log_weights)
 
     @cached_property
-    def _tables(self) -> tuple[Singles, Singles, Singles]:
+    def _tables(self) -> tuple[Singles, RowSums, RowSums]:
         """ln weights if all motes are quiet; each mote's part in that; the change if it fires."""
         quiet, fired = contrasts(self.rates, self.hearing.miss)
-        motes = np.arange(len(quiet))
-        odds = self._odds(Evidence(motes, quiet, self.hearing.gain.astype(np.float32)))
-        if_quiet = log_ratios(odds, quiet)
-        if_fired = log_ratios(odds, fired)
+        gain = self.hearing.gain.astype(np.float32)
+        faintness = self.hearing.faintness(np.arange(len(gain)), gain, self._hypotheses)
+        if_quiet = np.log(ratios(faintness.copy(), quiet))
+        if_fired = np.log(ratios(faintness, fired), out=faintness)
         if_fired -= if_quiet
-        return if_quiet.sum(axis=0) + self._log_prior, if_quiet, if_fired
-
-    def _odds(self, evidence: Evidence) -> Singles:
-        closeness = self.hearing.closeness(evidence.motes, evidence.shift, self.places.points)
-        margin = closeness[:, None, :] + self._log_ranges[:, None]
-        margin = margin.reshape(len(closeness), len(self._log_prior))
-        return self.hearing.odds(evidence.motes, margin, self.hearing.log_slope)
+        return if_quiet.sum(axis=0) + self._log_prior, RowSums(if_quiet), RowSums(if_fired)
 
     def _posterior(self, log_weights: Singles) -> Posterior:
         peak = log_weights[log_weights.argmax()]
         log_weights -= peak
         # The floor keeps the weights out of the denormal range, where arithmetic crawls.
         weights = np.exp(np.maximum(log_weights, -40, out=log_weights), out=log_weights)
-        table = weights.reshape(len(self._ones), -1)
-        place_weights = self._ones.dot(table)
-        total = float(np.add.reduce(place_weights))
-        place_weights /= total
+        total = float(weights.dot(self._ones))
         weights *= 1 / total
+        place_weights = self._each_range.dot(weights.reshape(len(self._each_range), -1))
+        place_weights = place_weights.astype(np.float64)
         x, y, square, outside = self.places.moments.dot(place_weights).tolist()
+        pitch = self.places.pitch
         return Posterior(
             self._hypotheses,
             weights,
-            place_weights,
-            self.places.pitch,
+            Cloud(self.places.metres, place_weights, pitch * self.hearing.area.unit_m),
             float(peak) + math.log(total),
             x,
             y,
-            max(square - x * x - y * y, 0) + self.places.pitch**2 / 6,
-            outside,
             float(weights.dot(self._hypotheses[2])),
+            max(square - x * x - y * y, 0) + pitch**2 / 6,
+            outside,
         )
 
 

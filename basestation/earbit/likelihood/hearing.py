@@ -1,35 +1,35 @@
 """How a mote answers a source.
 
-A source of range R reaches mote i at distance d with odds
+A source of range R, at distance d from mote i, has there the faintness
 
-    o = exp(slope * (ln R + gain_i - ln d))
+    f = (d / (R exp(gain_i))) ^ slope
 
-and the mote fires with chance (rate_i + (1 - miss_i) o) / (1 + o). So the chance is a half at
-about R, the mote's own firing rate far away, and never 1. Raising a threshold by 6 dB halves
-the range. Against no source, either bit then has the likelihood ratio (1 + c o) / (1 + o),
-where the contrast c is (1 - miss) / rate for a 1, and miss / (1 - rate) for a 0.
+and the mote fires with chance (rate_i f + 1 - miss_i) / (f + 1): a logistic curve in ln d. So
+the chance is a half at about R, the mote's own firing rate far away, and never 1. Raising a
+threshold by 6 dB halves the range. Against no source, either bit has the likelihood ratio
+(f + c) / (f + 1), where the contrast c is (1 - miss) / rate for a 1, and miss / (1 - rate) for a 0.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.likelihood.area import Area, Singles, squared_distances
+from earbit.likelihood.area import NEAR_FIELD_SQUARED, Area, Singles
+from earbit.likelihood.shading import Shading
 from earbit.results import Floats, Observation
-
-if TYPE_CHECKING:
-    from earbit.likelihood.shading import Shading
 
 LOG_RANGE_PER_DB = math.log(10) / 20
 MIN_LOG_RANGE = math.log(0.3)
+MAX_LOG_RANGE = math.log(1e7)
 # No mote is trusted further than this, whatever its false-alarm rate.
 WRONG_BITS = 0.01
-_SURPRISING_RANGES = 0.05
-_MAX_LOG_ODDS = 30.0
+# Limits on (d / R)^2 that keep its powers, and products of `_BLOCK` ratios, within float32.
+_SQUARE_LIMITS = (1e-4, 1e4)
+_BLOCK = 16
 
 
 class Evidence(NamedTuple):
@@ -46,32 +46,39 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Hearing:
-    """What is believed about a site. The range and the slope have log-normal priors."""
+    """What is believed about a site. The range has a log-normal prior."""
 
     area: Area
     log_range: float
     log_range_sd: float
-    log_slope: float
-    log_slope_sd: float
+    slope: int
+    """A whole number, because multiplying is ten times as quick as a logarithm and an exponential."""
     miss: Floats
     gain: Floats
-    steepness: Singles | None = None
-    """Each mote's slope over the site's, if they differ."""
-    shading: "Shading | None" = None
+    slopes: Singles | None = None
+    """Each mote's own slope, if a calibration has measured them."""
+    shading: Shading | None = None
+    """What the ground does to each mote's hearing, if a calibration has measured it."""
+    surprising: float = 0.1
+    """The share of sources whose range may be anything."""
 
     @classmethod
-    def untaught(cls, area: Area) -> "Hearing":
+    def untaught(cls, area: Area, false_alarm_rate: float) -> "Hearing":
         """Ranges are expected between those too short and too long for the layout to place."""
         span = math.log(max(0.35 * area.extent, 1.0))
         return cls(
             area,
             log_range=span / 2,
             log_range_sd=max(0.45, 0.35 * span),
-            log_slope=math.log(3.8),
-            log_slope_sd=0.3,
+            # A threshold that lies close to the noise makes a gentler curve.
+            slope=3 if false_alarm_rate > 0.07 else 4,
             miss=np.full(area.count, 0.015),
             gain=np.zeros(area.count),
         )
+
+    def for_any_range(self) -> "Hearing":
+        """The same, for a sound whose loudness cannot be guessed from those before it."""
+        return replace(self, surprising=1.0)
 
     @cached_property
     def deafness(self) -> Floats:
@@ -81,22 +88,13 @@ class Hearing:
     def log_range_prior(self, log_range: Singles) -> Singles:
         """ln of the prior density, with a flat floor for a source unlike those before it."""
         usual = np.exp(-0.5 * ((log_range - self.log_range) / self.log_range_sd) ** 2)
-        usual *= (1 - _SURPRISING_RANGES) / (self.log_range_sd * math.sqrt(2 * math.pi))
-        return np.log(usual + _SURPRISING_RANGES / 5)
-
-    def log_place_prior(self, points: Singles) -> Singles:
-        flat = self.area.log_prior(points)
-        return flat if self.shading is None else self.shading.log_prior(points, flat)
+        usual *= (1 - self.surprising) / (self.log_range_sd * math.sqrt(2 * math.pi))
+        beyond = log_range - log_range.clip(MIN_LOG_RANGE, MAX_LOG_RANGE)
+        return np.log(usual + self.surprising / 5) - 10 * beyond**2
 
     def log_prior(self, hypotheses: Singles) -> Singles:
-        """ln of the prior density of (4, M) hypotheses."""
-        slope = (hypotheses[3] - self.log_slope) / self.log_slope_sd
-        return (
-            self.log_place_prior(hypotheses[:2])
-            + self.log_range_prior(hypotheses[2])
-            - 0.5 * slope**2
-            - math.log(self.log_slope_sd * math.sqrt(2 * math.pi))
-        )
+        """ln of the prior density of (3, M) hypotheses."""
+        return self.area.log_prior(hypotheses[:2]) + self.log_range_prior(hypotheses[2])
 
     def evidence(self, observation: Observation, rates: Floats) -> Evidence:
         """The rows of the known motes, which without this source would fire at `rates`."""
@@ -104,43 +102,49 @@ class Hearing:
         miss, shift = self.miss, self.gain
         if observation.loss is not None:
             miss = miss + (1 - miss) * np.minimum(observation.loss, 0.9)
-        if observation.thresholds_db is not None and self.shading is None:
+        if observation.thresholds_db is not None and self.slopes is None:
             shift = shift - LOG_RANGE_PER_DB * observation.thresholds_db
         if_quiet, if_fired = contrasts(rates, miss)
         contrast = np.where(observation.fired, if_fired, if_quiet)[motes]
         if observation.offsets_db is None:
             return Evidence(motes, contrast, shift[motes].astype(np.float32))
-        # A mote that is quiet at a raised threshold still says that it hears at its usual one.
-        capped = np.flatnonzero(observation.heard & ~observation.fired)
-        raised = shift - LOG_RANGE_PER_DB * observation.offsets_db
-        return Evidence(
-            np.concatenate([motes, capped]),
-            np.concatenate([contrast, np.sqrt(if_fired[capped])]),
-            np.concatenate([raised[motes], shift[capped]], dtype=np.float32),
-        )
+        # Each mote's other bound comes from an earlier round, and gets half the weight.
+        low_db, high_db = observation.bounds_db
+        other_db = np.where(observation.fired, high_db, low_db)
+        bounded = np.flatnonzero(np.isfinite(other_db))
+        opposite = np.sqrt(np.where(observation.fired, if_quiet, if_fired)[bounded])
+        rows = np.concatenate([motes, bounded])
+        offsets_db = np.concatenate([observation.offsets_db[motes], other_db[bounded]])
+        raised = shift[rows] - LOG_RANGE_PER_DB * offsets_db
+        return Evidence(rows, np.concatenate([contrast, opposite]), raised.astype(np.float32))
 
-    def closeness(self, motes: NDArray[np.intp], shift: Singles, points: Singles) -> Singles:
-        """(motes, M): gain - ln d, for sources at (2, M) points."""
-        closeness = np.log(squared_distances(self.area.motes[:, motes], points))
-        closeness *= -0.5
-        closeness += shift[:, None]
+    def faintness(self, motes: NDArray[np.intp], shift: Singles, hypotheses: Singles) -> Singles:
+        """(motes, M) under (3, M) hypotheses."""
+        # One matrix product gives (d / R)^2. Measuring from a hypothesis keeps it precise.
+        origin = hypotheses[:2, :1]
+        left = _squared_and_one(self.area.motes.take(motes, axis=1) - origin, 0)
+        right = _squared_and_one(hypotheses[:2] - origin, NEAR_FIELD_SQUARED)
+        left *= np.exp(-2 * shift)
+        right *= np.exp(-2 * hypotheses[2])
+        right[:2] *= -2
+        squares = left.T @ right[[0, 1, 3, 2]]
         if self.shading is not None:
-            closeness += self.shading.gain(motes, points)
-        return closeness
+            squares *= np.exp(-2 * self.shading.gains(motes, hypotheses[:2]))
+        squares.clip(*_SQUARE_LIMITS, out=squares)
+        if self.slopes is not None:
+            return np.exp(np.log(squares) * (self.slopes[motes, None] / 2))
+        power = np.sqrt(squares) if self.slope % 2 else squares.copy()
+        for _ in range((self.slope - 1) // 2):
+            power *= squares
+        return power
 
-    def odds(self, motes: NDArray[np.intp], margin: Singles, log_slope: Singles | float) -> Singles:
-        """Turn (motes, M) margins, ln R + gain - ln d, into odds. This overwrites them."""
-        margin *= np.exp(log_slope, dtype=np.float32)
-        if self.steepness is not None:
-            margin *= self.steepness[motes, None]
-        np.clip(margin, -_MAX_LOG_ODDS, _MAX_LOG_ODDS, out=margin)
-        return np.exp(margin, out=margin)
 
-    def odds_of(self, motes: NDArray[np.intp], shift: Singles, hypotheses: Singles) -> Singles:
-        """(motes, M) odds under (4, M) hypotheses."""
-        margin = self.closeness(motes, shift, hypotheses[:2])
-        margin += hypotheses[2]
-        return self.odds(motes, margin, hypotheses[3])
+def _squared_and_one(points: Singles, extra: float) -> Singles:
+    """Rows of x, y, x^2 + y^2 + extra, and 1."""
+    rows = np.ones((4, points.shape[1]), dtype=np.float32)
+    rows[:2] = points
+    rows[2] = points[0] ** 2 + points[1] ** 2 + extra
+    return rows
 
 
 def contrasts(rates: Floats, miss: Floats) -> tuple[Singles, Singles]:
@@ -149,9 +153,18 @@ def contrasts(rates: Floats, miss: Floats) -> tuple[Singles, Singles]:
     return (miss / (1 - rates)).astype(np.float32), ((1 - miss) / rates).astype(np.float32)
 
 
-def log_ratios(odds: Singles, contrast: Singles) -> Singles:
-    """(rows, M): each bit's ln likelihood ratio against no source."""
-    ratios = odds * contrast[:, None]
-    ratios += 1
-    ratios /= odds + 1
-    return np.log(ratios, out=ratios)
+def ratios(faintness: Singles, contrast: Singles) -> Singles:
+    """(rows, M): each bit's likelihood ratio against no source. This overwrites `faintness`."""
+    faintness += 1
+    np.divide(contrast[:, None] - 1, faintness, out=faintness)
+    faintness += 1
+    return faintness
+
+
+def log_likelihood(hearing: Hearing, evidence: Evidence, hypotheses: Singles) -> Singles:
+    """(M,) ln of the likelihood ratio of all the evidence."""
+    faintness = hearing.faintness(evidence.motes, evidence.shift, hypotheses)
+    rows = ratios(faintness, evidence.contrast)
+    whole = len(rows) - len(rows) % _BLOCK
+    products = rows[:whole].reshape(_BLOCK, -1, rows.shape[1]).prod(axis=0)
+    return np.log(products).sum(axis=0) + np.log(rows[whole:].prod(axis=0))

@@ -11,18 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from earbit.likelihood.area import Singles
 from earbit.likelihood.hearing import WRONG_BITS, Hearing
 from earbit.likelihood.posterior import Posterior
 from earbit.results import Floats, Observation
 
-_DRAWS = 12
+_DRAWS = 8
 _GAIN_SD = 0.2
 _GAIN_MEMORY = 0.998
-_LEAST_RANGE_SD = 0.15
+_LEAST_RANGE_SD = 0.18
 _EAGER_LESSONS = 128
-_ROUNDS_PER_LESSON = 8
+_ROUNDS_PER_LESSON = 16
 _LESSONS_PER_REVIEW = 64
-_SLOPES = (math.log(1.2), math.log(12))
+_SLOPES = (math.log(1.5), math.log(10))
 
 
 class Learner:
@@ -37,7 +38,7 @@ class Learner:
         self._gain_information = np.zeros(len(self._gain))
         self._information = np.zeros(2)
 
-    def learn(self, observation: Observation, rates: Floats, posterior: Posterior) -> None:
+    def learn(self, observation: Observation, posterior: Posterior) -> None:
         """Take in a round that had one source."""
         self._rounds += 1
         if self._lessons >= _EAGER_LESSONS and self._rounds % _ROUNDS_PER_LESSON:
@@ -47,23 +48,28 @@ class Learner:
             return
         self._last_place = [posterior.x, posterior.y]
         self._lessons += 1
-        self._lesson(observation, rates, posterior)
+        step = max((self._lessons + 3) ** -0.7, 0.01)
+        hypotheses = posterior.draw(_DRAWS)
+        self._learn_range(hypotheses[2], step)
+        if self._untaught.slopes is None:
+            self._learn_motes(observation, hypotheses, step)
         if self._lessons % _LESSONS_PER_REVIEW == 0 or self._lessons in (2, 4, 8, 16, 32):
             self.hearing = self._with(self._site.tolist(), self._gain.copy())
 
-    def _lesson(self, observation: Observation, rates: Floats, posterior: Posterior) -> None:
-        log_range, range_sd, log_slope, miss = self._site
-        step = max((self._lessons + 3) ** -0.7, 0.01)
-        hypotheses = posterior.draw(_DRAWS)
-        hypotheses[3] = log_slope
-        away = hypotheses[2] - log_range
-        variance = range_sd**2 + step * (away.dot(away) / _DRAWS - range_sd**2)
-        log_range += step * away.mean()
+    def _learn_range(self, log_ranges: Singles, step: float) -> None:
+        mean, sd = self._site[:2].tolist()
+        away = log_ranges - mean
+        variance = sd**2 + step * (float(away.dot(away)) / _DRAWS - sd**2)
+        self._site[:2] = mean + step * float(away.mean()), max(math.sqrt(variance), _LEAST_RANGE_SD)
 
+    def _learn_motes(self, observation: Observation, hypotheses: Singles, step: float) -> None:
+        """One scoring step for each mote's gain, the site's slope and the site's miss rate."""
+        log_slope, miss = self._site[2:].tolist()
         motes = np.flatnonzero(observation.known)
-        odds = self.hearing.odds_of(motes, self._gain[motes].astype(np.float32), hypotheses)
-        reached = odds / (1 + odds)
-        floor = np.minimum(rates[motes, None] + WRONG_BITS, 1 - miss)
+        faintness = self.hearing.faintness(motes, self._gain[motes].astype(np.float32), hypotheses)
+        log_odds = np.log(faintness) * (-math.exp(log_slope) / self.hearing.slope)
+        reached = 1 / (1 + np.exp(-log_odds))
+        floor = np.minimum(observation.firing_rate[motes, None] + WRONG_BITS, 1 - miss)
         chance = floor + (1 - miss - floor) * reached
         weight = 1 / (chance * (1 - chance) * _DRAWS)
         surprise = (observation.fired[motes, None] - chance) * weight
@@ -77,13 +83,11 @@ class Learner:
         self._gain[motes] += (by_gain * surprise).sum(axis=1) / precision
         self._gain -= self._gain.mean()
 
-        by_site = np.array([by_log_odds * np.log(odds), -reached * miss])
+        by_site = np.array([by_log_odds * log_odds, -reached * miss])
         self._information += step * ((by_site**2 * weight).sum(axis=(1, 2)) - self._information)
         moves = step * (by_site * surprise).sum(axis=(1, 2)) / (self._information + 0.5)
         moves = np.clip(moves, -0.2, 0.2)
-        self._site[:] = (
-            log_range,
-            max(math.sqrt(variance), _LEAST_RANGE_SD),
+        self._site[2:] = (
             min(max(log_slope + moves[0], _SLOPES[0]), _SLOPES[1]),
             min(max(miss * math.exp(moves[1]), WRONG_BITS), 0.4),
         )
@@ -94,7 +98,7 @@ class Learner:
             self._untaught,
             log_range=log_range,
             log_range_sd=range_sd,
-            log_slope=log_slope,
+            slope=round(math.exp(log_slope)),
             miss=np.full(len(gain), miss),
             gain=gain,
         )
@@ -123,4 +127,9 @@ class Learner:
 
 
 def _site_parameters(hearing: Hearing) -> list[float]:
-    return [hearing.log_range, hearing.log_range_sd, hearing.log_slope, float(hearing.miss[0])]
+    return [
+        hearing.log_range,
+        hearing.log_range_sd,
+        math.log(hearing.slope),
+        float(hearing.miss[0]),
+    ]

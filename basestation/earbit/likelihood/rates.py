@@ -1,5 +1,6 @@
 """How often each mote really fires with no source near it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,9 +31,9 @@ class FiringRates:
         self._excused = np.zeros(len(nominal))
 
     def learn(self, observation: Observation, result: Result) -> None:
-        """Count a round for the motes that no source reached, allowing for site-wide noise."""
+        """Count a round for the motes that no source reached."""
         self._rounds += 1
-        if not result.detected or self._rounds < _MEMORY_ROUNDS or self._rounds % 4 == 0:
+        if not result.detected or self._rounds < _MEMORY_ROUNDS or self._rounds % 8 == 0:
             self._count(observation, result)
         if self._rounds % _REVIEW_ROUNDS == 0 or self._rounds in (4, 8, 16):
             self._review()
@@ -55,8 +56,10 @@ class FiringRates:
         fired = observation.heard & watched
         self._fired += fired
         self._watched += watched
-        if result.site_noise:
-            self._excused += np.count_nonzero(fired) / np.count_nonzero(watched) * watched
+        count = np.count_nonzero(fired)
+        # What fires many motes at once is weather or a sound, and no habit of any one of them.
+        if count > 2 and count > (usual := self.rates.dot(watched)) + 3 * math.sqrt(usual):
+            self._excused += count / np.count_nonzero(watched) * watched
 
     def _review(self) -> None:
         expected = self._excused + self._nominal * (self._watched - self._excused)

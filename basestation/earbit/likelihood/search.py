@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from earbit.layout import Layout
+from earbit.likelihood.arrivals import Arrivals
 from earbit.likelihood.grid import Grid, Places
 from earbit.likelihood.hearing import LOG_RANGE_PER_DB, WRONG_BITS, Hearing
 from earbit.likelihood.posterior import Posterior
-from earbit.likelihood.sampler import guess, guess_from, refine
-from earbit.likelihood.windows import log_total, windows_of
+from earbit.likelihood.sampler import guess, guess_from, guess_from_weights, refine
+from earbit.likelihood.windows import windows_of
 from earbit.results import Floats, Observation
 
 MAX_GRID_MOTES = 256
@@ -18,6 +19,9 @@ _RESOLVED_HYPOTHESES = 4
 # ln likelihood ratios that a further source must reach: to be tried, and to be reported.
 _WORTH_TRYING = 2.0
 _WORTH_REPORTING = 5.0
+_BANG_HEADROOM_DB = 18
+_FAR_RANGES = 2.2
+_BANG_DRAWS = 512
 
 
 class Search:
@@ -30,56 +34,97 @@ class Search:
 
     def sources(self, hearing: Hearing, observation: Observation, most: int) -> list[Posterior]:
         """Up to `most` sources, strongest first. Each must explain bits that the others do not."""
+        if observation.saturated:
+            hearing = hearing.for_any_range()
         found = [self.one_source(hearing, observation)]
         while len(found) < most and (more := self._one_more(hearing, observation, found)):
             found = more
         return sorted(found, key=lambda source: -source.log_evidence)
 
     def one_source(self, hearing: Hearing, observation: Observation) -> Posterior:
-        rates = observation.firing_rate
         if self._places is None:
-            start = self._strongest_window(hearing, observation)
+            start = self._strongest_window(observation)
+            rates = self._background(observation, *start[0].tolist())
         else:
             rough = self._on_grid(self._places, hearing, observation)
+            rates = self._background(observation, rough.x, rough.y, rough.log_range)
+            if rates is not observation.firing_rate:
+                rough = self._grid_for(self._places, hearing, observation).weigh(
+                    hearing.evidence(observation, rates)
+                )
             if rough.weights.dot(rough.weights) < 1 / _RESOLVED_HYPOTHESES:
                 return rough
-            start = guess_from(hearing, rough)
+            start = guess_from(rough, self._places.pitch)
         return refine(hearing, hearing.evidence(observation, rates), *start)
 
+    def _background(self, observation: Observation, x: float, y: float, log_range: float) -> Floats:
+        """The firing rates, raised if the motes far from this source clearly fire more today.
+
+        Otherwise rain, or stuck motes not yet learnt, would pass for a source of great range.
+        """
+        rates = observation.firing_rate
+        far = np.abs(self._motes - complex(x, y)) > _FAR_RANGES * math.exp(log_range)
+        fired = np.count_nonzero(far & observation.fired)
+        if fired < 6:
+            return rates
+        far &= observation.known
+        usual = rates.dot(far) + WRONG_BITS * np.count_nonzero(far)
+        if fired < usual + 3 * math.sqrt(usual):
+            return rates
+        return rates + (1 - rates) * (fired - usual) / (np.count_nonzero(far) - usual + 1)
+
+    def bang(self, hearing: Hearing, merged: Observation, arrivals: Arrivals) -> Posterior:
+        """One short sound, from the motes that it reached and the order in which it did."""
+        hearing = hearing.for_any_range()
+        evidence = hearing.evidence(merged, merged.firing_rate)
+        if self._places is None:
+            rough = refine(hearing, evidence, *self._strongest_window(merged))
+        else:
+            rough = Grid(self._places, hearing, merged.firing_rate, _BANG_HEADROOM_DB).weigh(
+                evidence
+            )
+        hypotheses = rough.draw(_BANG_DRAWS)
+        pitch = rough.cloud.pitch_m / self.area.unit_m
+        log_weights = arrivals.log_likelihood(hypotheses[:2], blur=pitch)
+        start = guess_from_weights(hypotheses, log_weights, pitch)
+        return refine(hearing, evidence, *start, also=arrivals.log_likelihood)
+
     def _on_grid(self, places: Places, hearing: Hearing, observation: Observation) -> Posterior:
-        rates, offsets_db = observation.firing_rate, observation.offsets_db
-        if offsets_db is not None:
-            grid = Grid(places, hearing, rates, float(offsets_db.max()))
-            return grid.weigh(hearing.evidence(observation, rates))
+        grid = self._grid_for(places, hearing, observation)
+        if observation.offsets_db is observation.loss is observation.thresholds_db is None:
+            return grid.weigh_plain(observation.fired, observation.known)
+        return grid.weigh(hearing.evidence(observation, observation.firing_rate))
+
+    def _grid_for(self, places: Places, hearing: Hearing, observation: Observation) -> Grid:
+        rates = observation.firing_rate
+        if observation.offsets_db is not None:
+            return Grid(places, hearing, rates, float(observation.offsets_db.max()))
         if self._grid is None or self._grid.hearing is not hearing or self._grid.rates is not rates:
             self._grid = Grid(places, hearing, rates)
-        if observation.loss is None and observation.thresholds_db is None:
-            return self._grid.weigh_plain(observation.fired, observation.known)
-        return self._grid.weigh(hearing.evidence(observation, rates))
+        return self._grid
 
-    def _strongest_window(
-        self, hearing: Hearing, observation: Observation
-    ) -> tuple[Floats, Floats]:
-        bits = observation.bits
-        scores = self._windows.scores(bits, observation.known, observation.firing_rate + WRONG_BITS)
+    def _strongest_window(self, observation: Observation) -> tuple[Floats, Floats]:
+        scores = self._windows.scores_of(observation)
         x, y, log_range = self._windows.hypothesis(int(scores.argmax()))
         if observation.offsets_db is not None and observation.saturated:
-            log_range += LOG_RANGE_PER_DB * float(observation.offsets_db[bits].min())
-        return guess(hearing, x, y, log_range)
+            log_range += LOG_RANGE_PER_DB * float(observation.offsets_db[observation.bits].min())
+        return guess(x, y, log_range)
 
     def _one_more(
         self, hearing: Hearing, observation: Observation, found: list[Posterior]
     ) -> list[Posterior] | None:
         """The sources refitted along with a new one, if the bits call for it."""
-        rates = self._rates_with(hearing, observation, found)
-        unexplained = observation.fired & (rates < 0.8)
-        if np.count_nonzero(unexplained) < 3:
+        scores = self._windows.scores_of(observation)
+        for source in found:
+            scores = scores * self._windows.apart_from(source.x, source.y, source.log_range)
+        if scores[scores.argmax()] < _WORTH_TRYING:
             return None
-        scores = self._windows.scores(unexplained, observation.known, rates + WRONG_BITS)
+        rates = self._rates_with(hearing, observation, found)
+        scores = self._windows.scores(observation.fired, observation.known, rates + WRONG_BITS)
         best = int(scores.argmax())
         if scores[best] < _WORTH_TRYING:
             return None
-        start = guess(hearing, *self._windows.hypothesis(best))
+        start = guess(*self._windows.hypothesis(best))
         new = refine(hearing, hearing.evidence(observation, rates), *start)
         if new.log_evidence < _WORTH_TRYING:
             return None
@@ -87,7 +132,7 @@ class Search:
         for turn in [*range(len(sources)), *range(len(sources))]:
             rates = self._rates_with(hearing, observation, sources[:turn] + sources[turn + 1 :])
             evidence = hearing.evidence(observation, rates)
-            sources[turn] = refine(hearing, evidence, *guess_from(hearing, sources[turn]))
+            sources[turn] = refine(hearing, evidence, *guess_from(sources[turn]))
         if min(source.log_evidence for source in sources) < _WORTH_REPORTING:
             return None
         return sources if _distinct(sources) else None
@@ -101,7 +146,7 @@ class Search:
             reach = np.abs(self._motes - complex(source.x, source.y))
             reach *= hearing.deafness
             reach *= math.exp(-source.log_range)
-            reach **= math.exp(hearing.log_slope)
+            reach **= hearing.slope
             quiet *= reach / (reach + 1)
         return 1 - quiet
 

@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from earbit.layout import Layout
 from earbit.likelihood.area import Area, Singles
-from earbit.results import Floats, Mask
+from earbit.likelihood.rows import RowSums
+from earbit.results import Floats, Mask, Observation
 
 _SMALLEST = 0.85
 _GROWTH = 1.5
 _PITCH = 0.62  # of a window's radius
 _MAX_SIZES = 14
+_MAX_DENSE = 600_000
 _HIT = 0.97
 _OVERLAP = 1.5  # how far the ln total lies above the score of the window that holds the source
 _STEPS = np.array(
@@ -50,21 +52,36 @@ class Windows:
         self._if_quiet: Singles = -np.log1p(self._odds)
         self._log_prior = self._weigh(starts)
         self._all_quiet = self._log_prior + self._total(self._members, self._if_quiet)
+        self._centres = (np.array([1, 1j]) @ self._windows[:2]).astype(np.complex64)
+        self._cores = 0.8 * np.exp(self._windows[2], dtype=np.float32)
+        self._rates: Floats | None = None
+        self._dense: RowSums | None = None
+        self._scored: Observation | None = None
 
     def scores(self, fired: Mask, known: Mask, rates: Floats) -> Floats:
         """Per window, ln of prior times likelihood ratio, if motes otherwise fire at `rates`.
 
         With no source, the exponentials of these add up to 1 on average.
         """
-        motes = fired.nonzero()[0]
-        gains = self._odds.take(motes, axis=0)
-        gains /= rates.take(motes).astype(np.float32)[:, None]
-        gains += 1
-        scores = self._total(self._members.take(motes, axis=0), np.log(gains, out=gains))
-        scores += self._all_quiet
-        if np.count_nonzero(known) < len(known):
-            scores -= self._total(self._members[~known], self._if_quiet[~known])
-        return scores
+        gains = _gains(self._odds[fired], rates[fired])
+        return self._with_quiet(self._total(self._members[fired], gains), known)
+
+    def scores_of(self, observation: Observation) -> Floats:
+        """The `scores` of a round's bits at the motes' firing rates, from a table that is kept."""
+        if observation is not self._scored:
+            if observation.firing_rate is not self._rates:
+                self._tabulate(observation.firing_rate)
+            fired = observation.bits
+            if self._dense is None:
+                gains: Floats | Singles = self._total(self._members[fired], self._if_fired[fired])
+            else:
+                gains = self._dense.total(fired)
+            self._scored, self._scores = observation, self._with_quiet(gains, observation.known)
+        return self._scores
+
+    def apart_from(self, x: float, y: float, log_range: float) -> Mask:
+        """The windows that hardly overlap this source."""
+        return np.abs(self._centres - complex(x, y)) - self._cores > math.exp(log_range)
 
     def tail_share(self, known: Mask, rates: Floats, log_total: float) -> float:
         """With no source, the scores total more than t in about this share of 1/t of rounds.
@@ -74,7 +91,7 @@ class Windows:
         """
         members, odds = self._members[known], self._odds[known]
         rate = rates[known, None].astype(np.float32)
-        gains = np.log(1 + odds / rate)
+        gains = _gains(odds, rates[known])
         chance = (rate + odds) / (1 + odds)
         mean = self._log_prior + self._total(members, chance * gains + self._if_quiet[known])
         variance = 1 + self._total(members, chance * (1 - chance) * gains**2)
@@ -86,21 +103,44 @@ class Windows:
         x, y, log_radius = self._windows[:, window].tolist()
         return x, y, log_radius
 
+    def _tabulate(self, rates: Floats) -> None:
+        self._rates, self._if_fired = rates, _gains(self._odds, rates)
+        if len(rates) * len(self._centres) <= _MAX_DENSE:
+            table = np.zeros((len(rates), len(self._centres)), dtype=np.float32)
+            np.put_along_axis(table, self._members, self._if_fired, axis=1)
+            self._dense = RowSums(table)
+
+    def _with_quiet(self, gains: Floats | Singles, known: Mask) -> Floats:
+        scores = self._all_quiet + gains
+        if np.count_nonzero(known) < len(known):
+            scores -= self._total(self._members[~known], self._if_quiet[~known])
+        return scores
+
     def _total(self, members: NDArray[np.intp], values: Singles) -> Floats:
         total = np.bincount(members.ravel(), values.ravel(), self._windows.shape[1])
         return total.astype(np.float64, copy=False)
 
     def _weigh(self, starts: NDArray[np.intp]) -> Floats:
-        """Each size is as likely as another. Within one, a window counts by the motes in it."""
-        cover = self._total(self._members, self._odds / (1 + self._odds)) + 1e-9
+        """Each size is as likely as another. Within one, a window counts by the motes in it.
+
+        One with none in it is ruled out: its fringe would pass for light rain over the site.
+        """
+        cover = self._total(self._members, (self._odds > 1).astype(np.float32))
         totals = np.add.reduceat(cover, starts[:-1]) * (len(starts) - 1)
-        return np.log(cover / totals.repeat(np.diff(starts)))
+        return np.log(cover / totals.repeat(np.diff(starts)) + 1e-300)
 
 
 def log_total(scores: Floats) -> float:
     """ln of the sum of the exponentials."""
     peak = scores[scores.argmax()]
     return float(peak) + math.log(np.add.reduce(np.exp(np.maximum(scores - peak, -40))))
+
+
+def _gains(odds: Singles, rates: Floats) -> Singles:
+    """What each mote adds to each of its windows by firing instead of staying quiet."""
+    gains = odds / np.maximum(rates, 1e-30).astype(np.float32)[:, None]
+    gains += 1
+    return np.log(gains, out=gains)
 
 
 def _lattice(area: Area, radius: float) -> tuple[NDArray[np.intp], Singles, Singles]:

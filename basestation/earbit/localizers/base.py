@@ -12,6 +12,9 @@ from earbit.results import Observation, Result
 class Localizer(ABC):
     """Built once for a layout, then asked about each round that has a source."""
 
+    uses_firing_rates = False
+    """Whether `Observation.firing_rate` is worth measuring for this method."""
+
     def __init__(self, layout: Layout, options: Options) -> None:
         self.layout = layout
         self.options = options

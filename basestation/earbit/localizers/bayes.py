@@ -1,39 +1,57 @@
 """The default method: Red-S's region, and positions from the likelihood of all the bits."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from earbit.layout import Layout
+from earbit.likelihood.arrivals import Arrivals
 from earbit.likelihood.hearing import Hearing
 from earbit.likelihood.learning import Learner
 from earbit.likelihood.posterior import Posterior
 from earbit.likelihood.search import Search
 from earbit.localizers.base import Localizer
 from earbit.options import Options
-from earbit.results import Cloud, Fix, Mask, Observation, Result
+from earbit.results import Fix, Mask, Observation, Result
+
+if TYPE_CHECKING:
+    from earbit.localizers.red_s import RedS
 
 # The 95% radius over the root mean square error: 1.73 for a round Gaussian, 1.96 for a thin one.
-_RADIUS_PER_RMS = 1.85
+_RADIUS_PER_RMS = 1.75
+# The prior is so much against a source outside that this chance is already strong evidence.
+_OUTSIDE_CHANCE = 0.15
 
 
 class Bayes(Localizer):
     """Each fix is the posterior mean over position, range and the slope of the hearing curve."""
 
+    uses_firing_rates = True
+
     def __init__(self, layout: Layout, options: Options) -> None:
         super().__init__(layout, options)
         self._search = Search(layout)
         self._area = self._search.area
-        self._learner = Learner(Hearing.untaught(self._area))
+        hearing = Hearing.untaught(self._area, options.false_alarm_rate)
+        if options.calibration is not None:
+            hearing = options.calibration.apply(hearing, layout)
+        self._learner = Learner(hearing)
 
     def locate(self, observation: Observation) -> Result:
         hearing = self._learner.hearing
         sources = self._search.sources(hearing, observation, self.options.max_sources)
         if len(sources) == 1 and observation.offsets_db is None:
-            self._learner.learn(observation, observation.firing_rate, sources[0])
+            self._learner.learn(observation, sources[0])
         return Result(True, lambda: self._region(observation), [self._fix(s) for s in sources])
+
+    def locate_event(self, observations: Sequence[Observation]) -> Result:
+        merged = Observation.merge(observations)
+        if not merged.fired.any():
+            return Result(False, merged.fired)
+        arrivals = Arrivals(self._area, observations, self.options.round_s)
+        source = self._search.bang(self._learner.hearing, merged, arrivals)
+        return Result(True, lambda: self._region(merged), [self._fix(source)])
 
     def state(self) -> dict[str, Any]:
         return self._learner.state()
@@ -42,27 +60,22 @@ class Bayes(Localizer):
         self._learner.restore(state)
 
     def _region(self, observation: Observation) -> Mask:
-        return self._red_s.locate(observation).region
+        return self._red_s.region(observation)
 
     @cached_property
-    def _red_s(self) -> Localizer:
+    def _red_s(self) -> "RedS":
         from earbit.localizers.red_s import RedS
 
         return RedS(self.layout, self.options)
 
     def _fix(self, source: Posterior) -> Fix:
         unit_m, (x, y) = self._area.unit_m, self._area.origin.tolist()
-        places = source.hypotheses[:2, : len(source.place_weights)]
         return Fix(
             x + source.x * unit_m,
             y + source.y * unit_m,
             _RADIUS_PER_RMS * math.sqrt(source.variance) * unit_m,
             source.log_evidence,
-            source.outside > 0.5,
-            Cloud(
-                self._area.to_metres(places),
-                source.place_weights.astype(np.float64),
-                source.pitch * unit_m,
-            ),
+            source.outside > _OUTSIDE_CHANCE,
+            source.cloud,
             math.exp(source.log_range) * unit_m,
         )

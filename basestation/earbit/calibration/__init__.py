@@ -1,0 +1,14 @@
+"""How each mote hears, learnt from rounds in which the source's position is known."""
+
+from earbit.calibration.fitting import Report, calibrate
+from earbit.calibration.model import Calibration
+from earbit.calibration.storage import parse_calibration, read_calibration, write_calibration
+
+__all__ = [
+    "Calibration",
+    "Report",
+    "calibrate",
+    "parse_calibration",
+    "read_calibration",
+    "write_calibration",
+]

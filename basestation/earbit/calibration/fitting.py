@@ -1,0 +1,152 @@
+"""Making a calibration, and measuring it on spots that it has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from earbit.calibration.curves import Survey, fit
+from earbit.calibration.model import Calibration
+from earbit.errors import InputError
+from earbit.layout import Layout
+from earbit.likelihood.area import Area
+from earbit.locator import DEFAULT_FALSE_ALARM_RATE, Locator
+from earbit.results import Floats, Observation
+
+MIN_SPOTS = 5
+MAX_READINGS = 20_000_000
+"""Motes times rounds."""
+_FOLDS = 5
+# In spacings: rounds this close are pooled, and rounds this close are left out together.
+_SAME_PLACE = 0.03
+_SAME_SPOT = 0.2
+# Rounds from one place share its echoes and shadows, so more of them soon tell nothing new.
+_ROUNDS_WORTH = 3
+_MAX_SHADED_READINGS = 100_000
+_MAX_TESTED_ROUNDS = 1000
+
+
+@dataclass(frozen=True)
+class Report:
+    """Errors in metres for the same rounds, each placed without the rounds from its spot."""
+
+    rounds: int
+    spots: int
+    errors_m: dict[str, Floats]
+    """Under "calibrated", "uncalibrated" and "centroid"."""
+
+
+def calibrate(
+    positions: ArrayLike,
+    bits: ArrayLike,
+    sources: ArrayLike,
+    offsets_db: ArrayLike | None = None,
+    false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+) -> tuple[Calibration, Report]:
+    """Learn from (R, N) bits, NaN for unknown, with one source at each of (R, 2) positions."""
+    layout = Layout(positions)
+    trial = _Trial(layout, np.asarray(bits), _places(sources), offsets_db, false_alarm_rate)
+    choices = [False]
+    if layout.count * len(trial.sources) <= _MAX_SHADED_READINGS:
+        choices.append(True)
+    errors = {shaded: trial.held_out_errors(shaded) for shaded in choices}
+    shaded = min(errors, key=lambda choice: errors[choice].mean())
+    everything = np.ones(len(trial.sources), dtype=bool)
+    return trial.fit(everything, shaded), Report(
+        len(trial.sources),
+        int(trial.spots.max()) + 1,
+        {
+            "calibrated": errors[shaded],
+            "uncalibrated": trial.errors(trial.tested, "bayes"),
+            "centroid": trial.errors(trial.tested, "centroid"),
+        },
+    )
+
+
+class _Trial:
+    def __init__(
+        self, layout: Layout, bits: Floats, sources: Floats, offsets: ArrayLike | None, rate: float
+    ) -> None:
+        if bits.shape != (len(sources), layout.count):
+            raise InputError(
+                f"bits must have a row for each of the {len(sources)} sources and a column for "
+                f"each of the {layout.count} motes, not shape {bits.shape}"
+            )
+        if bits.size > MAX_READINGS:
+            raise InputError(f"{bits.size:,} readings are more than the limit of {MAX_READINGS:,}")
+        offsets_db = np.zeros(bits.shape) if offsets is None else np.asarray(offsets)
+        if offsets_db.shape != bits.shape:
+            raise InputError(f"offsets_db must have the shape of bits, not {offsets_db.shape}")
+        self.layout, self.area, self.sources, self.rate = layout, Area(layout), sources, rate
+        reader = Locator(layout, "centroid", false_alarm_rate=rate)
+        self.rounds = [reader.observe(*one) for one in zip(bits, offsets_db, strict=True)]
+        self.places = self.area.from_metres(sources)
+        self.spots = _cells(self.places, _SAME_SPOT)
+        heard = np.flatnonzero([one.fired.any() for one in self.rounds])
+        if (spot_count := len(set(self.spots[heard]))) < MIN_SPOTS:
+            raise InputError(
+                f"a calibration needs a source that motes hear at {MIN_SPOTS} or more spots, "
+                f"about {_SAME_SPOT * layout.spacing:.3g} m or more apart, but there are {spot_count}"
+            )
+        if np.median(self.area.outside_by(self.places)) > self.area.extent:
+            raise InputError("the sources lie far from the motes: are both in the same frame?")
+        self.tested = heard[:: -(-len(heard) // _MAX_TESTED_ROUNDS)]
+
+    def fit(self, chosen: NDArray[np.bool_], shaded: bool) -> Calibration:
+        rounds = [self.rounds[index] for index in np.flatnonzero(chosen)]
+        return fit(self.layout, self.area, _pool(self.places[:, chosen], rounds), self.rate, shaded)
+
+    def held_out_errors(self, shaded: bool) -> Floats:
+        errors = np.empty(len(self.tested))
+        # Spots with a fired mote come first, so that every fold leaves some to learn from.
+        order = np.argsort(
+            np.bincount(self.spots[self.tested], minlength=self.spots.max() + 1) == 0, kind="stable"
+        )
+        folds = order.argsort()[self.spots] % _FOLDS
+        for fold in range(_FOLDS):
+            left_out = folds[self.tested] == fold
+            calibration = self.fit(folds != fold, shaded)
+            errors[left_out] = self.errors(self.tested[left_out], "bayes", calibration)
+        return errors
+
+    def errors(
+        self, rounds: NDArray[np.intp], method: str, calibration: Calibration | None = None
+    ) -> Floats:
+        locator = Locator(
+            self.layout,
+            method,
+            false_alarm_rate=self.rate,
+            assume_source=True,
+            calibration=calibration,
+        )
+        fixes = [locator.judge(self.rounds[index]).fixes[0] for index in rounds]
+        found = np.array([(fix.x, fix.y) for fix in fixes]).reshape(-1, 2)
+        return np.hypot(*(found - self.sources[rounds]).T)
+
+
+def _places(sources: ArrayLike) -> Floats:
+    places = np.asarray(sources, dtype=float)
+    if places.ndim != 2 or places.shape[1] != 2 or not np.isfinite(places).all():
+        raise InputError("sources must be an (R, 2) array of finite positions")
+    return places
+
+
+def _cells(places: NDArray[np.float32], pitch: float) -> NDArray[np.intp]:
+    """Number the lattice cells that hold (2, R) places, and give each place its cell's number."""
+    return np.unique(np.rint(places / pitch), axis=1, return_inverse=True)[1].ravel()
+
+
+def _pool(places: NDArray[np.float32], rounds: list[Observation]) -> Survey:
+    """Pool the rounds from one place. Those with raised thresholds keep a row each."""
+    cells = _cells(places, _SAME_PLACE)
+    raised = np.array([one.offsets_db is not None for one in rounds])
+    keys = np.where(raised, -1 - np.arange(len(rounds)), cells)
+    _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+    fired, known, offsets_db = np.zeros((3, len(first), len(rounds[0].fired)))
+    for row, one in zip(rows, rounds, strict=True):
+        fired[row] += one.fired
+        known[row] += one.known
+        offsets_db[row] = 0 if one.offsets_db is None else one.offsets_db
+    worth = np.minimum(_ROUNDS_WORTH / np.bincount(cells)[cells[first]], 1)
+    shares = fired / np.maximum(known, 1)
+    return Survey(places[:, first], shares.T, known.T * worth, offsets_db.T)
