@@ -29,10 +29,13 @@ _STALLED_BROWSERS = 20
 _POLL_S = 0.4  # as the page does
 
 
-def measure(motes: int = 1000, incidents: int = 10_000, rounds: int = 30) -> list[dict[str, Any]]:
+def measure(
+    motes: int = 1000, incidents: int = 10_000, rounds: int = 30, heartbeat_rounds: int = 16
+) -> list[dict[str, Any]]:
     """Times `earbit run` from outside, with a source present."""
+    tables = {"web": {"port": 0}, "motes": {"heartbeat_rounds": heartbeat_rounds}}
     with tempfile.TemporaryDirectory() as scratch:
-        site = make_site(Path(scratch) / "site", motes, web={"port": 0})
+        site = make_site(Path(scratch) / "site", motes, **tables)
         field = SimulatedMotes(site, gateways=4)
         _record_history(site, field, incidents)
         started = time.perf_counter()
@@ -41,15 +44,15 @@ def measure(motes: int = 1000, incidents: int = 10_000, rounds: int = 30) -> lis
         field = SimulatedMotes(site, gateways=4)
         field.sources = [tuple(site.roster.positions.mean(axis=0))]
         with PortedField(field, Path(scratch)) as ports, _daemon(site, ports.paths) as client:
-            _latencies(client, site.settings.motes.heartbeat_rounds + 4)  # the motes show up
+            _latencies(client, heartbeat_rounds + 2)  # the motes show up
             seconds["a round's latency, no browser"] = _latencies(client, rounds)
             with _visitors(client):
                 seconds["a round's latency, with browsers"] = _latencies(client, rounds)
             seconds |= {f"GET /{path}": [_get(client, path) for _ in range(20)] for path in _PATHS}
             seconds["a replay"] = [_get(client, "api/incidents/1/replay")]
     return [
-        {"what": what, "median_ms": 1000 * statistics.median(times), "worst_ms": 1000 * max(times)}
-        for what, times in seconds.items()
+        {"work": work, "median_ms": 1000 * statistics.median(times), "worst_ms": 1000 * max(times)}
+        for work, times in seconds.items()
     ]
 
 

@@ -21,7 +21,7 @@ MAX_LISTED_OUTAGES = 50
 def render_report(site: Site, stretch: Stretch, now: float, truth: Path | None = None) -> str:
     with Store(site.store_path) as store:
         period = Period.read(site, store, stretch, now)
-        incidents = store.incidents(stretch)
+        incidents = [one for one in store.incidents(stretch) if one.end > period.start]
         setups = history.setups_in(store, period.spans)
         effort = store.effort(stretch)
         truth_check = truth and accuracy.truth_check(store, period.spans, truth, site.frame)

@@ -43,7 +43,8 @@ class Period:
         first, last = min(span.start for span in spans), max(span.end for span in spans)
         start = first if stretch.start is None or stretch.first else stretch.start
         end = last if stretch.end is None or stretch.last else max(last, min(stretch.end, now))
-        edges = Outage(start, first, "not recording"), Outage(last, end, "not recording")
+        before = "not recording" + ", or since deleted" * bool(site.settings.store.retention_days)
+        edges = Outage(start, first, before), Outage(last, end, "not recording")
         outages = store.outages(stretch._replace(start=first, end=last))
         outages += [edge for edge in edges if edge.end - edge.start > 5 * spans[0].round_s]
         return cls(site, start, end, spans, sorted(outages))

@@ -19,6 +19,8 @@ OUTBOX_FILE = "outbox.json"
 FORMAT = 1
 MAX_WAITING = 2000
 MAX_REMEMBERED = 2000
+# A long queue is saved only every few deliveries, to spare the card. A crash would repeat those.
+_WAITING_PER_UNSAVED = 50
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Outbox:
         self._path = folder / OUTBOX_FILE
         self._lock = threading.Lock()
         self._unsaved = False
+        self._unsaved_deliveries = 0
         self._closed = False
         self.is_new = not self._path.exists()
         self._content = _read(self._path)
@@ -76,14 +79,16 @@ class Outbox:
                 if entry["alert"]["id"] == alert_id:
                     entry["to"] = [other for other in entry["to"] if other != channel]
             self._content.waiting = [entry for entry in self._content.waiting if entry["to"]]
-            self._save()
+            self._unsaved_deliveries += 1
+            if self._unsaved_deliveries * _WAITING_PER_UNSAVED >= len(self._content.waiting):
+                self._save()
 
     def __len__(self) -> int:
         return len(self._content.waiting)
 
     def save_if_behind(self) -> None:
         with self._lock:
-            if self._unsaved:
+            if self._unsaved or self._unsaved_deliveries:
                 self._save()
 
     def close(self) -> None:
@@ -113,7 +118,7 @@ class Outbox:
                 log.error("cannot save the alert queue, so a restart would lose it: %s", error)
             self._unsaved = True
         else:
-            self._unsaved = False
+            self._unsaved, self._unsaved_deliveries = False, 0
 
 
 def waiting_alerts(folder: Path) -> int:

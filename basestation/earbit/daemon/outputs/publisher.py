@@ -43,7 +43,8 @@ class Publisher(Listener):
 
     def start(self) -> None:
         with suppress(StoreError), Store(self._site.store_path) as store:
-            for incident in Triage(self._site).due(store.newest_incidents(100), now=0.0)[:1]:
+            # This also keeps an incident that spans a restart from being opened twice.
+            for incident in self._triage.due(store.newest_incidents(100), now=0.0)[:1]:
                 self._retain_incident(incident)
         self.connection.start()
 

@@ -18,6 +18,7 @@ from earbit.site import Site
 from earbit.site.output_settings import Latitude, Longitude
 from earbit.site.section import Section, validated
 from earbit.store import Incident, Store
+from earbit.store.reader import MAX_NOTE_LENGTH
 
 MAX_PAGE = 1000
 MAX_FOUND_AWAY_M = 50_000
@@ -53,7 +54,7 @@ class Found(Section):
 
 class Judgement(Section):
     verdict: Verdict
-    note: str = ""
+    note: str = Field("", max_length=MAX_NOTE_LENGTH)
     found: Found | None = None
 
 

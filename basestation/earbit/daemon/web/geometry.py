@@ -39,6 +39,8 @@ def projection_view(setup: Setup) -> dict[str, Any] | None:
 
 
 def bits_text(bits: Bits) -> str:
-    """A character for each mote: 1 fired, 0 quiet, ? unknown or left out."""
-    characters = np.where(np.isnan(bits.values), ord("?"), bits.fired + ord("0"))
+    """For each mote: 1 fired, 0 quiet, + quiet at a raised threshold, ? unknown or left out."""
+    raised = False if bits.offsets_db is None else bits.offsets_db > 0
+    cases = [np.isnan(bits.values), bits.fired, raised]
+    characters = np.select(cases, [ord("?"), ord("1"), ord("+")], ord("0"))
     return characters.astype(np.uint8).tobytes().decode()

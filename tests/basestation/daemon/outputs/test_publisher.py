@@ -96,6 +96,19 @@ def test_an_ignored_incident_gives_fixes_but_no_event(stage, broker):
         assert fixes == [5, 5, 50, 50]
 
 
+def test_an_incident_that_spans_a_restart_is_opened_once(stage, broker):
+    with watching(broker) as home:
+        stage.play((50, 50))
+        wait_until(lambda: home.on(f"{TOPIC}/incident"))
+        stage.publisher.close()
+        with open_outputs(stage.site, web=False) as stage.listeners:
+            (stage.publisher,) = stage.listeners
+            stage.publisher.start()
+            stage.sound((50, 50))
+        wait_until(lambda: "closed" in home.on(f"{TOPIC}/incident")[-1])
+        assert len(home.on(f"{TOPIC}/incident")) == 2
+
+
 def test_discovery_and_state_return_after_a_broker_restart(stage, broker, caplog):
     caplog.set_level(logging.DEBUG)
     stage.play()

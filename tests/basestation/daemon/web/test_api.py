@@ -12,11 +12,12 @@ from earbit import Locator
 from earbit.daemon.outputs import open_outputs
 from earbit.daemon.web import live as live_module
 from earbit.daemon.web.app import create_app
+from earbit.daemon.web.geometry import bits_text
 from earbit.daemon.web.live import Live
 from earbit.daemon.web.replayer import Replayer
 from earbit.daemon.web.server import WebMap
 from earbit.geo import Frame
-from earbit.store import MoteState
+from earbit.store import MoteState, bits
 from support.stage import KENYA, Stage
 from support.webhook import SECRET, webhook  # noqa: F401
 
@@ -56,6 +57,12 @@ def test_live_has_bits_region_fixes_and_a_bounded_track(stage, client, monkeypat
     stage.play(heard=False)
     live = client.get("/api/live").json
     assert (live["bits"], live["tracks"], live["problem"]) == ("?" * 36, [], "No gateway")
+
+
+def test_bits_tell_a_raised_threshold_from_quiet():
+    step = 1 << bits.STEP_SHIFT
+    codes = [bits.PRESUMED, bits.FIRED + step, bits.QUIET + step, bits.FIRED + bits.EXCLUDED]
+    assert bits_text(bits.Bits(np.array(codes, np.uint8))) == "01+?"
 
 
 @pytest.mark.parametrize(("lat", "lon"), [(-16.8, 179.9995), (69.6, 18.9)])
@@ -113,6 +120,7 @@ def test_a_verdict_is_kept_while_the_incident_goes_on(stage, client):
         ("incidents?limit=5000", None, 400, "limit"),
         ("incidents/1/replay?round=5", None, 400, "rounds 1000 to 1002"),
         ("incidents/1/verdict", {"verdict": "maybe"}, 400, "verdict"),
+        ("incidents/1/verdict", CONFIRMED | {"note": "\ud800"}, 400, "note"),
         ("incidents/1/verdict", [], 400, "body"),
         ("incidents/1/verdict", CONFIRMED | {"note": "x" * 10_001}, 400, "at most"),
         ("incidents/1/verdict", CONFIRMED | {"note": "x" * 200_000}, 413, ""),
@@ -130,9 +138,9 @@ def test_bad_requests_name_the_cause_and_change_nothing(client, path, body, stat
 def test_a_replay_gives_each_methods_own_answer(stage, client):
     replay = client.get("/api/incidents/1/replay").json
     assert (replay["methods"], len(replay["rounds"])) == (["red-s", "red-t", "bayes"], 3)
-    bits, answers = list(map(int, replay["rounds"][0]["bits"])), replay["rounds"][0]["methods"]
+    fired, answers = list(map(int, replay["rounds"][0]["bits"])), replay["rounds"][0]["methods"]
     for method in "red-s", "red-t":
-        result = Locator(stage.setup.positions, method).locate(bits)
+        result = Locator(stage.setup.positions, method).locate(fired)
         assert answers[method]["region"] == np.flatnonzero(result.region).tolist() != []
         assert answers[method]["fixes"][0]["x"] == pytest.approx(result.fixes[0].x, abs=1e-3)
     assert answers["bayes"]["fixes"][0]["radius_m"] == 8, "the live method shows what was announced"

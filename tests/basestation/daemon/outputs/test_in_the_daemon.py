@@ -1,0 +1,81 @@
+# ruff: noqa: F811
+"""`earbit run` as systemd starts it, on simulated motes, with a webhook that hangs."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from earbit.daemon.outputs.outbox import waiting_alerts
+from support.waiting import wait_until
+from support.webhook import SECRET, webhook  # noqa: F401
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs ptys and Unix sockets")
+
+
+@contextmanager
+def daemon(site, ports, manager):
+    command = [sys.executable, "-m", "earbit_tools", "run", site.path, "--no-web", "--format=jsonl"]
+    with (site.path / "log").open("a") as log:
+        process = subprocess.Popen(
+            [*command, "--port", *ports],
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=os.environ | {"NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "600000000"},
+        )
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def await_fixes(process, count):
+    for line in process.stdout:
+        count -= bool(json.loads(line)["fixes"])
+        if count == 0:
+            return
+    pytest.fail("the daemon ended")
+
+
+def test_fixes_go_on_past_a_hung_webhook_and_its_alert_outlives_a_kill(tmp_path_factory, webhook):
+    from earbit_tools.bench.daemon_field import SimulatedMotes, make_site
+    from earbit_tools.bench.daemon_ports import PortedField
+
+    folder = tmp_path_factory.mktemp("run")
+    tables = {
+        "motes": {"round_s": 0.25, "heartbeat_rounds": 2},
+        "alerts": {"webhooks": [webhook.url], "sign_of_life": ""},
+    }
+    site = make_site(folder / "site", 100, **tables)
+    motes = SimulatedMotes(site)
+    motes.sources = [(210, 230)]
+    webhook.answering.clear()
+    with (
+        PortedField(motes, folder) as field,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager,
+    ):
+        manager.bind(str(folder / "notify"))
+        manager.settimeout(60)
+        with daemon(site, field.paths, manager) as process:
+            assert manager.recv(99).startswith(b"READY=1")
+            assert manager.recv(99) == b"WATCHDOG=1"
+            wait_until(lambda: webhook.attempts)
+            await_fixes(process, 25)
+            assert waiting_alerts(site.path) == 1
+        webhook.answering.set()
+        with daemon(site, field.paths, manager) as process:
+            wait_until(lambda: waiting_alerts(site.path) == 0)
+            await_fixes(process, 4)
+            process.terminate()
+            assert process.wait() == 0
+        assert [manager.recv(99)[:8] for _ in range(3)] == [b"READY=1\n", b"WATCHDOG", b"STOPPING"]
+    # The first attempt was cut off before its reply, so it is repeated under the same key.
+    first, second = webhook.attempts
+    assert first["Idempotency-Key"] == second["Idempotency-Key"]
+    assert webhook.received[-1]["incident"]["x"] == pytest.approx(210, abs=50)
+    assert SECRET not in (site.path / "log").read_text()
