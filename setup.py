@@ -12,7 +12,12 @@ class BuildCore(build_ext):
     def build_extension(self, extension: Extension) -> None:
         if self.compiler.compiler_type != "msvc":
             # No -march: AVX2 is chosen at run time. No fused multiply-add: see native/simd.h.
-            extension.extra_compile_args = ["-std=c11", "-O3", "-ffp-contract=off"]
+            extension.extra_compile_args = [
+                "-std=c11",
+                "-O3",
+                "-funroll-loops",
+                "-ffp-contract=off",
+            ]
             extension.libraries = ["m"]
         super().build_extension(extension)
 

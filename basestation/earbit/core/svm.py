@@ -36,7 +36,7 @@ class Svm:
         self._matrix: tuple[np.ndarray, np.ndarray]
         if self._count <= DENSE_LIMIT:
             self._solve = _native.solve_dense
-            self._matrix = np.empty((padded, padded), np.float32), np.zeros(padded, bool)
+            self._matrix = _aligned_square(padded), np.zeros(padded, bool)
         else:
             self._solve = _native.solve_factored
             self._matrix = factorise(points)
@@ -72,3 +72,10 @@ def _spatial_order(points: Floats) -> NDArray[np.intp] | None:
     if len(points) > DENSE_LIMIT:
         return strip_order(points)
     return max(points.T, key=np.ptp).argsort(kind="stable")
+
+
+def _aligned_square(side: int) -> NDArray[np.float32]:
+    """An empty matrix that starts on a cache line, which NumPy does not promise."""
+    memory = np.empty(side * side + 16, np.float32)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + side * side].reshape(side, side)

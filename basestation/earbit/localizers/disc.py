@@ -28,12 +28,13 @@ class DiscFinder:
         self._neighbours = layout.neighbours(min(_NEIGHBOURS, layout.count // 4 + 1))[0].T.copy()
 
     def find(self, fired: Mask, known: Mask) -> Disc:
-        """Grow a disc around the best-supported fired mote, then again around its fired motes."""
+        """Grow a disc around the densest knot of fired motes, then again around those it holds."""
         # A quiet mote counts for less: sources are missed more often than noise fires a mote.
         votes = 2.0 * fired - 0.8 * known
         support = fired + fired[self._neighbours].sum(axis=0)
         support += support[self._neighbours].sum(axis=0)
-        members = np.array([(support * fired).argmax()])
+        seed = (support * fired).argmax()
+        members = np.append(self._neighbours[:, seed], seed)
         for _ in range(2):
             members = members[fired[members]]
             x, y = (axis[members].sum() / len(members) for axis in (self._x, self._y))

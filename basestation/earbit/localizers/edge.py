@@ -7,7 +7,7 @@ import numpy as np
 
 from earbit.layout import Layout, Mask
 
-_SIDES = 16
+_SIDES = 256
 _ANGLES = np.arange(_SIDES) * (2 * math.pi / _SIDES)
 _NORMALS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 # The centroid of a half disc lies this many radii from its centre.
@@ -16,12 +16,13 @@ _HALF_TRUSTED_MOTES = 40
 
 
 class Outline:
-    """The 16-sided polygon around the motes, in centred coordinates."""
+    """How far the site reaches in each direction, in centred coordinates."""
 
     def __init__(self, layout: Layout) -> None:
-        reach = (_NORMALS @ layout.centred.T).max(axis=1)
+        # The outermost motes in 16 directions stand in for the hull, which takes longer to find.
+        corners = layout.centred[(_NORMALS[:: _SIDES // 16] @ layout.centred.T).argmax(axis=1)]
+        reach = (corners @ _NORMALS.T).max(axis=0)
         self._sides = np.column_stack([-_NORMALS, reach])
-        self._normals = _NORMALS.tolist()
 
     def shift(self, motes: int, x: float, y: float, spread: float) -> tuple[float, float]:
         """From a region's centroid to the centre of the cut-off disc that would look like it.
@@ -29,20 +30,20 @@ class Outline:
         `spread` is the region's RMS distance from its centroid. Inside the site the shift is 0.
         A few motes say little about a disc's shape, so a small region gets only part of it.
         """
-        gaps = self._sides.dot((x, y, 1.0)).tolist()
-        nearest = min(gaps)
-        if not spread or nearest >= math.sqrt(2) * spread:
-            return 0.0, 0.0
-        side = gaps.index(nearest)
-        ahead, left, behind, right = (gaps[side:] + gaps[:side])[:: _SIDES // 4]
+        gaps = self._sides.dot((x, y, 1.0))
+        side = int(gaps.argmin())
         radius = math.sqrt(2) * spread
+        if not spread or gaps.item(side) >= radius:
+            return 0.0, 0.0
+        quarters = range(side - _SIDES, side, _SIDES // 4)
+        ahead, left, behind, right = (max(gaps.item(quarter), 0.0) for quarter in quarters)
         for _ in range(2):
             cut_ahead, cut_aside = _cut(ahead / radius), _cut(min(left, right) / radius)
             radius = spread / math.sqrt(0.5 - 0.18 * (cut_ahead + cut_aside))
         forward = _HALF_DISC * radius * (_cut(ahead / radius) ** 2 - _cut(behind / radius) ** 2)
         sideways = _HALF_DISC * radius * (_cut(left / radius) ** 2 - _cut(right / radius) ** 2)
         forward, sideways = min(forward, ahead), max(-right, min(sideways, left))
-        cos, sin = self._normals[side]
+        cos, sin = _NORMALS[side].tolist()
         trust = motes / (motes + _HALF_TRUSTED_MOTES)
         return trust * (forward * cos - sideways * sin), trust * (forward * sin + sideways * cos)
 

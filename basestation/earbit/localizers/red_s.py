@@ -48,23 +48,24 @@ class RedS(RegionLocalizer):
         if not fired.any():
             return fired.copy(), None
         disc = self.discs.find(fired, known)
-        region = self._fit(fired, known, *self.parameters(disc))
+        region = self._fit(fired, known, *self._parameters(fired, disc))
         if not region.any():
             region[disc.motes] = True
         return region, disc
 
-    def parameters(self, disc: Disc) -> tuple[float, float]:
+    def _parameters(self, fired: Mask, disc: Disc) -> tuple[float, float]:
         """Sigma and C for a source of this reach, unless the user has set them.
 
         A kernel about as wide as the region smooths lone false alarms away. A region of m motes
         can then lift the surface by about m C, and false alarms by about sqrt(m) C, which must
-        stay near the margin of 1.
+        stay near the margin of 1. A round with no stray bits can be followed more closely.
         """
         motes = len(disc.motes)
-        sigma = self._sigma or self.rounded_width(disc.radius * (0.75 + 1.5 / motes))
-        return sigma, self._c or 3 / math.sqrt(motes)
+        sigma = self._sigma or self._rounded_width(disc.radius * (0.75 + 1.5 / motes))
+        has_strays = (fired & ~disc.within(2)).any()
+        return sigma, self._c or (3 if has_strays else 12) / math.sqrt(motes)
 
-    def rounded_width(self, width: float) -> float:
+    def _rounded_width(self, width: float) -> float:
         """The nearest half octave of the spacing, so that later rounds find their kernel kept."""
         spacing = self.layout.spacing
         return spacing * 2 ** (round(2 * math.log2(width / spacing)) / 2)

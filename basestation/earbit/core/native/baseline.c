@@ -7,7 +7,7 @@
 const Core *earbit_core(void) {
     static const Core baseline = THIS_BUILD;
 #ifdef HAS_AVX2_BUILD
-    if (__builtin_cpu_supports("avx2")) return &earbit_avx2_core;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &earbit_avx2_core;
 #endif
     return &baseline;
 }

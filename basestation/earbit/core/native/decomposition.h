@@ -82,15 +82,15 @@ FUNCTION void choose_site_wide(Work *work, Set *set) {
 
     for (size_t stretch = 0; stretch < STRETCHES; stretch++) {
         size_t end = (stretch + 1) * all->padded / STRETCHES, riser = 0, faller = 0;
-        float high = -BARRED / 2, low = BARRED / 2;
+        float high = -FAR / 2, low = FAR / 2;
         for (size_t i = stretch * all->padded / STRETCHES; i < end; i++) {
             if (chosen[i]) continue;
-            float rise = all->slope[i] - all->rise_bar[i], fall = all->slope[i] + all->fall_bar[i];
+            float rise = rising_slope(all, i), fall = falling_slope(all, i);
             if (rise > high) high = rise, riser = i;
             if (fall < low) low = fall, faller = i;
         }
-        if (high > -BARRED / 2) enlist(set, chosen, riser);
-        if (low < BARRED / 2) enlist(set, chosen, faller);
+        if (high > -FAR / 2) enlist(set, chosen, riser);
+        if (low < FAR / 2) enlist(set, chosen, faller);
     }
 }
 
@@ -147,8 +147,8 @@ FUNCTION Status solve_factored(const Svm *svm, const Factor *factor) {
         status = decompose(work);
         write_decision(&work->all, svm);
     }
-    free(work->all.beta);
-    free(work->part.beta);
+    free(work->all.memory);
+    free(work->part.memory);
     free(work->chosen);
     free(work->grid);
     free(work);

@@ -14,50 +14,69 @@ FUNCTION Floats halvings(Floats t, float limit) {
 }
 
 FUNCTION Doubles halvings_double(Doubles t, double limit) {
+    static const double terms[] = {
+        1.0, 0.6931471805599462, 0.24022650695910075,
+        0.05550410866465167, 0.009618129107618665, 0.0013333558200794592,
+        0.00015403530424776529, 1.5252672924850737e-05, 1.3215451633221434e-06,
+        1.0205905413765595e-07, 7.070977866508139e-09,
+    };
     const double rounder = 0x1.8p52;
-    Doubles whole = rounder - t, r = (rounder - whole) - t, r2 = r * r, r4 = r2 * r2;
-    Doubles low = (1.0 + r * 0.6931471805599462) + r2 * (0.24022650695910075 + r * 0.05550410866465167);
-    Doubles middle = (0.009618129107618665 + r * 0.0013333558200794592) +
-                     r2 * (0.00015403530424776529 + r * 1.5252672924850737e-05);
-    Doubles high = (1.3215451633221434e-06 + r * 1.0205905413765595e-07) + r2 * 7.070977866508139e-09;
-    Doubles p = low + r4 * (middle + r4 * high);
+    Doubles whole = rounder - t, r = (rounder - whole) - t, r2 = r * r;
+    Doubles even = every(terms[10]), odd = every(terms[9]);
+    for (int k = 8; k >= 0; k -= 2) even = multiply_add(even, r2, every(terms[k]));
+    for (int k = 7; k >= 1; k -= 2) odd = multiply_add(odd, r2, every(terms[k]));
+    Doubles p = multiply_add(odd, r, even);
     Bits64 bits = AS(Bits64, Doubles, p) + (AS(Bits64, Doubles, whole) << 52);
     return AS(Doubles, Bits64, bits & WHERE(Bits64, t < limit));
 }
 
-/* Differences come first, so coordinates far from the origin lose nothing. A row is written in
- * blocks that stay in the first cache: the squares of each dimension in turn, then the power. */
-#define BLOCK 512
-#define DEFINE_GAUSSIAN(name, Real, Reals, load_reals, store_reals, power, limit)              \
-    FUNCTION void name(const Gaussian *job) {                                                  \
-        const size_t lanes = sizeof(Reals) / sizeof(Real), columns = job->columns;             \
-        const Real scale = (Real)(0.8493218002880191 /* sqrt(log2(e) / 2) */ / job->sigma);    \
-        Real squares[BLOCK];                                                                   \
-        for (size_t i = 0; i < job->rows; i++) {                                               \
-            for (size_t start = 0; start < columns; start += BLOCK) {                          \
-                size_t width = columns - start < BLOCK ? columns - start : BLOCK, k;           \
-                memset(squares, 0, (width + lanes - 1) / lanes * sizeof(Reals));               \
-                for (size_t d = 0; d < job->dims; d++) {                                       \
-                    const Real a = ((const Real *)job->a)[i * job->dims + d];                  \
-                    const Real *b = (const Real *)job->b + d * columns + start;                \
-                    for (k = 0; k < width; k++) {                                              \
-                        Real difference = (b[k] - a) * scale;                                  \
-                        squares[k] += difference * difference;                                 \
-                    }                                                                          \
-                }                                                                              \
-                Real *out = (Real *)job->out + i * columns + start;                            \
-                for (k = 0; k + lanes <= width; k += lanes)                                    \
-                    store_reals(out + k, power(load_reals(squares + k), limit));               \
-                if (k < width) {                                                               \
-                    Reals last = power(load_reals(squares + k), limit);                        \
-                    memcpy(out + k, &last, (width - k) * sizeof(Real));                        \
-                }                                                                              \
-            }                                                                                  \
-        }                                                                                      \
+/* Differences come first, so coordinates far from the origin lose nothing. Two dimensions get a
+ * copy of their own, in which the loop over them is unrolled. */
+#define DEFINE_GAUSSIAN(name, Real, Reals, power, limit)                                           \
+    FUNCTION Reals name##_squares(const Real *a, const Real *b, size_t dims, size_t columns,        \
+                                 size_t bytes, Real scale) {                                       \
+        Reals squares = {0}, difference = {0};                                                     \
+        for (size_t d = 0; d < dims; d++) {                                                        \
+            memcpy(&difference, b + d * columns, bytes);                                           \
+            difference = (difference - a[d]) * scale;                                              \
+            squares = d ? squares + difference * difference : difference * difference;             \
+        }                                                                                          \
+        return squares;                                                                            \
+    }                                                                                              \
+                                                                                                   \
+    FUNCTION void name##_row(const Real *restrict a, const Real *restrict b, size_t dims,          \
+                             size_t columns, Real scale, Real *restrict out) {                     \
+        size_t k = 0, lanes = sizeof(Reals) / sizeof(Real), rest = columns % lanes * sizeof(Real); \
+        Reals values;                                                                              \
+        /* In two passes, since one long chain of operations would leave the processor waiting. */ \
+        for (size_t done = 0; k + lanes <= columns; done = k) {                                    \
+            for (; k + lanes <= columns && k < done + 256; k += lanes) {                           \
+                values = name##_squares(a, b + k, dims, columns, sizeof values, scale);            \
+                memcpy(out + k, &values, sizeof values);                                           \
+            }                                                                                      \
+            for (; done < k; done += lanes) {                                                      \
+                memcpy(&values, out + done, sizeof values);                                        \
+                values = power(values, limit);                                                     \
+                memcpy(out + done, &values, sizeof values);                                        \
+            }                                                                                      \
+        }                                                                                          \
+        if (!rest) return;                                                                         \
+        values = power(name##_squares(a, b + k, dims, columns, rest, scale), limit);               \
+        memcpy(out + k, &values, rest);                                                            \
+    }                                                                                              \
+                                                                                                   \
+    FUNCTION void name(const Gaussian *job) {                                                      \
+        const Real scale = (Real)(0.8493218002880191 /* sqrt(log2(e) / 2) */ / job->sigma);        \
+        for (size_t i = 0; i < job->rows; i++) {                                                   \
+            const Real *a = (const Real *)job->a + i * job->dims;                                  \
+            Real *out = (Real *)job->out + i * job->columns;                                       \
+            if (job->dims == 2) name##_row(a, job->b, 2, job->columns, scale, out);                \
+            else name##_row(a, job->b, job->dims, job->columns, scale, out);                       \
+        }                                                                                          \
     }
 
-DEFINE_GAUSSIAN(gaussian_float, float, Floats, load, store, halvings, 125)
-DEFINE_GAUSSIAN(gaussian_double, double, Doubles, load_doubles, store_doubles, halvings_double, 1021)
+DEFINE_GAUSSIAN(gaussian_float, float, Floats, halvings, 125)
+DEFINE_GAUSSIAN(gaussian_double, double, Doubles, halvings_double, 1021)
 
 /* Row i of the kernel matrix of (4, padded) points, as in `Svm`. */
 FUNCTION void gaussian_row(const float *points, size_t padded, size_t i, float *row) {

@@ -12,8 +12,9 @@ typedef struct {
 FUNCTION double dot(const double *a, const double *b, size_t padded) {
     Doubles even = {0}, odd = {0};
     for (size_t k = 0; k < padded; k += 2 * DOUBLE_LANES) {
-        even += load_doubles(a + k) * load_doubles(b + k);
-        odd += load_doubles(a + k + DOUBLE_LANES) * load_doubles(b + k + DOUBLE_LANES);
+        even = multiply_add(load_doubles(a + k), load_doubles(b + k), even);
+        size_t next = k + DOUBLE_LANES;
+        odd = multiply_add(load_doubles(a + next), load_doubles(b + next), odd);
     }
     double lanes[DOUBLE_LANES], sum = 0;
     store_doubles(lanes, even + odd);
@@ -49,7 +50,7 @@ FUNCTION double sweep(const Hinge *job, Sample *samples, size_t *active, double 
         double change = alpha - sample->alpha;
         sample->alpha = alpha;
         for (size_t d = 0, end = job->padded; d < end; d += DOUBLE_LANES)
-            store_doubles(u + d, load_doubles(u + d) + change * load_doubles(z + d));
+            store_doubles(u + d, multiply_add(every(change), load_doubles(z + d), load_doubles(u + d)));
         k++;
     }
     return worst;

@@ -1,6 +1,6 @@
 /* Vectors of the build's own width. All that depends on processor or compiler is in this file.
  *
- * The SVM's arithmetic does not depend on the width, and multiplications are never fused with
+ * The SVM's arithmetic does not depend on the width, and its products are never fused with
  * additions, so every build gives the same bits: a Pi's record replays exactly on a laptop.
  */
 #if defined(USE_AVX2)
@@ -49,6 +49,12 @@ FUNCTION Floats load(const float *from) {
     return vector;
 }
 
+FUNCTION Ints load_ints(const int32_t *from) {
+    Ints vector;
+    memcpy(&vector, from, sizeof vector);
+    return vector;
+}
+
 FUNCTION Doubles load_doubles(const double *from) {
     Doubles vector;
     memcpy(&vector, from, sizeof vector);
@@ -58,6 +64,19 @@ FUNCTION Doubles load_doubles(const double *from) {
 FUNCTION void store(float *to, Floats vector) { memcpy(to, &vector, sizeof vector); }
 
 FUNCTION void store_doubles(double *to, Doubles vector) { memcpy(to, &vector, sizeof vector); }
+
+FUNCTION Doubles every(double value) { return value - (Doubles){0}; }
+
+/* Fused where the processor can, so not for the SVM. */
+FUNCTION Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
+#if defined(USE_AVX2)
+    return _mm256_fmadd_pd(a, b, c);
+#elif defined(USE_NEON)
+    return vfmaq_f64(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
 
 /* Floats that are not negative sort as their bits do, and negative ones come below them all. */
 FUNCTION Ints order_of(Floats vector) { return AS(Ints, Floats, vector); }
@@ -77,11 +96,4 @@ FUNCTION int32_t largest_lane(Ints vector) {
     memcpy(lanes, &vector, sizeof vector);
     for (size_t k = 0; k < LANES; k++) largest = lanes[k] > largest ? lanes[k] : largest;
     return largest;
-}
-
-FUNCTION Ints lane_numbers(void) {
-    static const int32_t numbers[PADDING] = {0, 1, 2, 3, 4, 5, 6, 7};
-    Ints vector;
-    memcpy(&vector, numbers, sizeof vector);
-    return vector;
 }

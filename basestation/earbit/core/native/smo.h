@@ -5,27 +5,31 @@
  * mote with a low slope to one with a high slope, until no pair differs by the tolerance.
  */
 
-#define OVERSHOOT 1.3 /* going a little past the best point on each line takes fewer steps */
-#define BARRED 1e30f
+#define OVERSHOOT 1.4 /* going past the best point on each line takes fewer steps in all */
+#define FAR 1e30f
 #define INDEX_BITS (DENSE_LIMIT - 1)
 
 typedef struct {
     size_t padded;
     double c;
+    void *memory;
     double *beta;
     float *slope;
-    float *rise_bar, *fall_bar; /* 0 where beta may rise (fall), else BARRED */
-    int8_t *label;              /* y; 0 for unknown motes and padding, whose beta stays 0 */
+    /* 0 where beta may not rise (fall). Elsewhere all ones, with the index in the last bits. */
+    int32_t *may_rise, *may_fall;
+    int8_t *label; /* y; 0 for unknown motes and padding, whose beta stays 0 */
 } Dual;
 
 FUNCTION bool dual_allocate(Dual *dual, size_t padded, double c) {
+    const size_t alignment = PADDING * sizeof(float);
     *dual = (Dual){.padded = padded, .c = c};
-    dual->beta = malloc(padded * (sizeof(double) + 3 * sizeof(float) + 1));
-    if (!dual->beta) return false;
+    dual->memory = malloc(alignment + padded * (sizeof(double) + 3 * sizeof(float) + 1));
+    if (!dual->memory) return false;
+    dual->beta = (double *)((char *)dual->memory + alignment - (uintptr_t)dual->memory % alignment);
     dual->slope = (float *)(dual->beta + padded);
-    dual->rise_bar = dual->slope + padded;
-    dual->fall_bar = dual->rise_bar + padded;
-    dual->label = (int8_t *)(dual->fall_bar + padded);
+    dual->may_rise = (int32_t *)(dual->slope + padded);
+    dual->may_fall = dual->may_rise + padded;
+    dual->label = (int8_t *)(dual->may_fall + padded);
     return true;
 }
 
@@ -33,16 +37,25 @@ FUNCTION double ceiling_of(const Dual *dual, size_t i) { return dual->c * (dual-
 
 FUNCTION double floor_of(const Dual *dual, size_t i) { return -dual->c * (dual->label[i] < 0); }
 
-FUNCTION bool is_free(const Dual *dual, size_t i) {
-    return dual->rise_bar[i] + dual->fall_bar[i] == 0;
-}
+FUNCTION bool is_free(const Dual *dual, size_t i) { return dual->may_rise[i] & dual->may_fall[i]; }
+
+FUNCTION int32_t ticket(size_t i) { return ~INDEX_BITS | (int32_t)i; }
 
 FUNCTION void set_beta(Dual *dual, size_t i, double beta) {
     /* Rounding must not leave a mote a hair inside its bound, where it would set the bias. */
     double hair = dual->c * 1e-12;
     dual->beta[i] = beta;
-    dual->rise_bar[i] = BARRED * (beta >= ceiling_of(dual, i) - hair);
-    dual->fall_bar[i] = BARRED * (beta <= floor_of(dual, i) + hair);
+    dual->may_rise[i] = ticket(i) * (beta < ceiling_of(dual, i) - hair);
+    dual->may_fall[i] = ticket(i) * (beta > floor_of(dual, i) + hair);
+}
+
+/* A mote's slope, or one that no search will pick if it cannot move that way. */
+FUNCTION float rising_slope(const Dual *dual, size_t i) {
+    return dual->slope[i] - FAR * (float)!dual->may_rise[i];
+}
+
+FUNCTION float falling_slope(const Dual *dual, size_t i) {
+    return dual->slope[i] + FAR * (float)!dual->may_fall[i];
 }
 
 /* Always from zero: a warm start would make a round's answer depend on the rounds before it. */
@@ -55,11 +68,11 @@ FUNCTION void dual_start(Dual *dual, const Svm *svm) {
     }
 }
 
-/* The highest slope that may rise, and the lowest that may fall. Beyond BARRED / 2 if none. */
+/* The highest slope that may rise, and the lowest that may fall. Beyond FAR / 2 if none. */
 FUNCTION void slope_range(const Dual *dual, float *highest, float *lowest) {
-    float high = -BARRED, low = BARRED;
+    float high = -FAR, low = FAR;
     for (size_t i = 0; i < dual->padded; i++) {
-        float rise = dual->slope[i] - dual->rise_bar[i], fall = dual->slope[i] + dual->fall_bar[i];
+        float rise = rising_slope(dual, i), fall = falling_slope(dual, i);
         high = rise > high ? rise : high;
         low = fall < low ? fall : low;
     }
@@ -81,7 +94,7 @@ FUNCTION void write_decision(const Dual *dual, const Svm *svm) {
         bias = (float)(sum / (double)free_count);
     } else {
         slope_range(dual, &high, &low);
-        bias = high < -BARRED / 2 ? -1 : low > BARRED / 2 ? 1 : (high + low) / 2;
+        bias = high < -FAR / 2 ? -1 : low > FAR / 2 ? 1 : (high + low) / 2;
     }
     for (size_t i = 0; i < svm->count; i++)
         svm->decision[i] = (dual->label[i] - dual->slope[i]) + bias;
@@ -94,19 +107,19 @@ FUNCTION const float *row_of(Rows rows, const float *points, size_t padded, size
     return row;
 }
 
-/* A score with its index in place of its last bits, so that one maximum finds both. */
-FUNCTION Ints ranked(Floats score, Ints index) { return (order_of(score) & ~INDEX_BITS) | index; }
+/* A score with a mote's index in place of its last bits, so that one maximum finds both. */
+FUNCTION Ints ranked(Floats score, Ints tickets) { return (order_of(score) | INDEX_BITS) & tickets; }
 
 /* Apply a step to the slopes, and find the highest that may rise. One must exceed `base`. */
 FUNCTION size_t step_and_find_riser(Dual *dual, float step, const float *row_i, const float *row_j,
                                     float base) {
     float *slope = dual->slope;
-    const float *bar = dual->rise_bar;
-    Ints best = {0}, index = lane_numbers();
-    for (size_t k = 0, end = dual->padded; k < end; k += LANES, index += (int32_t)LANES) {
+    const int32_t *may_rise = dual->may_rise;
+    Ints best = {0};
+    for (size_t k = 0, end = dual->padded; k < end; k += LANES) {
         Floats moved = load(slope + k) - step * (load(row_i + k) - load(row_j + k));
         store(slope + k, moved);
-        best = larger(best, ranked((moved - base) - load(bar + k), index));
+        best = larger(best, ranked(moved - base, load_ints(may_rise + k)));
     }
     return (size_t)(largest_lane(best) & INDEX_BITS);
 }
@@ -118,13 +131,14 @@ FUNCTION size_t step_and_find_riser(Dual *dual, float step, const float *row_i, 
  * difference in slope to any. */
 FUNCTION size_t find_faller(const Dual *dual, size_t i, const float *row_i, size_t start,
                             size_t end, float *gap) {
-    const float *slope = dual->slope, *bar = dual->fall_bar, top = slope[i];
-    Ints zero = {0}, best = zero, widest = zero, index = lane_numbers() + (int32_t)start;
-    for (size_t k = start; k < end; k += LANES, index += (int32_t)LANES) {
-        Ints order = larger(order_of((top - load(slope + k)) - load(bar + k)), zero);
+    const float *slope = dual->slope, top = slope[i];
+    Ints zero = {0}, best = zero, widest = zero;
+    for (size_t k = start; k < end; k += LANES) {
+        Ints tickets = load_ints(dual->may_fall + k);
+        Ints order = larger(order_of(top - load(slope + k)) & tickets, zero);
         Floats difference = AS(Floats, Ints, order);
         widest = larger(widest, order);
-        best = larger(best, ranked(difference * difference / CURVATURE(load(row_i + k)), index));
+        best = larger(best, ranked(difference * difference / CURVATURE(load(row_i + k)), tickets));
     }
     *gap = AS(float, int32_t, largest_lane(widest));
     return (size_t)(largest_lane(best) & INDEX_BITS);
@@ -139,7 +153,7 @@ FUNCTION Status smo(Dual *dual, const float *points, Rows rows, size_t nearby, f
     float gap = high - low;
     if (gap < tolerance) return CONVERGED;
     /* A step of zero moves nothing, whatever stands in for its rows. */
-    size_t i = step_and_find_riser(dual, 0, dual->fall_bar, dual->fall_bar, low);
+    size_t i = step_and_find_riser(dual, 0, points, points, low - tolerance);
     for (; *steps > 0; --*steps) {
         const float *row_i = row_of(rows, points, dual->padded, i);
         size_t j = 0;
@@ -165,7 +179,7 @@ FUNCTION Status smo(Dual *dual, const float *points, Rows rows, size_t nearby, f
 
         /* Having just fallen, j may rise, so the search has something to find. */
         float slope_j = dual->slope[j] - (float)step * (row_i[j] - row_j[j]);
-        dual->rise_bar[j] = 0;
+        dual->may_rise[j] = ticket(j);
         i = step_and_find_riser(dual, (float)step, row_i, row_j, slope_j - tolerance);
     }
     return OUT_OF_STEPS;
@@ -179,6 +193,6 @@ FUNCTION Status solve_dense(const Svm *svm, Rows rows) {
     size_t nearby = svm->count < SORTED_FROM ? svm->padded : svm->padded / 4 / PADDING * PADDING;
     Status status = smo(&dual, svm->points, rows, nearby, (float)svm->tolerance, &steps);
     write_decision(&dual, svm);
-    free(dual.beta);
+    free(dual.memory);
     return status;
 }

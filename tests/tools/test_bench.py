@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+
+from earbit_tools import bench
+from earbit_tools.bench import commands, core, growth, peers, timing
+
+SMALL = core.Case(80, rounds=3, passes=1, sigma=15, c=2)
+
+
+def test_rows_time_both_sides_and_compare_their_answers():
+    awkward = core.Case(80, 3, 1, absent=0.3, clustered=True, new_layouts=True)
+    rows = [core.red_s("a", SMALL, 15), core.red_s("b", awkward, None), core.kernel(900, "f4")]
+    rows += [*core.twin(SMALL), core.default_round(SMALL)]
+    assert [row["agrees"] for row in rows] == [True, True, True, True, None, None]
+    for row in rows:
+        assert row["speedup"] == pytest.approx(row["peer_ms"] / row["earbit_ms"])
+
+
+def wrong_suite():
+    yield core.red_s("a spoilt row", SMALL, 1)
+
+
+def test_a_different_answer_fails_the_command(cli, monkeypatch):
+    monkeypatch.setattr(core, "svm_peers", lambda *_: {"peer": lambda _: np.ones(80, bool)})
+    monkeypatch.setattr(core, "usual_sizes", wrong_suite)
+    result = cli("bench", "--format", "jsonl")
+    assert result.exit_code == 1
+    assert "different answers: a spoilt row" in result.stderr
+    assert json.loads(result.stdout)["suite"] == "core"
+
+
+def test_absent_intelex_is_said(monkeypatch, capsys):
+    monkeypatch.setitem(timing.sys.modules, "sklearnex.svm", None)
+    assert list(peers._classes.__wrapped__()) == ["scikit-learn"]
+    assert "intelex is absent" in capsys.readouterr().err
+
+
+def test_locate_and_the_script_place_the_same_fixes(tmp_path):
+    red_s, default = commands.locate(tmp_path, motes=60, rounds=20)
+    assert red_s["agreement"] == 1
+    assert default["peer_ms"] == red_s["peer_ms"]
+
+
+def test_memory_is_the_childs_own(tmp_path):
+    ballast = np.ones(20_000_000)
+    idle = timing.run_python(["-c", "pass"], tmp_path / "out")
+    busy = timing.run_python(["-c", "b'x' * 2**26"], tmp_path / "out")
+    assert idle.peak_mb < 30 < 64 < busy.peak_mb < ballast.nbytes / 2**20
+
+
+def test_growth_row(tmp_path):
+    row = growth.with_motes(tmp_path, "centroid", 10)
+    assert row["work"] == "a round of centroid, 10 to 100 motes"
+    assert row["met"]
+
+
+@pytest.mark.parametrize("name", bench.SUITES)
+def test_every_listed_suite_exists(name):
+    from earbit import registry
+
+    assert callable(registry.load("suite", bench.SUITES, name))
