@@ -49,7 +49,7 @@ def _number(flag: str, low: float, high: float, text: str, default: float | None
 @click.option(
     "--runs",
     type=click.IntRange(30, 20_000),
-    default=1500,
+    default=1000,
     show_default=True,
     help="Sources to try.",
 )

@@ -22,10 +22,10 @@ from earbit_tools.study.ground import Ground
 Singles = NDArray[np.float32]
 
 _LEVELS_DB = np.arange(-40, 120, 0.125)  # at a mote, above its background
-_RIVAL_LEVEL_SD_DB = 4.0
+_RIVAL_LEVEL_SD_DB = 6.0
 _LADDER_SD_DB = 4.0  # how well one rung and one bit tell a mote's level
 _RIVALS_PER_MOTE = 50
-_RIVAL_LIMITS = (1500, 6000)
+_RIVAL_LIMITS = (1500, 4000)
 _KEPT_RIVALS = 200
 
 
@@ -42,22 +42,28 @@ class Confusion:
         self._rng = rng
         self._sound = sound
         self._origin = ground.middle
-        self._spots = (ground.sample(rng, 30_000) - self._origin).astype(np.float32)
+        # The localizer knows the motes but not the boundary, so rivals fill its bays too.
+        self._spots, self._rival_spots = (
+            (area.sample(rng, 20_000) - self._origin).astype(np.float32)
+            for area in (ground, Ground.around(ground.corners, "the boundary"))
+        )
         self._slopes = _angle_slopes(sound).astype(np.float32)
         self._angles = np.cumsum(self._slopes) * np.float32(_LEVELS_DB[1] - _LEVELS_DB[0])
 
-    def gradient(self, positions: Floats) -> Floats:
-        """(N, 2): how the stand-in grows as each mote moves, on a fresh sample of places."""
+    def assess(self, positions: Floats) -> tuple[float, Floats]:
+        """The stand-in and its (N, 2) gradient, on a fresh sample of places."""
         places = self._draw(256, len(positions))
         rows, dx, dy, squared = self._hear(places, positions)
         angles = self._angles[rows]
         weights, gaps = _rivalry(places, angles)
-        pull = weights * (gaps - (weights * gaps).sum(axis=1, keepdims=True))
+        errors = (weights * gaps).sum(axis=1, keepdims=True)
+        pull = weights * (gaps - errors)
         own, rivals = np.split(angles, [places.sources])
         by_angle = np.vstack([pull @ rivals, pull.T @ own - pull.sum(axis=0)[:, None] * rivals])
         by_angle *= self._slopes[rows] / squared
         scale = 4 / places.sources * 10 * self._sound.exponent / math.log(10)
-        return scale * np.column_stack([(by_angle * dx).sum(axis=0), (by_angle * dy).sum(axis=0)])
+        gradient = np.column_stack([(by_angle * dx).sum(axis=0), (by_angle * dy).sum(axis=0)])
+        return float(errors.mean()), scale * gradient
 
     def best_addition(self, positions: Floats, candidates: Floats) -> Floats:
         """The one of the (M, 2) candidates at which one more mote lowers the stand-in most."""
@@ -81,7 +87,8 @@ class Confusion:
         count = sources + int(np.clip(_RIVALS_PER_MOTE * motes, *_RIVAL_LIMITS))
         level_db = self._rng.normal(self._sound.snr_db, _RIVAL_LEVEL_SD_DB, count)
         level_db[:sources] = self._sound.snr_db
-        xy = self._spots[self._rng.choice(len(self._spots), count, replace=False)]
+        rivals = self._rng.choice(self._rival_spots, count - sources, replace=False)
+        xy = np.vstack([self._rng.choice(self._spots, sources, replace=False), rivals])
         return _Places(xy, level_db.astype(np.float32), sources)
 
     def _hear(

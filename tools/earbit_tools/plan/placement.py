@@ -33,7 +33,7 @@ def refine(ground: Ground, positions: Floats, confusion: Confusion) -> Floats:
     spacing = math.sqrt(ground.area / len(positions))
     momentum, power = np.zeros_like(positions), np.zeros((len(positions), 1))
     for step in range(1, _DESCENT_STEPS + 1):
-        gradient = confusion.gradient(positions)
+        _, gradient = confusion.assess(positions)
         momentum += max(0.2, 1 / step) * (gradient - momentum)
         power += max(0.05, 1 / step) * ((gradient**2).mean(axis=1, keepdims=True) - power)
         length = _FIRST_STEP_IN_SPACINGS * spacing * (1 - step / (_DESCENT_STEPS + 1))

@@ -153,12 +153,9 @@ def make_plan(
         additions = planner.additions(positions, add or 1)
         compared = {"with_next": planner.rms_m(np.vstack([positions, additions]))}
     else:
-        if error_m is not None:
-            positions, forecast = planner.propose_for(error_m)
-        else:
-            positions = planner.propose(motes or MIN_MOTES)
-            forecast = planner.forecast(positions)
-        compared = planner.alternatives(len(positions))
+        proposal = planner.propose_for(error_m) if error_m else planner.propose(motes or MIN_MOTES)
+        positions, forecast, grid_rms_m = proposal
+        compared = {"grid": grid_rms_m, "random": planner.random_rms_m(len(positions))}
     radio_reach_m = radio_reach_m or reach_m(supply.chip)
     return Plan(
         planner.ground,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,14 @@ MIN_MOTES = 3
 MAX_MOTES = 1000
 # Beyond this the stand-in's rivals are too far apart to resolve an error, and edges matter little.
 _REFINED_UP_TO_MOTES = 200
-_RANDOM_LAYOUTS = 10
+_RANDOM_LAYOUTS = 20
 _CANDIDATE_SPOTS = 500
-_TOP_UPS = 4
+
+
+class Proposal(NamedTuple):
+    positions: Floats
+    forecast: Forecast
+    grid_rms_m: float  # of as many motes on a square grid, for the same sources
 
 
 @dataclass(frozen=True)
@@ -28,52 +34,45 @@ class Planner:
     ground: Ground
     sound: Sound
     seed: int = 0
-    runs: int = 1500  # simulated sources behind a forecast; a comparison takes a third as many
+    runs: int = 1000  # simulated sources behind a forecast; rough figures take fewer
     progress: Callable[[str], None] = lambda message: None
 
-    def propose(self, count: int) -> Floats:
-        """The best of a square grid, an even spread and a refined one, in walking order."""
+    def propose(self, count: int) -> Proposal:
+        """An even spread, refined for this sound, unless a square grid does better."""
         self.progress(f"Placing {count} motes")
         rng = np.random.default_rng(self.seed)
-        layouts = [self.ground.grid(count), spread_evenly(self.ground, count, rng)]
+        positions = spread_evenly(self.ground, count, rng)
         if count <= _REFINED_UP_TO_MOTES:
-            layouts.append(refine(self.ground, layouts[1], Confusion(self.ground, self.sound, rng)))
-        return walking_order(min(layouts, key=self._trial_rms_m))
+            positions = refine(self.ground, positions, Confusion(self.ground, self.sound, rng))
+        positions, grid = walking_order(positions), walking_order(self.ground.grid(count))
+        expected, grid_rms_m = self.forecast(positions), self.rms_m(grid)
+        if grid_rms_m < expected.rms_m[0]:
+            positions, expected = grid, self.forecast(grid)
+        return Proposal(positions, expected, grid_rms_m)
 
-    def propose_for(self, wanted_m: float) -> tuple[Floats, Forecast]:
+    def propose_for(self, wanted_m: float) -> Proposal:
         """About the fewest motes whose forecast RMS error is at most `wanted_m`."""
         count = self._count_for(wanted_m)
-        for attempt in range(_TOP_UPS + 1):
-            positions = self.propose(count)
-            expected = self.forecast(positions)
-            excess = expected.rms_m[0] / wanted_m
-            if excess <= 1:
-                return positions, expected
+        while (error_m := (proposal := self.propose(count)).forecast.rms_m[0]) > wanted_m:
             if count == MAX_MOTES:
-                break
-            count = min(math.ceil(count * excess**2 * 1.03 ** (attempt + 1)), MAX_MOTES)
-        raise _out_of_reach(wanted_m, len(positions), expected.rms_m[0])
+                raise _out_of_reach(wanted_m, count, error_m)
+            count = min(math.ceil(1.05 * count * (error_m / wanted_m) ** 2), MAX_MOTES)
+        return proposal
 
     def forecast(self, positions: Floats) -> Forecast:
-        """On other sources than those that chose the layout, which would flatter it."""
         self.progress(f"Simulating {self.runs:,} sources")
         return forecast(self.ground, positions, self.sound, self.seed, self.runs)
 
-    def alternatives(self, count: int) -> dict[str, float]:
-        """The RMS error of as many motes on a square grid, and at random."""
-        self.progress("Comparing with a grid and with random placement")
+    def random_rms_m(self, count: int) -> float:
+        """The error of as many motes placed at random."""
+        self.progress("Comparing with random placement")
         rng = np.random.default_rng([self.seed, 1])
-        runs = math.ceil(self.runs / 3 / _RANDOM_LAYOUTS)
-        scattered = [
-            rms_error_m(
-                self.ground, self.ground.sample(rng, count), self.sound, self.seed + 2 + k, runs
-            )
-            for k in range(_RANDOM_LAYOUTS)
+        runs = math.ceil(self.runs / 2 / _RANDOM_LAYOUTS)
+        errors_m = [
+            rms_error_m(self.ground, self.ground.sample(rng, count), self.sound, seed, runs)
+            for seed in range(self.seed, self.seed + _RANDOM_LAYOUTS)
         ]
-        return {
-            "grid": self.rms_m(self.ground.grid(count)),
-            "random": math.sqrt(np.mean(np.square(scattered))),
-        }
+        return math.sqrt(np.mean(np.square(errors_m)))
 
     def rms_m(self, positions: Floats) -> float:
         """The error on the very sources of `forecast`, so that the two can be compared."""
@@ -91,17 +90,14 @@ class Planner:
             positions = np.vstack([positions, confusion.best_addition(positions, spots)])
         return positions[len(positions) - count :]
 
-    def _trial_rms_m(self, positions: Floats) -> float:
-        runs = math.ceil(self.runs / 3)
-        return rms_error_m(self.ground, positions, self.sound, self.seed + 1, runs)
-
     def _count_for(self, wanted_m: float) -> int:
         """Narrow a bracket to a tenth, guessing that the error falls as the root of the count."""
         too_few, enough, count = MIN_MOTES - 1, MAX_MOTES + 1, 40
         while enough > max(too_few + 1, 1.1 * too_few):
             self.progress(f"Trying {count} motes")
             rng = np.random.default_rng(self.seed)
-            error_m = self._trial_rms_m(spread_evenly(self.ground, count, rng))
+            even = spread_evenly(self.ground, count, rng)
+            error_m = rms_error_m(self.ground, even, self.sound, self.seed, self.runs // 3)
             if error_m <= wanted_m:
                 enough = count
             elif count == MAX_MOTES:

@@ -19,16 +19,15 @@ from earbit_tools.study.summary import Row, rounded, summarise
 from earbit_tools.study.trials import Setting, score_settings
 
 RUNS = 5000
-# A layout's kernel matrices are most of a run's cost. The intervals allow for the sharing.
-RUNS_PER_LAYOUT = 10
+MOST_RUNS_PER_LAYOUT = 25
 PAPER = Scene()
 SWEEPS = {
-    5: ("motes", [replace(PAPER, motes=n) for n in (100, 200, 400, 600, 800, 1000)]),
+    5: ("motes", [replace(PAPER, motes=n) for n in (100, 200, 400, 600, 1000)]),
     6: ("snr_db", [replace(PAPER, power=10 ** (db / 10)) for db in (20, 25, 30, 35)]),
-    7: ("false_alarm_rate", [replace(PAPER, false_alarm_rate=p) for p in (0.01, 0.05, 0.1, 0.2)]),
+    7: ("false_alarm_rate", [replace(PAPER, false_alarm_rate=p) for p in (0.01, 0.1, 0.2)]),
 }
 PATH_MOTES = (200, 1000)
-PATH_M = (0, 5, 10, 20, 35, 50, 65, 80, 90, 95, 100)
+PATH_M = (0, 5, 15, 30, 50, 70, 85, 95, 100)
 EDGES = {
     "none": "(a) No edge correction",
     "paper": "(b) The paper's correction (26)",
@@ -39,6 +38,11 @@ EDGES = {
 def run(bench: Bench) -> list[Row]:
     _figure_4(bench)
     return _figures_5_to_7(bench) + _figure_8(bench)
+
+
+def _runs_per_layout(bench: Bench) -> int:
+    """A layout's kernel matrices cost more than a run. The intervals allow for the sharing."""
+    return min(MOST_RUNS_PER_LAYOUT, 1 + bench.runs(RUNS) // 50)
 
 
 def _methods(scene: Scene) -> list[Builtin]:
@@ -83,7 +87,7 @@ def _draw_motes(axes: Any, positions: Any, marked: Any, source: Any, title: str)
 
 def _figures_5_to_7(bench: Bench) -> list[Row]:
     settings = {
-        scene: Setting(scene, _methods(scene), runs_per_layout=RUNS_PER_LAYOUT)
+        scene: Setting(scene, _methods(scene), runs_per_layout=_runs_per_layout(bench))
         for _, scenes in SWEEPS.values()
         for scene in scenes
     }
@@ -104,7 +108,12 @@ def _figures_5_to_7(bench: Bench) -> list[Row]:
 def _figure_8(bench: Bench) -> list[Row]:
     methods = [Builtin(f"red-s, edge {edge}", "red-s", {"edge": edge}) for edge in EDGES]
     settings = [
-        Setting(replace(PAPER, motes=n), methods, source=(at, at), runs_per_layout=RUNS_PER_LAYOUT)
+        Setting(
+            replace(PAPER, motes=n),
+            methods,
+            source=(at, at),
+            runs_per_layout=_runs_per_layout(bench),
+        )
         for n in PATH_MOTES
         for at in PATH_M
     ]

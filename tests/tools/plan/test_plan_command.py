@@ -1,0 +1,78 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from earbit.files.positions import read_positions
+from earbit.geo import Frame
+from earbit_tools.study.ground import Ground
+
+PLOT = np.array([(0, 0), (420, 30), (460, 180), (250, 170), (230, 380), (60, 420), (-30, 200)])
+# South of the equator and across the 180th meridian.
+FRAME = Frame.around([-16.8], [179.998])
+SOUND = ("--source-db", 100, "--background-db", 40, "--exponent", 2.7)
+
+
+@pytest.fixture
+def plan(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lat, lon = FRAME.to_latlon(*PLOT.T)
+    ring = np.column_stack([lon, lat])[[*range(len(PLOT)), 0]].tolist()
+    (tmp_path / "plot.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
+    return lambda *arguments: cli("plan", *SOUND, "--format", "jsonl", *arguments)
+
+
+def figures(result):
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def test_a_plot_gets_waypoints_and_a_forecast_that_a_study_confirms(plan, cli, tmp_path):
+    found = figures(plan("plot.geojson", "--motes", 30, "--runs", 250, "--short"))
+    assert found["area_ha"] == pytest.approx(12.465, abs=0.01)
+    assert found["rms_m"] <= found["grid_rms_m"]
+    assert found["rms_m"] < found["random_rms_m"]
+    assert found["longest_link_m"] <= found["radio_reach_m"]
+    waypoints = read_positions(tmp_path / "plan" / "waypoints.gpx")
+    assert Ground(PLOT).contains(waypoints.in_frame(FRAME, "")).tolist() == [True] * 30
+    assert (tmp_path / "plan" / "plan.png").stat().st_size > 50_000
+
+    study = figures(
+        cli("study", "plan/study.toml", "--runs", 250, "--jobs", 1, "--format", "jsonl")
+    )
+    assert found["rms_m"] == pytest.approx(study["rms_m"], rel=0.25)
+    assert cli("init", "site", "--positions", "plan/motes.csv").exit_code == 0
+
+
+def test_the_next_mote_goes_into_the_gap(plan, tmp_path):
+    spots = [(x, y) for x in range(25, 300, 50) for y in range(25, 300, 50) if x < 150 or y < 150]
+    rows = [f"$_{index},{x},{y}" for index, (x, y) in enumerate(spots)]
+    (tmp_path / "motes.csv").write_text("\n".join(["id,x,y", *rows]))
+    result = plan("--size", 300, "--positions", "motes.csv", "--runs", 100, "--add", 2)
+    found = figures(result)
+    assert math.dist((found["next_x"], found["next_y"]), (245, 245)) < 70
+    assert found["with_next_rms_m"] < found["rms_m"]
+    assert len(read_positions(tmp_path / "plan" / "next.csv").ids) == 2
+    assert "No GPS waypoints" in result.stderr
+    assert "would be overwritten" in plan("--positions", "motes.csv", "-o", ".").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--size", 100], "one of --motes"),
+        (["--motes", 9], "BOUNDARY"),
+        (["plot.geojson", "--size", 100, "--motes", 9], "not both"),
+        (["--size", "10 ha", "--motes", 9], "like 400x250"),
+        (["--size", 100, "--motes", 9, "--corner", "north"], "decimal degrees"),
+        (["--size", 100, "--motes", 9, "--corner", "120,10"], "swapped"),
+        (["--size", 100, "--motes", 9, "--source-db", 30], "louder than the background"),
+        (["--size", 100, "--error-m", "nan"], "not a number"),
+    ],
+)
+def test_a_wrong_request_names_its_cause_and_writes_nothing(plan, tmp_path, arguments, cause):
+    result = plan(*arguments)
+    assert result.exit_code != 0
+    assert cause in result.stderr
+    assert not (tmp_path / "plan").exists()
