@@ -26,7 +26,7 @@ _MAX_GAIN = 3.0
 _SLOPE_SD = 0.3  # of the typical slope
 _GAIN_SD = 0.4
 _SHADE_WIDTH = 0.4  # spacings
-_SHADE_SD = 1.0
+_SHADE_SD = 1.4
 _MAX_BUMPS = 150
 
 

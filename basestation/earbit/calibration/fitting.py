@@ -14,8 +14,7 @@ from earbit.locator import DEFAULT_FALSE_ALARM_RATE, Locator
 from earbit.results import Floats, Observation
 
 MIN_SPOTS = 5
-MAX_READINGS = 20_000_000
-"""Motes times rounds."""
+MAX_READINGS = 5_000_000
 _FOLDS = 5
 # In spacings: rounds this close are pooled, and rounds this close are left out together.
 _SAME_PLACE = 0.03
@@ -63,7 +62,17 @@ def calibrate(
     )
 
 
+def check_size(readings: int) -> None:
+    if readings > MAX_READINGS:
+        raise InputError(
+            f"{readings:,} readings (motes times rounds) are more than a calibration's limit "
+            f"of {MAX_READINGS:,}: use fewer rounds"
+        )
+
+
 class _Trial:
+    """Rounds with known sources, split into folds by spot."""
+
     def __init__(
         self, layout: Layout, bits: Floats, sources: Floats, offsets: ArrayLike | None, rate: float
     ) -> None:
@@ -72,8 +81,7 @@ class _Trial:
                 f"bits must have a row for each of the {len(sources)} sources and a column for "
                 f"each of the {layout.count} motes, not shape {bits.shape}"
             )
-        if bits.size > MAX_READINGS:
-            raise InputError(f"{bits.size:,} readings are more than the limit of {MAX_READINGS:,}")
+        check_size(bits.size)
         offsets_db = np.zeros(bits.shape) if offsets is None else np.asarray(offsets)
         if offsets_db.shape != bits.shape:
             raise InputError(f"offsets_db must have the shape of bits, not {offsets_db.shape}")

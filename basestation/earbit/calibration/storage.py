@@ -62,7 +62,7 @@ def write_calibration(path: str | Path, calibration: Calibration, ids: Sequence[
         shade_centres=calibration.shade_centres.tolist(),
         motes=motes,
     )
-    write_atomically(Path(path), (json.dumps(stored.model_dump(), indent=1) + "\n").encode())
+    write_atomically(Path(path), json.dumps(stored.model_dump(), indent=1) + "\n")
 
 
 def read_calibration(path: str | Path, ids: Sequence[str]) -> Calibration:
