@@ -12,7 +12,8 @@ PERIOD = 1 << 30
 
 
 class Time:
-    now = PERIOD - 1500
+    def __init__(self):
+        self.now = PERIOD - 1500
 
     def ticks_ms(self):
         return self.now
