@@ -56,8 +56,12 @@ def _quantise(sound: NDArray[np.float32]) -> Samples:
 def _decode_sndfile(path: Path) -> Iterator[_Piece]:
     import soundfile
 
+    class Forwards(soundfile.SoundFile):
+        def seekable(self) -> bool:
+            return False  # or each read ends with a seek, which makes the MP3 decoder click
+
     try:
-        with path.open("rb") as stream, soundfile.SoundFile(stream.fileno(), closefd=False) as file:
+        with path.open("rb") as stream, Forwards(stream.fileno(), closefd=False) as file:
             while len(frames := file.read(_READ_FRAMES, "float32", always_2d=True)):
                 yield frames, file.samplerate
     except soundfile.LibsndfileError as error:

@@ -55,7 +55,7 @@ class Attribute:
         variance = spread**2 + (centre - self._long_centre) ** 2
         self._long_variance += pace * (variance - self._long_variance)
         long_spread = sqrt(self._long_variance)
-        steps = sorted([abs(after - before) for before, after in zip(values, values[1:])])
+        steps = sorted([abs(after - before) for before, after in zip(values, values[1:])])  # noqa: RUF007
         step = steps[count * 3 // 4 - 1]  # 1.63 standard deviations of white noise
         self.wander = min(_MOST_WANDER, max(1, 1.4 * long_spread / step)) if step else _MOST_WANDER
         self._looseness = (self.wander - 1) / (_MOST_WANDER - 1)

@@ -13,10 +13,38 @@ from earbit_firmware.detectors.spectrum import (
     sum_bands,
     transform_frame,
 )
-from earbit_firmware.detectors.viper import make_words
+from earbit_firmware.detectors.viper import make_words, micropython, ptr32
 
 FEATURES = BANDS + 3 * BANDS // 2
-_NEARLY_FULL = 1 << 28
+# Where each band's statistics begin in a round's words. Its magnitude in the last frame follows.
+_TOTAL = 0
+_PEAK = 14
+_CHANGE = 28
+_ROUGHNESS = 42
+_STATISTICS_WORDS = 70
+
+
+@micropython.viper
+def add_frame(frames: object, place: int, statistics: object, halvings: int, follows: int) -> int:
+    """Add a frame to the round. Returns non-zero if a total is near the end of the small ints."""
+    sums = ptr32(frames)
+    words = ptr32(statistics)
+    largest = 0
+    band = 0
+    while band < 14:
+        magnitude = sums[place] >> halvings
+        words[band] += magnitude
+        largest |= words[band]
+        if magnitude > words[band + 14]:
+            words[band + 14] = magnitude
+        if follows:
+            gap = magnitude - words[band + 56]
+            words[band + 28] += gap ^ (gap >> 31)
+        words[band + 42] += sums[place + 1] >> halvings
+        words[band + 56] = magnitude
+        place += 2
+        band += 1
+    return largest >> 28
 
 
 class SpectralDetector(EnergyDetector):
@@ -25,11 +53,7 @@ class SpectralDetector(EnergyDetector):
     WORDS = EnergyDetector.WORDS + ("work", "frames")
 
     def __init__(self, settings: dict) -> None:
-        self.magnitudes = [0] * BANDS
-        self._peaks = [0] * BANDS
-        self._changes = [0] * BANDS
-        self._roughness = [0] * BANDS
-        self._previous = [0] * BANDS
+        self._statistics = make_words(_STATISTICS_WORDS)
         self._table = make_fft_table()
         self.work = make_words(WORK_WORDS)
         self.frames = make_words(FRAME_WORDS * (MAX_BLOCK_SAMPLES >> 8))
@@ -37,8 +61,7 @@ class SpectralDetector(EnergyDetector):
 
     def start_round(self) -> None:
         super().start_round()
-        self.frame_count = 0
-        self.halvings = 0
+        self._frame_count = self._halvings = 0
         self._halve(30)
 
     def measure(self, block: object, in_band: object, count: int) -> None:
@@ -52,37 +75,22 @@ class SpectralDetector(EnergyDetector):
     def absorb(self, count: int) -> None:
         super().absorb(count)
         for frame in range(count >> 8):
-            self._absorb_frame(frame * FRAME_WORDS)
-
-    def _absorb_frame(self, place: int) -> None:
-        frames, halvings, previous = self.frames, self.halvings, self._previous
-        magnitudes, peaks, changes = self.magnitudes, self._peaks, self._changes
-        roughness, follows = self._roughness, self.frame_count
-        largest = 0
-        for band in range(BANDS):
-            magnitude = frames[place] >> halvings
-            if follows:
-                changes[band] += abs(magnitude - previous[band])
-            previous[band] = magnitude
-            if magnitude > peaks[band]:
-                peaks[band] = magnitude
-            roughness[band] += frames[place + 1] >> halvings
-            magnitude += magnitudes[band]
-            magnitudes[band] = magnitude
-            largest |= magnitude
-            place += 2
-        self.frame_count += 1
-        if largest >= _NEARLY_FULL:  # a long, loud round would leave the small integers
-            self.halvings += 1
-            self._halve(1)
+            place = frame * FRAME_WORDS
+            if add_frame(self.frames, place, self._statistics, self._halvings, self._frame_count):
+                self._halvings += 1
+                self._halve(1)
+            self._frame_count += 1
 
     def _halve(self, times: int) -> None:
-        for band in range(BANDS):
-            self.magnitudes[band] >>= times
-            self._peaks[band] >>= times
-            self._changes[band] >>= times
-            self._roughness[band] >>= times
-            self._previous[band] >>= times
+        for index in range(_STATISTICS_WORDS):
+            self._statistics[index] >>= times
+
+    def mean_magnitudes(self) -> list[float]:
+        return self._bands(_TOTAL, self._frame_count)
+
+    def _bands(self, first: int, divisor: int) -> list[float]:
+        unit = (1 << self._halvings) / (divisor or 1)
+        return [word * unit for word in self._statistics[first : first + BANDS]]
 
     def features(self) -> list[float]:
         """Logarithms of each band's share, then of three ratios for each pair of bands.
@@ -90,16 +98,11 @@ class SpectralDetector(EnergyDetector):
         The ratios, each to the band's mean, are its peak (bursts), its change from frame to frame
         (flutter) and its change from bin to bin (tones).
         """
-        frames = self.frame_count or 1
-        means = [total / frames + 1 for total in self.magnitudes]
+        means = [mean + 1 for mean in self.mean_magnitudes()]
         whole = sum(means)
         features = [log(mean / whole + 0.001) for mean in means]
-        for totals, divisor in (
-            (self._peaks, 1),
-            (self._changes, frames),
-            (self._roughness, frames),
-        ):
-            for band in range(0, BANDS, 2):
-                low = totals[band] / divisor / means[band] + 0.02
-                features.append(log(low * (totals[band + 1] / divisor / means[band + 1] + 0.02)))
+        for first in (_PEAK, _CHANGE, _ROUGHNESS):
+            values = self._bands(first, 1 if first == _PEAK else self._frame_count)
+            ratios = [value / mean + 0.02 for value, mean in zip(values, means)]
+            features += [log(ratios[band] * ratios[band + 1]) for band in range(0, BANDS, 2)]
         return features

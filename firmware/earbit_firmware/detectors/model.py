@@ -14,9 +14,9 @@ FEATURE_STEPS = 24  # a feature is a byte: 128, plus this many for each standard
 
 
 @micropython.viper
-def square_distances(
+def square_distances(  # type: ignore[no-untyped-def]
     point: object, rows: object, weights: object, out: object, count: int, weighted: int
-):  # type: ignore[no-untyped-def]
+):
     """out[r] = sum((point - rows[r]) ** 2 * (weights[r] / 16) ** 2), over the 35 features.
 
     Unless `weighted`, the weights are all 16.

@@ -1,17 +1,38 @@
-"""The quarter-sphere SVM, online, after Shahid, Naqvi and Qaisar (2014)."""
+"""The quarter-sphere SVM, in fixed point so that a refit is too quick to cost a mote any audio."""
 
-from math import exp, sqrt
+from array import array
+from math import sqrt
 
-from earbit_firmware.detectors.attribute import Attribute
+from earbit_firmware.detectors.viper import micropython, ptr32
 
 _OUTSIDE_SHARE = 0.1  # nu
-_REFITS_PER_WINDOW = 8
-_MOST_BLOCKS = 9
-_WARM_UP_READINGS = 50
+_ONE = 4096  # a weighted coordinate has 12 fractional bits
+_FARTHEST = 1 << 28
 
 
-def median_of(values: list[float]) -> float:
-    return sorted(values)[len(values) // 2]
+@micropython.viper
+def sum_kernels(points: object, length: int, others: object, first: int, size: int) -> int:
+    """The sum of exp(-|point - other| ** 2), times 2**15; `other` starts at `first`."""
+    words = ptr32(points)
+    other = ptr32(others)
+    total = 0
+    while length:
+        length -= size
+        square = 0
+        index = 0
+        while index < size and square < 0x8000000:  # past 8, the kernel is as good as nothing
+            gap = words[length + index] - other[first + index]
+            gap = gap if gap > 0 else 0 - gap
+            square += gap * gap if gap < 0x4000 else 0x8000000
+            index += 1
+        if square < 0x8000000:
+            # exp(-x) is (1 - y + y * y / 2) ** 8 for y = x / 8, with 15 fractional bits.
+            square = (square + 0x800) >> 12
+            kernel = 0x8000 - square + ((square * square + 0x8000) >> 16)
+            for _ in range(3):
+                kernel = (kernel * kernel + 0x4000) >> 15
+            total += kernel
+    return total
 
 
 class Sphere:
@@ -23,6 +44,7 @@ class Sphere:
 
     def __init__(self, points: list, weights: list[float], nu: float = _OUTSIDE_SHARE) -> None:
         self.weights = weights
+        self.origin = points[0]
         self.points = self.weigh(points)
         means = sorted(self.mean_kernels(self.points))
         self._grand_mean = sum(means) / len(means)
@@ -34,142 +56,18 @@ class Sphere:
     def _from_centre(self, mean_kernel: float) -> float:
         return sqrt(max(0, 1 - 2 * mean_kernel + self._grand_mean))
 
-    def weigh(self, points: list) -> list:
-        return [[value * weight for value, weight in zip(p, self.weights)] for p in points]
+    def weigh(self, points: list) -> array:
+        """The points' coordinates in one row, measured from the origin and made non-negative."""
+        words = array("i")
+        for point in points:
+            for value, origin, weight in zip(point, self.origin, self.weights):
+                place = max(-_FARTHEST, min(_FARTHEST, (value - origin) * weight * _ONE))
+                words.append(round(place) + _FARTHEST)
+        return words
 
-    def mean_kernels(self, others: list) -> list[float]:
-        means = []
-        for other in others:
-            total = 0.0
-            for point in self.points:
-                square = 0.0
-                for index in range(len(point)):
-                    gap = point[index] - other[index]
-                    square += gap * gap
-                total += exp(-square)
-            means.append(total / len(self.points))
-        return means
-
-
-class Watcher:
-    """One array of sensors: its window of normal readings, and the spheres around them."""
-
-    SPHERE = Sphere
-
-    def __init__(self, options: dict, attributes: int, phase: int = 0) -> None:
-        self._window = options.get("window", 250)
-        self._patience = options.get("patience") or self._window
-        self._margin = options.get("margin", 2.5)
-        self._width = options.get("width")
-        self._by_attribute = options.get("method", "st") != "st" and attributes > 1
-        least = list(options.get("min_change", ())) + [0] * attributes
-        self._attributes = [Attribute(c / (self._margin or 1)) for c in least[:attributes]]
-        self._phase = phase  # arrays on one mote refit in different rounds
-        self._alarm = False
-        self._rows: list = []
-        self._rejected: list = []
-        self._overdue = self._due = self._peak = 0.0
-        self._learnt = 0
-        self.radii: list[float] = []  # temporal, then attribute; empty while learning
-
-    def deviations(self, reading: list[float]) -> list[float]:
-        return [a.deviation(value) for a, value in zip(self._attributes, reading)]
-
-    def is_outlier(self, reading: list[float], group_radii: list[float]) -> bool:
-        """Outside both its own sphere and the group's, by the margin. An alarm ends reluctantly."""
-        point = [value - a.drift for a, value in zip(self._attributes, reading)]
-        distances = [self._sphere.distance(point)]
-        if self._by_attribute:
-            distances.append(self._attribute_radius(self._rows[1 - len(reading) :] + [reading]))
-        slack = self._slack * (0.5 if self._alarm else 1)
-        return any(d > max(a, b) + slack for d, a, b in zip(distances, self.radii, group_radii))
-
-    def learn(self, reading: list[float], outlier: bool) -> None:
-        self._alarm = outlier
-        if outlier and self._margin:
-            self._reject(reading)
-            return
-        self._overdue = max(0, self._overdue - 0.25)
-        self._rows.append(reading)
-        if len(self._rows) > self._window:
-            self._rows.pop(0)
-        self._learnt += 1
-        if self.radii:
-            for attribute, value in zip(self._attributes, reading):
-                attribute.follow(value)
-            if (self._learnt + self._phase) % (len(self._rows) // _REFITS_PER_WINDOW + 1) == 0:
-                self._fit()
-        elif self._learnt >= min(self._window // 2, _WARM_UP_READINGS) + self._phase % 8:
-            self._fit()
-
-    def _reject(self, reading: list[float]) -> None:
-        """Outliers stay out of the window until they have lasted long enough to be the norm.
-
-        A small step is accepted much sooner than a large one.
-        """
-        if not self._overdue:
-            self._rejected, self._peak = [], 0.0
-        self._rejected = self._rejected[1 - self._window :] + [reading]
-        self._overdue += 1
-        size = max(a.size(value) for a, value in zip(self._attributes, reading))
-        if size > self._peak:  # it is still growing, so the wait starts again
-            self._peak = size * 1.1
-            self._due = min(self._patience, self._overdue + self._patience * max(0.05, size**2))
-        if self._overdue >= max(8, self._due):
-            self._rows = self._rejected[len(self._rejected) // 2 :]
-            self._overdue = 0
-            self._alarm = False
-            self._fit(moved=True)
-
-    def _fit(self, moved: bool = False) -> None:
-        rows, count = self._rows, len(self._attributes)
-        for attribute, values in zip(self._attributes, zip(*rows)):
-            attribute.fit(values, moved)
-        scales = [attribute.scale for attribute in self._attributes]
-        width = 4 * sqrt(count)  # the kernel's sigma, in units of the scales
-        if self._width:
-            scales = [sum(scales) / count] * count
-            width = self._width / scales[0]
-        self._weight = sqrt(0.5) / width
-        self._slack = sqrt(2 - 2 * exp(-((self._margin * self._weight) ** 2)))
-        self._sphere = self.SPHERE(rows, [self._weight / scale for scale in scales])
-        self.radii = [self._sphere.radius]
-        if self._by_attribute:
-            starts = range(0, max(1, len(rows) - count + 1), max(count, len(rows) // _MOST_BLOCKS))
-            self.radii.append(
-                median_of([self._attribute_radius(rows[s : s + count]) for s in starts])
-            )
-
-    def _attribute_radius(self, block: list) -> float:
-        """Each attribute's trace over a block is one point, so one that leaves the rest shows."""
-        traces = list(zip(*[self.deviations(row) for row in block]))
-        return self.SPHERE(traces, [self._weight] * len(block), 0).radius
-
-
-def judge_group(watchers: list[Watcher], readings: list) -> list[tuple]:
-    """(state, deviations) for each neighbour or array at one instant; a reading may be None.
-
-    An outlier that most of the group shares is an "event". Deviations come only with an alarm.
-    """
-    ready = [w for w, reading in zip(watchers, readings) if w.radii and reading is not None]
-    group_radii = [median_of(list(radii)) for radii in zip(*[w.radii for w in ready])]
-    verdicts: list[tuple] = []
-    outliers = 0
-    for watcher, reading in zip(watchers, readings):
-        if reading is None:
-            verdicts.append((None, None))
-            continue
-        outlier = bool(watcher.radii) and watcher.is_outlier(reading, group_radii)
-        outliers += outlier
-        quiet = "normal" if watcher.radii else "learning"
-        verdicts.append(("outlier", watcher.deviations(reading)) if outlier else (quiet, None))
-        watcher.learn(reading, outlier)
-    if outliers > max(1, len(ready) // 2):
-        return [("event", moves) if moves else (state, moves) for state, moves in verdicts]
-    return verdicts
-
-
-def moved_attributes(deviations: list[float]) -> list[int]:
-    """Those that moved three units or more, and at least the one that moved most."""
-    least = min(3, max(abs(deviation) for deviation in deviations))
-    return [index for index, deviation in enumerate(deviations) if abs(deviation) >= least]
+    def mean_kernels(self, others: array) -> list[float]:
+        size, length = len(self.weights), len(self.points)
+        return [
+            sum_kernels(self.points, length, others, first, size) * size / length / 32768
+            for first in range(0, len(others), size)
+        ]

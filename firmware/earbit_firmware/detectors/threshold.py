@@ -19,7 +19,7 @@ _EMPTY = 0x3FFFFFFF  # sorts after every level
 _SOURCE_MS = 8_000  # the span over which a rise is judged
 _HELD_SPANS = 4
 # The rise in mean power that makes a source follows the background's own spread, within these.
-_LEAST_RISE_DB = 1.5
+_LEAST_RISE_DB = 0.5
 _MOST_RISE_DB = 5
 _CALM_MS = 60_000  # an episode of sources ends after this long without one
 _PATIENCE_MS_PER_DB = 120_000  # an episode becomes background after this long per dB of rise
@@ -43,7 +43,7 @@ class Threshold:
         self._sorted = [_EMPTY] * size
         self._next = self._count = 0
         self._stretch = 1.0
-        self._mean_power = self._source_rise_db = 0.0
+        self._mean_power = self._source_rise_db = self._often_db = 0.0
         self._held: list[float] = []  # powers
         self._span = min(32, max(3, _SOURCE_MS // round_ms))
         self._after_source = False
@@ -61,12 +61,14 @@ class Threshold:
             return
         held, span = self._held, self._span
         held.append(exp(level_db / DB_PER_LOG))
-        rise_db = DB_PER_LOG * log(sum(held[-span:]) / min(span, len(held)) / self._mean_power)
-        is_source = rise_db > self._source_rise_db and len(held) >= span
+        mean_db = DB_PER_LOG * log(sum(held[-span:]) / min(span, len(held)))
+        rise_db = mean_db - DB_PER_LOG * log(self._mean_power)
+        unusual = rise_db > self._source_rise_db and mean_db > self._often_db
+        is_source = unusual and len(held) >= span
         if is_source:
             self._after_source = True
             self._held = held[1 - span :]
-        elif rise_db > self._source_rise_db:
+        elif unusual:
             pass  # too soon to tell a source from a gust
         elif level_db <= self.floor_db:
             self._release(len(held))
@@ -135,5 +137,6 @@ class Threshold:
         tail_db = max(scale_db, self._least_scale_db) * reach * self._stretch
         self.threshold_db = self._fitted_db = knee / 1000 + tail_db
         self.floor_db = ordered[count // 2] / 1000
+        self._often_db = ordered[count * 19 // 20 - 1] / 1000  # what comes this often is no source
         spread_db = (ordered[count * 9 // 10] - ordered[count // 10]) / 1000
         self._source_rise_db = min(_MOST_RISE_DB, max(_LEAST_RISE_DB, 3 * spread_db))

@@ -4,7 +4,7 @@ from math import isfinite
 
 from earbit_firmware.detectors.energy import power_to_db
 from earbit_firmware.detectors.features import SpectralDetector
-from earbit_firmware.detectors.sphere import Watcher, judge_group, moved_attributes
+from earbit_firmware.detectors.watcher import Watcher, judge_group, moved_attributes
 from earbit_protocol.frames import FAULT_LEARNING, FAULT_SENSOR
 
 SOUND_ATTRIBUTES = ("60-400 Hz", "400-1600 Hz", "1600-4000 Hz", "4000-8000 Hz")
@@ -19,8 +19,6 @@ class QuarterSphereDetector(SpectralDetector):
     That is a list of numbers, or one such list for each array of sensors (SensGru). With several
     arrays, the mote fires if most agree, and reports a sensor fault if few do.
     """
-
-    WATCHER = Watcher
 
     def __init__(self, settings: dict) -> None:
         super().__init__(settings)
@@ -68,8 +66,8 @@ class QuarterSphereDetector(SpectralDetector):
         """Only a rise is a source. The energy test keeps the floor, and serves the ladder."""
         loud = super().judge(offset_db)
         self.faults = 0
-        unit = (1 << self.halvings) / (self.frame_count or 1)
-        levels = [power_to_db((sum(self.magnitudes[a:b]) * unit) ** 2) for a, b in _BAND_GROUPS]
+        magnitudes = self.mean_magnitudes()
+        levels = [power_to_db(sum(magnitudes[low:high]) ** 2) for low, high in _BAND_GROUPS]
         deviations = self._vote([levels])
         if deviations is None:
             return None
@@ -82,7 +80,7 @@ class QuarterSphereDetector(SpectralDetector):
             self._attributes = max([len(reading) for reading in readings if reading] + [0])
             if self._attributes:
                 self._watchers = [
-                    self.WATCHER(self._options, self._attributes, index)
+                    Watcher(self._options, self._attributes, index)
                     for index in range(len(readings))
                 ]
         readings = [r if r and len(r) == self._attributes else None for r in readings]

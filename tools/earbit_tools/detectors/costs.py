@@ -16,12 +16,12 @@ INSTRUCTIONS_PER_BYTECODE = 100  # assumed, and meant to be high: it includes co
 NRF_MHZ = 64
 _MHZ = {"armv7emsp": NRF_MHZ, "rv32imc": 160, "xtensawin": 160}  # as MicroPython sets them
 
-# As `earbit bench detectors` counts them on the Cortex-M4. A test holds the two together.
-_FEATURE_INSTRUCTIONS_PER_S = 11.8e6
-_FEATURE_BYTECODES_PER_S = 90_000
-_INSTRUCTIONS_PER_TABLE_BYTE = 58
+# As `earbit study detector-costs` counts them on the Cortex-M4. A test holds the two together.
+_FEATURE_INSTRUCTIONS_PER_S = 11.92e6
+_FEATURE_BYTECODES_PER_S = 23_000
+_INSTRUCTIONS_PER_TABLE_BYTE = 54
 _BYTECODES_PER_PROTOTYPE = {"svm": 22, "knn": 55, "gmm": 45}
-_FEATURE_HEAP_BYTES = 9_000
+_FEATURE_HEAP_BYTES = 14_000
 
 
 def instructions_per_second(model: SoundModel) -> float:

@@ -1,22 +1,22 @@
-"""The firmware's quarter sphere, with its two loops over the window given to numpy."""
+"""The firmware's quarter sphere, with its fixed-point kernel given to numpy, for long windows."""
 
 from typing import Any
 
 import numpy as np
 
-from earbit_firmware.detectors.sphere import Sphere, Watcher
+from earbit_firmware.detectors.sphere import Sphere
+from earbit_firmware.detectors.watcher import Watcher
 
 
 class FastSphere(Sphere):
     def weigh(self, points: list) -> Any:
-        return np.array(points) * self.weights
+        return np.subtract(points, self.origin) * self.weights
 
     def mean_kernels(self, others: Any) -> list[float]:
         if len(others) == 1:
             gaps = self.points - others
             return [float(np.exp(-np.einsum("ij,ij->i", gaps, gaps)).sum()) / len(gaps)]
-        # Measured from one of the points, so that large readings lose no precision to squaring.
-        points, others = self.points - self.points[0], others - self.points[0]
+        points: Any = self.points
         exponents = 2 * others @ points.T
         exponents -= np.einsum("ij,ij->i", points, points)
         exponents -= np.einsum("ij,ij->i", others, others)[:, None]

@@ -9,7 +9,6 @@ from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.classifier import ClassifierDetector
 from earbit_firmware.detectors.unusual import SOUND_ATTRIBUTES, QuarterSphereDetector
 from earbit_protocol.frames import FAULT_CLIPPING, FAULT_LEARNING, FAULT_SILENT
-from earbit_tools.detectors.fast_sphere import FastWatcher
 from earbit_tools.detectors.lanes import feed_rounds
 
 _FAULT_NAMES = {FAULT_SILENT: "silent", FAULT_CLIPPING: "clipping", FAULT_LEARNING: "learning"}
@@ -21,8 +20,6 @@ def listen(sound: Iterable[Samples], settings: dict[str, Any]) -> Iterator[dict[
         detector = make_detector(settings)
     except ValueError as error:
         raise InputError(str(error)) from error
-    if isinstance(detector, QuarterSphereDetector):
-        detector.WATCHER = FastWatcher
     for number, _ in enumerate(feed_rounds(detector, sound)):
         bit = detector.decide()
         fault = next((name for flag, name in _FAULT_NAMES.items() if detector.faults & flag), None)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from earbit.errors import InputError
 from earbit.files.columns import Column, Table
 from earbit.files.table import read_table
-from earbit_firmware.detectors.sphere import judge_group, moved_attributes
+from earbit_firmware.detectors.watcher import judge_group, moved_attributes
 from earbit_tools.detectors.fast_sphere import FastWatcher
 
 MAX_ATTRIBUTES = 64
@@ -103,7 +103,7 @@ def find_anomalies(readings: Readings, options: dict[str, Any]) -> Iterator[dict
     watchers: dict[object, Any] = defaultdict(
         lambda: FastWatcher(options, len(readings.attributes))
     )
-    complete = np.isfinite(readings.values).all(axis=1).tolist()
+    complete: Any = np.isfinite(readings.values).all(axis=1).tolist()
     verdicts: list[tuple] = [()] * len(complete)
     for _, rows in sorted(meetings.items()):
         members = [watchers[groups[row], motes[row], arrays[row]] for row in rows]

@@ -1,0 +1,106 @@
+"""The viper kernels as Cortex-M4 and RV32 machine code."""
+
+import numpy as np
+import pytest
+
+from earbit.errors import EarbitError
+from earbit_firmware.detectors import make_detector
+from earbit_firmware.detectors.features import SpectralDetector
+from earbit_firmware.detectors.model import SoundModel
+from earbit_firmware.detectors.spectrum import BAND_ENDS
+from earbit_firmware.detectors.sphere import Sphere
+from earbit_firmware.detectors.viper import make_words, micropython, ptr32
+from earbit_hil.instructions import CPUS, BoardFunction
+from earbit_tools.detectors import costs
+from earbit_tools.study.detector_costs import count_work, on_board, typical_model
+from support.sound import extreme_blocks
+
+each_cpu = pytest.mark.parametrize("cpu", CPUS)
+
+
+@micropython.viper
+def store_square(out: object, index: int, value: int) -> int:
+    words = ptr32(out)
+    words[index] = value * value
+    return value * value
+
+
+@each_cpu
+def test_the_harness_wraps_as_a_board_does_and_notices_an_overrun(cpu):
+    function, out = BoardFunction(store_square, cpu), make_words(1)
+    assert function(out, 0, 50_000) == out[0] == 50_000**2 - 2**32
+    with pytest.raises(EarbitError, match="past the end"):
+        function(out, 1, 3)
+
+
+@each_cpu
+def test_energy_is_exact_at_full_scale_and_with_a_large_offset(cpu):
+    with on_board(cpu):
+        for block in extreme_blocks(1600):
+            detector = make_detector({})
+            detector.feed(bytearray(block))
+            total, low, high = detector.sums
+            assert total - 2**26 == block.sum(dtype=int)
+            assert low + (high << 16) == (block.astype(int) ** 2).sum()
+
+
+def measurements(detector):
+    words = []
+    for block in extreme_blocks():
+        detector.feed(bytearray(block))
+        words.append([list(getattr(detector, name)) for name in detector.WORDS])
+    return words
+
+
+@each_cpu
+@pytest.mark.parametrize("band", [(0, 0), (20, 7000), (7000, 0), (0, 20)])
+def test_filter_and_segments_give_what_unbounded_integers_give(cpu, band):
+    settings = {"detector": "segments", "band_low_hz": band[0], "band_high_hz": band[1]}
+    expected = measurements(make_detector(settings))
+    with on_board(cpu):
+        assert measurements(make_detector(settings)) == expected
+
+
+@each_cpu
+def test_the_spectrum_matches_numpy(cpu):
+    reference, detector = SpectralDetector({}), SpectralDetector({})
+    expected = measurements(reference)
+    with on_board(cpu):
+        assert measurements(detector) == expected
+    assert detector.features() == reference.features()
+    for block, words in zip(extreme_blocks(), expected, strict=True):
+        spectrum = np.abs(np.fft.rfft((block - block.mean().round()) * np.hanning(257)[:256]))
+        bands = np.add.reduceat(spectrum[:128], [1, *BAND_ENDS[:-1]]) / 4
+        floor = 1 + 0.01 * block.std() + 0.05 * np.ptp(block.astype(int))
+        assert words[-1][:28:2] == pytest.approx(bands, rel=0.08, abs=floor)
+
+
+@each_cpu
+def test_the_sphere_is_the_same_on_a_board(cpu):
+    points = (np.random.default_rng(0).normal(size=(20, 3)) ** 9).tolist()
+    expected = Sphere(points, [1, 1, 1e6])
+    with on_board(cpu):
+        sphere = Sphere(points, [1, 1, 1e6])
+        answers = sphere.radius, sphere.distance([-1e9, 1e9, 0])
+    assert answers == (expected.radius, expected.distance([-1e9, 1e9, 0]))
+
+
+def test_the_audio_kernel_takes_at_most_50_instructions_a_sample():
+    instructions, _ = count_work({}, "cortex-m4")
+    assert 20 < instructions / 16000 <= 50
+
+
+@pytest.mark.parametrize("method", ["svm", "knn", "gmm"])
+def test_a_model_answers_alike_on_a_board_and_costs_what_train_says(tmp_path, method):
+    data = typical_model(method)
+    model, extreme = SoundModel(data), [99.0, -99.0] * 17 + [0.0]
+    expected = model.probabilities(extreme)
+    for cpu in CPUS:
+        with on_board(cpu):
+            assert model.probabilities(extreme) == expected
+    (tmp_path / "model").write_bytes(data)
+    settings = {"detector": "classifier", "options": {"model": str(tmp_path / "model")}}
+    instructions, bytecodes = count_work(settings, "cortex-m4", blocks=2)
+    counted = instructions + bytecodes * costs.INSTRUCTIONS_PER_BYTECODE
+    assert costs.instructions_per_second(model) == pytest.approx(counted, rel=0.07)
+    assert costs.cpu_percent(counted, 64) <= 50

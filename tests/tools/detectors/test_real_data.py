@@ -1,0 +1,91 @@
+"""The detectors on public recordings. `pytest -rP` prints the figures of docs/detectors.md."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from earbit.audio import read_audio
+from earbit_firmware.detectors.model import SoundModel
+from earbit_tools.detectors.classifying import classify
+from earbit_tools.detectors.examples import read_index
+from earbit_tools.detectors.listening import listen
+from earbit_tools.detectors.training import prepare, train
+from support.sound import RATE, bits, samples, write_wav
+
+
+@pytest.fixture(scope="module")
+def ambient(shared_data):
+    return {path.stem: read_audio(path) for path in sorted(shared_data.glob("ambient/*.wav"))}
+
+
+def test_false_alarms_on_real_backgrounds(ambient):
+    rates = [np.nanmean(bits(x, round_ms=250, false_alarm_rate=0.05)) for x in ambient.values()]
+    print(f"median {np.median(rates):.3f}, mean {np.mean(rates):.3f}, worst {max(rates):.3f}")
+    assert np.median(rates) <= 0.075
+    assert np.mean(rates) <= 0.1
+
+
+def test_a_chainsaw_10_db_up_still_fires_in_its_fifth_minute(shared_data, ambient):
+    saw = read_audio(shared_data / "esc10/chainsaw/1-47250-A.flac").astype(np.float32)
+    shares = []
+    for background in ambient.values():
+        wave = np.resize(background, 330 * RATE).astype(np.float32)
+        wave[30 * RATE :] += np.resize(saw * (10**0.5 * background.std() / saw.std()), 300 * RATE)
+        shares.append(np.mean(bits(wave / 2, round_ms=250, false_alarm_rate=0.05)[-240:] == 1))
+    print(dict(zip(ambient, np.round(shares, 2).tolist(), strict=True)))
+    assert min(shares) >= 0.9
+
+
+def first_shots(shared_data):
+    for path in sorted(shared_data.glob("shotspotter-pittsburgh/audio/*.wav")):
+        sound = read_audio(path)[: 10 * RATE].astype(float)
+        powers = sound.reshape(-1, 160).var(axis=1)
+        start = max(0, np.argmax(powers > powers.max() / 10) - 1) * 160
+        yield (sound - sound.mean())[start : start + 6400]
+
+
+def test_segments_catch_twice_as_many_faint_shots(shared_data, ambient):
+    """Every fourth round has a shot with a tenth of the energy that the background has in it."""
+    shots, rng = list(first_shots(shared_data)), np.random.default_rng(0)
+    excess = {"energy": [], "segments": []}
+    for background in ambient.values():
+        wave = np.resize(background, (110, RATE)).astype(float)
+        for row in wave[10::4]:
+            shot = shots[rng.integers(len(shots))]
+            gain = np.sqrt(0.1 * background.var() * RATE / (shot @ shot))
+            row[rng.integers(RATE - len(shot)) :][: len(shot)] += gain * shot
+        for name, found in excess.items():
+            rounds = list(listen([samples(wave.ravel())], {"detector": name}))[10:]
+            found.append([r["level_db"] - r["threshold_db"] for r in rounds])
+    caught = {}
+    for name, found in excess.items():  # thresholds set so that 5% of the other rounds fire
+        others = np.delete(found, np.s_[::4], axis=1)
+        caught[name] = np.mean(np.array(found)[:, ::4] > np.quantile(others, 0.95, axis=1)[:, None])
+    print({name: f"{share:.3f}" for name, share in caught.items()})
+    assert caught["segments"] >= 2 * caught["energy"]
+
+
+def test_the_svm_holds_up_on_an_unseen_fold_20_db_down(shared_data, tmp_path):
+    clips = read_index(shared_data / "esc10/index.csv")
+    examples, _ = prepare([clip for clip in clips if clip.fold != "4"], 1000)
+    model = SoundModel(train(examples, "svm", 192, 1000, []).model)
+    unseen = [clip for clip in clips if clip.fold == "4"]
+    for gain in (1, 0.1):
+        files = [write_wav(tmp_path / c.path.name, gain * read_audio(c.path)) for c in unseen]
+        labels = [record["label"] for record in classify(model, files)]
+        right = np.mean([label == clip.label for label, clip in zip(labels, unseen, strict=True)])
+        print(f"gain {gain}: {right:.3f}")
+        assert right >= 0.78
+
+
+def test_telosb_events_are_flagged(cli, shared_data):
+    path = shared_data / "suthaharan-wsn/singlehop.csv"
+    arguments = "--attributes", "humidity,temperature", "--mote-column", "mote_id"
+    lines = cli("anomalies", path, *arguments, "--format", "jsonl").stdout.splitlines()
+    flagged = np.isin([json.loads(line)["state"] for line in lines], ["outlier", "event"])
+    events = pd.read_csv(path).label == 1
+    print(f"found {flagged[events].mean():.4f}, false positives {flagged[~events].mean():.4f}")
+    assert flagged[events].mean() >= 0.98
+    assert flagged[~events].mean() <= 0.005
