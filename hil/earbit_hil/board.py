@@ -51,6 +51,7 @@ class Board:
             gc_pause_us=2000,
             adc_uv=1_900_000,
             usb=True,
+            shielded=False,
         )
 
     @property
@@ -120,6 +121,11 @@ class Board:
     def set_usb(self, plugged: bool) -> None:
         """Plug or unplug the USB cable of an nRF board that also has a battery."""
         self._supervisor.change(usb=plugged)
+
+    def set_shielded(self, shielded: bool) -> None:
+        """Cut the board off from the air. It then waits for no other board, and runs faster."""
+        self._supervisor.radio.shielded = shielded
+        self._supervisor.change(shielded=shielded)
 
     def heap_bytes(self) -> int:
         """The heap in use after a collection. It includes the models, at 64-bit sizes."""

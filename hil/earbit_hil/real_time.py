@@ -13,11 +13,14 @@ from earbit_hil.timeline import MICROSECONDS
 
 # Events this near are not slept for. It is also the least time between two looks at the ptys.
 _GRAIN_US = 1000
+# A host that has fallen behind catches up by letting boards run this far out of order.
+_MOST_LEEWAY_US = 25_000
 
 
 class RealTime:
     def __init__(self, scheduler: Scheduler, ports: list[SerialPort], step_us: int) -> None:
         self.worst_lag_s = 0.0  # how far the host has fallen behind the wall clock
+        self.leeway_us = 0
         self.failure: BaseException | None = None
         self.ended = threading.Event()
         self._scheduler = scheduler
@@ -32,6 +35,7 @@ class RealTime:
 
     def __enter__(self) -> Self:
         self._anchor()
+        self._watch_ptys()
         self._thread.start()
         return self
 
@@ -53,12 +57,28 @@ class RealTime:
                 yield
             finally:
                 self._paused = False
-                self._anchor(self._scheduler.horizon_us - before_us)
+                if self._scheduler.horizon_us != before_us:  # a mere pause is caught up afterwards
+                    self._anchor()
+                self._watch_ptys()
 
-    def _anchor(self, skipped_us: int | None = None) -> None:
-        """Tie world time to the wall clock. A mere pause is caught up, to keep clocks in step."""
-        if skipped_us is None or skipped_us:
-            self._origin_us = time.monotonic_ns() // 1000 - self._scheduler.horizon_us
+    def wait_until(self, time_us: int) -> bool:
+        wall_us = self._wall_us()
+        self.worst_lag_s = max(self.worst_lag_s, (wall_us - time_us) / MICROSECONDS)
+        early_us = time_us - wall_us
+        self.leeway_us = min(_MOST_LEEWAY_US, max(0, -early_us // 2))
+        if early_us < _GRAIN_US and 0 <= wall_us - self._polled_us < _GRAIN_US:
+            return True
+        ready = self._selector.select(max(0, early_us // _GRAIN_US * _GRAIN_US) / MICROSECONDS)
+        self._polled_us = self._wall_us()
+        for key, _ in ready:
+            port = key.data
+            self._scheduler.timeline.at(min(time_us, self._polled_us), port.write, port.pty.read())
+        return not ready
+
+    def _anchor(self) -> None:
+        self._origin_us = time.monotonic_ns() // 1000 - self._scheduler.horizon_us
+
+    def _watch_ptys(self) -> None:
         self._selector = selectors.PollSelector()
         for port in self._ports:
             if port.pty:
@@ -73,23 +93,10 @@ class RealTime:
                 with self._turnstile:
                     self._stepping.acquire()
                 try:
-                    self._scheduler.step(self._scheduler.horizon_us + self._step_us, self._pace)
+                    self._scheduler.step(self._scheduler.horizon_us + self._step_us, self)
                 finally:
                     self._stepping.release()
         except BaseException as error:  # noqa: BLE001 - raised again in the owner's thread
             self.failure = error
         finally:
             self.ended.set()
-
-    def _pace(self, due_us: int) -> bool:
-        wall_us = self._wall_us()
-        self.worst_lag_s = max(self.worst_lag_s, (wall_us - due_us) / MICROSECONDS)
-        early_us = due_us - wall_us
-        if early_us < _GRAIN_US and 0 <= wall_us - self._polled_us < _GRAIN_US:
-            return True
-        ready = self._selector.select(max(0, early_us // _GRAIN_US * _GRAIN_US) / MICROSECONDS)
-        self._polled_us = self._wall_us()
-        for key, _ in ready:
-            port = key.data
-            self._scheduler.timeline.at(min(due_us, self._polled_us), port.write, port.pty.read())
-        return not ready

@@ -6,7 +6,6 @@ Waiting boards and events are then served strictly by time, so a run depends on 
 """
 
 import heapq
-from collections.abc import Callable
 from itertools import count
 from typing import Protocol
 
@@ -21,8 +20,16 @@ class Runner(Protocol):
         """Take what it sends, until it stops."""
 
     def resume(self, known_until_us: int, next_runner_us: int) -> None:
-        """Go on from a wait, and collect. No event comes until the first time, and no other
-        runner acts before the second."""
+        """Go on from a wait. No event comes until the first time, and no other runner acts
+        before the second."""
+
+
+class Pacer(Protocol):
+    # Boards that wake within this time of one another may run side by side, out of strict order.
+    leeway_us: int
+
+    def wait_until(self, time_us: int) -> bool:
+        """Sleep until this world time. False means that it woke early, and added an event."""
 
 
 class Scheduler:
@@ -41,31 +48,33 @@ class Scheduler:
     def forget(self, runner: Runner) -> None:
         self._tickets.pop(runner, None)
 
-    def step(self, horizon_us: int, pace: Callable[[int], bool] | None = None) -> None:
-        """Advance to `horizon_us`.
-
-        In real time, `pace(t)` sleeps until world time t. It returns False if it woke early, having
-        added an event.
-        """
+    def step(self, horizon_us: int, pacer: Pacer | None = None) -> None:
+        """Advance to `horizon_us`: as fast as possible, or at the pacer's pace."""
         timeline = self.timeline
         start_us, self.horizon_us = self.horizon_us, horizon_us
         for runner in self.runners:
             runner.begin_step(start_us, horizon_us)
-        for runner in self.runners:
-            runner.collect()
+        running, collect_by_us = list(self.runners), -1
         while True:
             event_us, wake_us = timeline.next_us(), self._next_wake_us()
             due_us = min(event_us, wake_us)
-            if pace and not pace(min(due_us, horizon_us)):
+            if running and due_us > collect_by_us:
+                for runner in running:
+                    runner.collect()
+                running.clear()
+            elif pacer and not pacer.wait_until(min(due_us, horizon_us)):
                 continue
-            if due_us > horizon_us:
+            elif due_us > horizon_us:
                 break
-            if event_us <= wake_us:
+            elif event_us <= wake_us:
                 timeline.run_next()
             else:
                 timeline.now_us, _, runner = heapq.heappop(self._waits)
                 self.forget(runner)
                 runner.resume(min(event_us - 1, horizon_us), self._next_wake_us())
+                if not running:
+                    collect_by_us = min(horizon_us, wake_us + (pacer.leeway_us if pacer else 0)) - 1
+                running.append(runner)
         timeline.now_us = horizon_us
 
     def _next_wake_us(self) -> int:

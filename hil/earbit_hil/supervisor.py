@@ -117,7 +117,6 @@ class Supervisor:
         if self.serial.pty:
             known_until_us = self._timeline.now_us  # a byte can come at any time
         self._go(min(known_until_us, next_runner_us + self._slack_us))
-        self.collect()
 
     def collect(self) -> None:
         while self.state is State.RUNNING and self._process:

@@ -1,5 +1,6 @@
 """What a board's radio hardware does unaided: Wi-Fi's carrier sense and BLE's controller."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 
@@ -25,6 +26,7 @@ class Transceiver:
         self.position = position
         self.address = address
         self.transmit_us = 0
+        self.shielded = False
         self._air = air
         self._timeline = air.timeline
         self._post = post
@@ -55,7 +57,7 @@ class Transceiver:
         self._register()
 
     def is_tuned_to(self, frame: Frame) -> bool:
-        if frame.destination not in (BROADCAST, self.address):
+        if self.shielded or frame.destination not in (BROADCAST, self.address):
             return False
         if self._scan and frame.radio == BLE:
             interval_us, window_us, since_us = self._scan
@@ -99,6 +101,8 @@ class Transceiver:
     def _transmit(self, frame: Frame, done: Callable[[Frame], None] | None = None) -> None:
         self._sending = frame
         self.transmit_us += frame.airtime_us
+        if self.shielded:
+            frame.power_dbm = -math.inf
         self._air.transmit(frame, done)
 
     def _send(self, message: Message) -> None:

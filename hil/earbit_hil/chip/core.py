@@ -99,6 +99,10 @@ class Core:
         if self.now > self._known:
             self._block(wire.WAIT, self.now, slack_us, 0)
 
+    def catch_up_on_frames(self, slack_us: int = 0) -> None:
+        if not self.conditions["shielded"]:
+            self.catch_up(slack_us)
+
     def post(self, kind: int, a: int = 0, b: int = 0, c: int = 0, payload: bytes = b"") -> None:
         self.post_at(self.now, kind, a, b, c, payload)
 

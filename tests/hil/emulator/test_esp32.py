@@ -224,3 +224,12 @@ def test_a_stalled_scan_is_mended_by_restarting_it(world):
     world.every(0.011, lambda: world.air.inject(b"abc", BLE))
     assert value(board, "time.sleep(1); print(len(heard))") == 0
     assert value(board, "ble.gap_scan(0, 30000, 30000); time.sleep(1); print(len(heard))") > 50
+
+
+def test_a_shielded_board_neither_hears_nor_is_heard(world):
+    inside, outside = with_radio(world), with_radio(world, (5, 0))
+    for shielded, heard in (True, 0), (False, 1):
+        inside.set_shielded(shielded)
+        for board in inside, outside:
+            board.execute("now.send(ALL, b'x')")
+        assert [value(board, "print(now.stats()[3])") for board in (inside, outside)] == [heard] * 2

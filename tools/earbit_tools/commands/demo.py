@@ -32,9 +32,9 @@ _COLUMNS = ["round", "fired", "detected", "x", "y", "radius_m", "error_m"]
 @click.option(
     "--snr-db",
     type=click.FloatRange(-40, 60),
-    default=7.0,
+    default=10.0,
     show_default=True,
-    help="How far the source is above the background, one mote spacing away.",
+    help="The source's level over the background's loud seconds, one mote spacing away.",
 )
 @click.option(
     "--board",

@@ -56,9 +56,9 @@ class Live:
         self._scene = scene
         self._watcher = Watcher(scene, site.settings.motes.round_s)
         outputs = partial(open_outputs, web=web, truth=self._watcher.truth)
-        self._daemon = Daemon(
-            site, [str(scene.gateway.serial.open_pty(port))], [self._watcher], outputs
-        )
+        ports = [str(scene.gateway.serial.open_pty(port))]
+        # On the world's clock, a host that cannot keep up is slow and not wrong.
+        self._daemon = Daemon(site, ports, [self._watcher], outputs, lambda: scene.world.now_s)
         self._thread = threading.Thread(target=self._run_daemon, name="daemon")
         self._failure: BaseException | None = None
         self._truth_path = site.path / TRUTH_FILE
@@ -84,7 +84,7 @@ class Live:
             text += f" Their median error was {statistics.median(self.errors_m):.1f} m,"
             text += f" with motes {self._scene.spacing_m:.0f} m apart."
         if self.worst_lag_s > 1:
-            text += f" The emulator fell {self.worst_lag_s:.0f} s behind: try fewer --motes."
+            text += f" The emulator fell {self.worst_lag_s:.0f} s behind real time; this host is too busy."
         return text
 
     def _run_daemon(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from earbit.site import Site
 from earbit_hil.air import Position
+from earbit_hil.chip.wire import SAMPLE_RATE
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source, loss_db
 from earbit_hil.models import find_model
@@ -19,8 +20,8 @@ _SPACING_M = 50.0
 _WIDEST_M = {"esp32": 400, "nrf": 120}
 _BACKGROUND_DB = 50.0
 _SPACINGS_PER_S = 0.1
-_BOOT_S = 2.0
-_LEARNING_S = 11.0
+# After 45 s or so without an answer, a mote tries to join only now and then.
+_LEARNING_S = 34.0
 
 
 def make_site(path: Path, motes: int, board: str, method_choices: dict[str, Any]) -> Site:
@@ -33,10 +34,18 @@ def make_site(path: Path, motes: int, board: str, method_choices: dict[str, Any]
     return grid_site(path, motes, spacing_m, {"locate": locate})
 
 
+def _swell_db(background: Wave) -> float:
+    """How far the loudest 2% of seconds, which set a mote's threshold, are above the mean."""
+    seconds = np.array_split(background, max(1, len(background) // SAMPLE_RATE))
+    powers = [np.mean(np.square(second)) for second in seconds]
+    return 10 * math.log10(max(1.0, np.percentile(powers, 98) / np.mean(powers)))
+
+
 class Scene:
     def __init__(self, world: World, site: Site, board: str, background: Wave, seed: int) -> None:
         self.world = world
         world.sound.set_background(background, _BACKGROUND_DB)
+        self._swell_db = _swell_db(background)
         self.deployment = Deployment(world, site, board)
         self.gateway = self.deployment.gateways[0]
         positions = site.roster.positions
@@ -47,14 +56,17 @@ class Scene:
 
     def learn(self) -> None:
         """Let the motes, which start with nothing learnt, hear the background in virtual time."""
-        self.gateway.power_off()  # nobody would answer it yet
+        step_s, self.world.step_s = self.world.step_s, 1.0
+        for board in self.world.boards:
+            board.set_shielded(True)  # there is no daemon to answer them yet
         self.world.run(_LEARNING_S)
-        self.gateway.power_on()
-        self.world.run(_BOOT_S)
+        for board in self.world.boards:
+            board.set_shielded(False)
+        self.world.step_s = step_s
 
     def start_source(self, sound: Wave, snr_db: float) -> None:
-        """`snr_db` is its level over the background at one mote spacing."""
-        level_db = _BACKGROUND_DB + snr_db + loss_db(self.spacing_m)
+        """`snr_db` is its level, one mote spacing away, over the background's loud seconds."""
+        level_db = _BACKGROUND_DB + self._swell_db + snr_db + loss_db(self.spacing_m)
         self.world.sound.add(Source(sound, self.source_at, level_db, start_s=self.world.now_s))
 
     def source_at(self, time_s: float) -> Position:

@@ -62,7 +62,7 @@ class ESPNow:
             self._capacity = self._settings["rxbuf"] & 0xFFFF
             self._active_since = self._core.now
         elif on is not None and not on:
-            self._core.catch_up()
+            self._core.catch_up_on_frames()
             self._capacity = self._used = 0
             self._queue.clear()
             self._peers.clear()
@@ -99,17 +99,19 @@ class ESPNow:
             self._await_answers()
         failed = self._failed
         self._check_sendable(mac, data)
-        settings = self._wifi.settings
-        payload = b"\x00" + mac + data
-        core.post(wire.SEND, wire.ESPNOW, settings["channel"], int(settings["txpower"]), payload)
         self._sent += 1
+        if core.conditions["shielded"]:
+            self._answered += 1
+        else:
+            channel, power_dbm = self._wifi.settings["channel"], int(self._wifi.settings["txpower"])
+            core.post(wire.SEND, wire.ESPNOW, channel, power_dbm, b"\x00" + mac + data)
         if sync:
             self._await_answers()
         return not sync or self._failed == failed
 
     def stats(self) -> "tuple[int, int, int, int, int]":
         self._core.call()
-        self._core.catch_up()
+        self._core.catch_up_on_frames()
         return self._sent, self._answered, self._failed, self._received, self._dropped
 
     def any(self) -> bool:
@@ -117,7 +119,7 @@ class ESPNow:
         return bool(self.ready() & POLLIN)
 
     def ready(self) -> int:
-        self._core.catch_up()
+        self._core.catch_up_on_frames()
         return (POLLIN if self._queue else 0) | (POLLOUT if self._answered == self._sent else 0)
 
     def recvinto(self, result: "list[Any]", timeout_ms: "int | None" = None) -> int:
@@ -125,7 +127,7 @@ class ESPNow:
         self._enter()
         buffer = result[1]
         room = _resize(buffer, -1)
-        core.catch_up()
+        core.catch_up_on_frames()
         if timeout_ms is None:
             timeout_ms = self._settings["timeout_ms"]
         deadline = self._ticks.after_ms(timeout_ms) if timeout_ms else 0

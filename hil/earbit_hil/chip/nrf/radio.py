@@ -64,7 +64,7 @@ class Radio(Peripheral):
 
     def read(self, offset: int) -> int:
         if self.registers[_STATE] == _RX:
-            self.core.catch_up(_POLL_SLACK_US)
+            self.core.catch_up_on_frames(_POLL_SLACK_US)
         return self.registers[offset]
 
     def write(self, offset: int, value: int) -> None:
