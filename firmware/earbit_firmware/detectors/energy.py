@@ -37,8 +37,11 @@ class EnergyDetector:
         self.round_ms = settings.get("round_ms", 1000)
         self.margin_db = settings.get("margin_db", 0)
         self.rate = settings.get("false_alarm_rate", 0.01)
+        self.learning_ms = settings.get("learning_ms", 10_000)
         white_spread_db = DB_PER_LOG / sqrt(self.band.width_hz * self.round_ms / 1000)
-        self.threshold = Threshold(self.rate * self.RATE_SHARE, self.round_ms, white_spread_db)
+        self.threshold = Threshold(
+            self.rate * self.RATE_SHARE, self.round_ms, white_spread_db, self.learning_ms
+        )
         self.level_db = self.floor_db = -120.0
         self.threshold_db = 0.0
         self.faults = FAULT_LEARNING

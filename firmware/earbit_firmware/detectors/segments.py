@@ -46,7 +46,9 @@ class SegmentsDetector(EnergyDetector):
     def __init__(self, settings: dict) -> None:
         super().__init__(settings)
         self.differences = make_words(MAX_BLOCK_SAMPLES >> 5)
-        self._contrast_threshold = Threshold(self.rate, self.round_ms, _WHITE_SPREAD_DB)
+        self._contrast_threshold = Threshold(
+            self.rate, self.round_ms, _WHITE_SPREAD_DB, self.learning_ms
+        )
         self._recent = 0  # 16 times the running mean of the sums
 
     def start_round(self) -> None:

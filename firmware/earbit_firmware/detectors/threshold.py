@@ -13,7 +13,6 @@ coming for many minutes is accepted.
 
 from math import exp, log
 
-_LEARNING_MS = 10_000
 _HISTORY_MS = 240_000
 _EMPTY = 0x3FFFFFFF  # sorts after every level
 _SOURCE_MS = 8_000  # the span over which a rise is judged
@@ -21,6 +20,7 @@ _HELD_SPANS = 4
 # The rise in mean power that makes a source follows the background's own spread, within these.
 _LEAST_RISE_DB = 0.5
 _MOST_RISE_DB = 5
+_MOST_LIFT_DB = 0.5
 _CALM_MS = 60_000  # an episode of sources ends after this long without one
 _PATIENCE_MS_PER_DB = 120_000  # an episode becomes background after this long per dB of rise
 _PATIENCE_MS = 1_200_000
@@ -30,7 +30,9 @@ DB_PER_LOG = 4.342945
 class Threshold:
     """`white_spread_db` is the level's standard deviation in the steadiest noise there is."""
 
-    def __init__(self, rate: float, round_ms: int, white_spread_db: float) -> None:
+    def __init__(
+        self, rate: float, round_ms: int, white_spread_db: float, learning_ms: int
+    ) -> None:
         self.learning = True
         self.threshold_db = self._fitted_db = 0.0
         self.floor_db = -120.0
@@ -38,6 +40,7 @@ class Threshold:
         self._round_ms = round_ms
         self._least_scale_db = white_spread_db / 3
         size = min(256, max(32, _HISTORY_MS // round_ms))
+        self._learning_rounds = min(size, max(2, learning_ms // round_ms))
         # Levels in thousandths of a dB. Both lists keep their length, so the heap does not grow.
         self._ring = [_EMPTY] * size
         self._sorted = [_EMPTY] * size
@@ -56,7 +59,7 @@ class Threshold:
         if self.learning or self._accept_rounds:
             self._accept_rounds = max(0, self._accept_rounds - 1)
             self._remember(level_db)
-            self.learning = self._count < max(2, _LEARNING_MS // self._round_ms)
+            self.learning = self._count < self._learning_rounds
             self._fit()
             return
         held, span = self._held, self._span
@@ -75,9 +78,10 @@ class Threshold:
         elif len(held) >= _HELD_SPANS * span:
             self._release(len(held) if self._after_source else 1)
         self._watch_episode(rise_db if is_source else 0)
-        # Meanwhile the threshold follows a swell of the background, but only a little way.
-        swelling = len(self._held) > span // 2 and not self._after_source
-        lift_db = min(max(0, rise_db), self._source_rise_db / 2) if swelling else 0
+        # Meanwhile the threshold follows a drift of the background, but only a little way, and
+        # alike as a source comes and goes: fixes would otherwise trail behind it.
+        most_db = min(_MOST_LIFT_DB, self._source_rise_db / 2) if len(held) > span // 2 else 0
+        lift_db = min(max(0, rise_db), most_db)
         self.threshold_db = self._fitted_db + lift_db
 
     def _watch_episode(self, rise_db: float) -> None:

@@ -7,7 +7,7 @@ MINUTE = 240  # rounds
 
 
 def fired(levels_db, rate=0.05, round_ms=250):
-    threshold, bits = Threshold(rate, round_ms, 0.1), []
+    threshold, bits = Threshold(rate, round_ms, 0.1, 10_000), []
     for level_db in levels_db.tolist():
         bits.append(np.nan if threshold.learning else level_db > threshold.threshold_db)
         threshold.learn(level_db)
@@ -67,6 +67,17 @@ def test_a_sound_that_keeps_coming_and_going_is_absorbed_too():
     bits = fired(levels)
     assert bits[5 * MINUTE : 10 * MINUTE].mean() > 0.45
     assert bits[31 * MINUTE :].mean() < 0.12
+
+
+def test_a_passing_source_is_heard_as_far_ahead_as_behind():
+    place_m = np.arange(-400, 400, 5)
+    ratio = np.append(np.zeros(60), 30 * 400 / (place_m**2 + 400))
+    ahead = behind = 0
+    for seed in range(10):
+        levels = 10 * np.log10(10 ** (background(len(ratio), 0.7, seed) / 10) + 1e-6 * ratio)
+        bits = fired(levels, 0.01, 1000)[60:]
+        ahead, behind = ahead + bits[place_m < 0].sum(), behind + bits[place_m > 0].sum()
+    assert ahead == pytest.approx(behind, rel=0.1)
 
 
 def test_the_threshold_comes_down_after_a_noisy_start():

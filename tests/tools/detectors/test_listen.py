@@ -52,6 +52,13 @@ def test_each_round_has_its_level_threshold_and_bit(cli, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_short_clip_can_be_given_less_learning(cli, tmp_path):
+    audio = write_wav(tmp_path / "a.wav", np.concatenate([noise(2), noise(1, 1000)]))
+    assert "--learn-s" in cli("listen", audio).stderr
+    rounds = records(cli("listen", audio, "--learn-s", 2, "--format", "jsonl"))
+    assert [r["bit"] for r in rounds] == [None, None, 1]
+
+
 def test_a_model_fires_on_its_class_alone(cli, tmp_path):
     (tmp_path / "m").write_bytes(engine_model())
     wave = np.concatenate([noise(10), noise(2, 2000), 1000 * sounds.engine(7, 2)])

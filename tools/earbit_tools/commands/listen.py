@@ -27,6 +27,13 @@ _EDGE = click.IntRange(0, 8000)
     "--round-s", type=click.FloatRange(0.1, 60), default=1.0, metavar="S", help="A round's length."
 )
 @click.option(
+    "--learn-s",
+    type=click.FloatRange(0.2, 60),
+    default=10.0,
+    metavar="S",
+    help="Time to learn the background. A mote takes 10; use less for a short clip.",
+)
+@click.option(
     "--margin-db",
     type=click.FloatRange(-63, 63),
     default=0.0,
@@ -80,6 +87,7 @@ def command(
         plots.check_plot_path(plot)
     settings["detector"] = settings["detector"] or ("classifier" if model else "energy")
     settings["round_ms"] = round(round_s * 1000)
+    settings["learning_ms"] = round(settings.pop("learn_s") * 1000)
     if settings["detector"] == "classifier":
         settings["options"] = _classifier_options(model, wanted, settings["round_ms"])
     elif model or wanted:
@@ -122,5 +130,5 @@ def _summary(tally: Counter[object]) -> str:
     decided = tally[0] + tally[1]
     others = ", ".join(f"{count} {name}" for name, count in tally.items() if name not in (0, 1))
     if not decided:
-        return f"No round was decided ({others}). A mote first needs 10 s of sound to learn from."
+        return f"No round was decided ({others}). For a short clip, try a lower --learn-s."
     return f"Fired in {tally[1]} of {decided} rounds ({tally[1] / decided:.1%}); also {others}."

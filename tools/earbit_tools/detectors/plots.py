@@ -75,7 +75,7 @@ def plot_readings(readings: "Readings", states: Sequence[str | None], path: Path
             for array in np.unique(arrays[mine]):
                 part = arrays[mine] == array
                 axes.plot(place[part], values[part], color=_BLUE, linewidth=0.7)
-            for kind, colour in (("learning", _GREY), ("outlier", _ORANGE), ("event", _RED)):
+            for kind, colour in (("learning", _GREY), ("outlier", _ORANGE), ("event", "black")):
                 part = state[mine] == kind
                 (handles[kind],) = axes.plot(place[part], values[part], ".", color=colour, ms=4)
             axes.set(ylabel=literal(attribute), title=literal(f"mote {name}" if name else ""))
