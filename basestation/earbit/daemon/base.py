@@ -39,6 +39,7 @@ class Base:
         announce: is given each round's `Update`, once the round is on the disk.
         calendar: gives the date at a time. By default `now` is the present, and dates keep pace.
         clock: tells the time after a round's work, for `Update.latency_s`.
+        durable: wait for the disk at each round. Only a simulation should not.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Base:
         announce: Callable[[Update], None],
         calendar: Calendar | None = None,
         clock: Callable[[], float] | None = None,
+        durable: bool = True,
     ) -> None:
         self.site = site
         self.wants_region = False
@@ -63,7 +65,7 @@ class Base:
         make_pipeline(setup)  # so that bad settings stop the start, and not the first round
         with ExitStack() as stack:
             stack.enter_context(hold_site(site))
-            self._writer = stack.enter_context(Writer(site.store_path))
+            self._writer = stack.enter_context(Writer(site.store_path, durable))
             self.station = self._make_station(setup, secret, now, calendar or steady_calendar(now))
             self.counters = self.station.counters
             self._recorder = Recorder(self._writer, setup, self.counters, self._journal)
@@ -198,6 +200,7 @@ class Base:
         """The work that can wait until a round has been announced."""
         self._diary.note(update.round, update.fleet)
         if self._diary.is_due:
+            self._journal.review(self.counters)
             self._addenda.telemetry += self._diary.take_telemetry()
         if self._next_site:
             self._change(*self._next_site, now)

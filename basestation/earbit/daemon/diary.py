@@ -1,9 +1,11 @@
 """Turns the fleet's states, round by round, into events and thinned telemetry."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbit.store import Fleet, MoteState, Round
 from earbit.store.fleet import STATE_NAMES, fault_names
@@ -18,9 +20,9 @@ _IS_TROUBLE = ~np.isin(
 
 
 class Diary:
-    """One for each setup. `tell(mote, text)` takes the news."""
+    """One for each setup. `tell(mote, text, level)` takes the news."""
 
-    def __init__(self, fleet: Fleet, tell: Callable[[str, str], None]) -> None:
+    def __init__(self, fleet: Fleet, tell: Callable[[str, str, int], None]) -> None:
         self._fleet = fleet
         self._tell = tell
         count = len(fleet.setup.ids)
@@ -44,7 +46,8 @@ class Diary:
         self._differing[trouble == self._told] = 0
         for column in np.flatnonzero(self._differing >= _NEWS_ROUNDS).tolist():
             self._told[column] = trouble[column]
-            self._tell(fleet.setup.ids[column], _describe(fleet.rows[column]))
+            level = logging.WARNING if trouble[column] else logging.INFO
+            self._tell(fleet.setup.ids[column], _describe(fleet.rows[column]), level)
 
     def take_telemetry(self) -> list[tuple[Any, ...]]:
         if not self._rounds:
@@ -55,7 +58,7 @@ class Diary:
         return rows
 
     @staticmethod
-    def _trouble(fleet: Fleet) -> Any:
+    def _trouble(fleet: Fleet) -> NDArray[np.uint8]:
         states = fleet.rows["state"][: len(fleet.setup.ids)]
         return states * _IS_TROUBLE[states]
 

@@ -1,5 +1,6 @@
 """The host's end of one gateway link, without I/O: handshake, lines and flow control."""
 
+import logging
 import math
 from collections import Counter, deque
 from collections.abc import Callable
@@ -19,10 +20,10 @@ _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(27)))
 
 
 class Gateway:
-    """`tell(text)` is called with news of the link that is worth a line in the log."""
+    """`tell(text, level)` is called with news of the link that is worth a line in the log."""
 
     def __init__(
-        self, name: str, site: bytes, counters: Counter[str], tell: Callable[[str], None]
+        self, name: str, site: bytes, counters: Counter[str], tell: Callable[[str, int], None]
     ) -> None:
         self.name = name
         self.hello: Hello | None = None
@@ -120,18 +121,18 @@ class Gateway:
         return LinkStatus(self.name, self.up, board, radio, channel, self.frames)
 
     def _note_life(self, now: float) -> None:
-        if self.greeted and self.hello:
-            self._heard_s = now
-            if not self.up:
-                self.up, self._up_since_s = True, now
-                channel = f", channel {self.hello.channel}" if self.hello.radio == "espnow" else ""
-                self._tell(
-                    f"gateway {self.hello.board_id.hex()} is up ({self.hello.radio}{channel})"
-                )
+        if not self.greeted:
+            return
+        self._heard_s = now
+        if not self.up:
+            self.up, self._up_since_s = True, now
+            _, _, board, radio, channel, _ = self.status()
+            radio += f", channel {channel}" * (radio == "espnow")
+            self._tell(f"gateway {board} is up ({radio})", logging.INFO)
 
     def _go_down(self, reason: str) -> None:
         if self.up:
-            self._tell(reason)
+            self._tell(reason, logging.WARNING)
         self.up = False
 
     def _greet(self, payload: bytes) -> bytes:
@@ -155,7 +156,7 @@ class Gateway:
     def _refuse(self, why: str) -> None:
         self.greeted = self.up = False
         if why != self._refusal:
-            self._tell(f"the gateway {why}; mend it with `earbit flash --gateway`")
+            self._tell(f"the gateway {why}; mend it with `earbit flash --gateway`", logging.WARNING)
         self._refusal = why
 
     def _acknowledge(self, checksum: bytes) -> None:

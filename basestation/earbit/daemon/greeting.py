@@ -44,7 +44,7 @@ class _Greeting:
             return "no answer; is the broker up, and `earbit bridge` running with this address?"
         return "it opens but is silent; reset the board, or try links.dtr and links.rts = false"
 
-    def _conclude(self, text: str) -> None:
+    def _conclude(self, text: str, _level: int = 0) -> None:
         self.outcome = self.outcome or text
 
 

@@ -1,5 +1,6 @@
 """Sorts the frames that gateways pass on. Only those that are authentic and new count."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
 
@@ -23,7 +24,7 @@ _STRAGGLING_ROUNDS = 2
 class Inbox:
     """Holds the ledger and the roll of one run of rounds.
 
-    `time_of(round)` is the date at which a round began, and `tell(mote, text)` takes news.
+    `time_of(round)` is the date at which a round began, and `tell(mote, text, level)` logs.
     """
 
     def __init__(
@@ -33,7 +34,7 @@ class Inbox:
         revoked: frozenset[int],
         counters: Counter[str],
         time_of: Callable[[int], float],
-        tell: Callable[[str, str], None],
+        tell: Callable[[str, str, int], None],
     ) -> None:
         self.roll = roll
         self.ledger = Ledger(roll.setup.numbers, 0, roll.setup.round_s)
@@ -166,5 +167,5 @@ class Inbox:
         state = MoteState.REVOKED if revoked else MoteState.UNPLACED
         if (fresh or kind == JOIN) and self.roll.stranger(mote, state, time, rssi):
             what = "a revoked key" if revoked else "a key of this site, but no position"
-            self._tell(f"#{mote}", f"was heard with {what}")
+            self._tell(f"#{mote}", f"was heard with {what}", logging.WARNING)
         return (WELCOME, mote) if kind == JOIN and not revoked else None

@@ -20,6 +20,7 @@ LEASE_FILE = "rounds.lease"
 _FORMAT = 1
 _LEASE = struct.Struct("<BQq")  # format, the end of the lease, when this was written in ns
 _LEASE_ROUNDS = 1024
+_STAMP_TRIES = 3
 _STAMP_SLACK_NS = 50_000_000
 # Gateways and motes count on for a while without the host: ten minutes of the shortest rounds.
 HOLDOVER_ROUNDS = 8192
@@ -74,10 +75,11 @@ class Lease:
         self._end = max(self._end, number + _LEASE_ROUNDS)
         self.restored = False
         try:
-            stamp_ns = time.time_ns()
-            self._write(stamp_ns)
-            if not self._was_written_at(stamp_ns):  # this filesystem's ctime tells nothing
-                self._write(0)
+            for _ in range(_STAMP_TRIES):
+                self._write(stamp_ns := time.time_ns())
+                if self._was_written_at(stamp_ns):
+                    return
+            self._write(0)  # this filesystem's ctime tells nothing
         except OSError as error:
             log.error("cannot write %s: %s", self._path, error.strerror)
 

@@ -3,14 +3,16 @@
 Bytes and a monotonic time go in; lines to send and closed rounds come out.
 """
 
+import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from earbit.daemon.gateway import Gateway
 from earbit.daemon.inbox import Inbox
+from earbit.daemon.journal import Tell
 from earbit.daemon.keyring import Keyring
 from earbit.daemon.numbering import CEILING, HOLDOVER_ROUNDS, Lease
 from earbit.daemon.roll import Roll
@@ -37,7 +39,7 @@ class ClosedRound(NamedTuple):
 
 
 class Station:
-    """`tell(kind, subject, text)` takes news. Always `advance` to a time before using it."""
+    """Always `advance` to a time before using it."""
 
     def __init__(
         self,
@@ -47,7 +49,7 @@ class Station:
         lease: Lease,
         clock: WallClock,
         now: float,
-        tell: Callable[[str, str, str], None],
+        tell: Tell,
     ) -> None:
         self.counters: Counter[str] = Counter()
         self.gateways: dict[str, Gateway] = {}
@@ -111,7 +113,8 @@ class Station:
             current = self.timeline.at(now)[0]
             skipped = current - self.inbox.ledger.open
             self.counters["rounds_skipped"] += skipped
-            self._tell("daemon", "", f"the host stalled, and {skipped} rounds were skipped")
+            text = f"the host stalled, and {skipped} rounds were skipped"
+            self._tell("daemon", "", text, logging.WARNING)
             self._begin(self.timeline, current)
         while self.timeline and now >= self.due_s:
             yield self._close(self.timeline)
@@ -162,7 +165,9 @@ class Station:
         if settled is not None and roll.health.add(settled):
             roll.rows["firing_rate"] = roll.health.firing_rates
         if target := self.inbox.witnesses.verdict(current, len(roll.rows)):
-            self._tell("clock", "", "motes know of later rounds; was the site restored?")
+            self._tell(
+                "clock", "", "motes know of later rounds; was the site restored?", logging.WARNING
+            )
             self._leap(target, now)
 
     def _hear_time(self, beacon: bytes, now: float) -> None:
@@ -180,7 +185,12 @@ class Station:
             margin = max(2, math.ceil(1000 / round_ms))
             if number <= current + margin or not self.inbox.witnesses.allow(current, number):
                 return
-            self._tell("clock", "", "a gateway knows of later rounds; was the site restored?")
+            self._tell(
+                "clock",
+                "",
+                "a gateway knows of later rounds; was the site restored?",
+                logging.WARNING,
+            )
         if round_ms == self._round_ms:
             self._begin(theirs, number)
         else:

@@ -59,7 +59,7 @@ class Bits:
     @property
     def states(self) -> Codes:
         """Indices into STATE_NAMES."""
-        return self.codes & STATE_MASK
+        return self.codes & np.uint8(STATE_MASK)
 
     @property
     def fired(self) -> Mask:

@@ -77,14 +77,6 @@ class Store:
         for page in self._pages(stretch):
             yield from self._fixes_of(page)
 
-    def tracks(self, stretch: Stretch = EVERYTHING) -> dict[int, list[StoredFix]]:
-        """The fixes of each track, by its id."""
-        tracks = defaultdict(list)
-        for fix in self.fixes(stretch):
-            if fix.track is not None:
-                tracks[fix.track].append(fix)
-        return dict(tracks)
-
     def incidents(self, stretch: Stretch = EVERYTHING, after_id: int = 0) -> list[Incident]:
         """The incidents that overlap the stretch. They outlast the retention of their rounds."""
         rows = self._query("SELECT * FROM incidents WHERE id > ? ORDER BY id", after_id)

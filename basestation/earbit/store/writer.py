@@ -66,8 +66,10 @@ class Entry:
 class Writer(Store):
     """The daemon's end of the store. The caller sees to it that there is only one."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, durable: bool = True) -> None:
         super().__init__(path)
+        if not durable:
+            self._query("PRAGMA synchronous = OFF")
         self.failure: str | None = None
         """Why the last commit failed, if it did."""
         self.rounds_lost = 0

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
+from earbit.calibration import calibrate, write_calibration
 from earbit.daemon import recorder
 from earbit.daemon.base import Base
 from earbit.daemon.replay import replay
@@ -248,10 +249,28 @@ def test_a_round_is_on_the_disk_when_it_is_announced(tmp_path):
 
 def test_a_fault_in_a_method_does_not_cost_the_bits(field, monkeypatch, caplog):
     monkeypatch.setattr(Pipeline, "step", lambda *_, **__: 1 / 0)
-    last = field.run(3)[-1]
-    assert last.counters["rounds_failed"] == 3 and caplog.text.count("locating failed") == 1
+    field.base.advance(field.now + 3)
+    assert field.base.counters["rounds_failed"] == 3 and caplog.text.count("locating failed") == 1
     with Store(field.site.store_path) as store:
-        assert store.spans()[-1].last == last.round.number
+        assert len(list(store.rounds())) == field.base.counters["rounds"]
+
+
+def test_a_calibration_is_stored_with_the_rounds_that_used_it(field):
+    rng, site = np.random.default_rng(0), field.site
+    places = rng.uniform(0, 400, (60, 2))
+    bits = np.array([field.motes.field.bits(rng, place) for place in places])
+    calibration, _ = calibrate(site.roster.positions, bits, places)
+    write_calibration(site.path / "heard.json", calibration, site.roster.ids)
+    settings = site.path / "site.toml"
+    settings.write_text(
+        settings.read_text().replace("[locate]", '[locate]\ncalibration="heard.json"')
+    )
+    field.base.reload(Site.open(site.path))
+    live = [update.round for update in sound(field, 8)]
+    (site.path / "heard.json").unlink()
+    with Store(site.store_path) as store:
+        again = [one for one, _ in replay(store, Stretch(first=live[0].number))]
+    assert live[-1].setup.calibration and live[-1].fixes and results(again) == results(live)
 
 
 def test_a_second_daemon_is_refused(field):

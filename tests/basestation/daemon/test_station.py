@@ -1,10 +1,12 @@
 """The protocol's host side, frame by frame."""
 
+import logging
 import random
 
 import numpy as np
 import pytest
 
+from earbit.daemon import diary
 from earbit.daemon.gateway import STALL_S
 from earbit.daemon.keyring import Keyring
 from earbit.errors import InputError
@@ -152,6 +154,14 @@ def test_forged_replayed_early_and_malformed_frames_change_nothing(field):
         "frames_early": 1,
         "frames_malformed": 2,
     }
+
+
+def test_dropped_frames_are_summed_up_in_the_log_and_not_listed(field, caplog, monkeypatch):
+    monkeypatch.setattr(diary, "TELEMETRY_S", 5)
+    caplog.set_level(logging.INFO)
+    field.send(*[field.report(2)[:-2] + b"no"] * 500)
+    field.run(12)
+    assert caplog.messages == ["in the last 5 rounds: frames_forged 500"]
 
 
 def test_boot_text_and_torn_lines_are_counted_and_the_next_line_is_read(field):

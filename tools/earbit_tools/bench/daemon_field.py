@@ -174,7 +174,7 @@ class VirtualSite:
         self.start()
 
     def start(self) -> None:
-        self.base = Base(self.site, self.now, self._updates.append, self.calendar)
+        self.base = Base(self.site, self.now, self._updates.append, self.calendar, durable=False)
         for name in self.links:
             self.base.open_link(name, self.now)
         self._exchange()
@@ -191,6 +191,7 @@ class VirtualSite:
                 self._exchange()
                 if step == 0:
                     self.speak()
+        assert not self.base.counters["rounds_failed"], "locating failed; see the log"
         updates, self._updates[:] = self._updates[:], []
         return updates
 

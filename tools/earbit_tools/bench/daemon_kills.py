@@ -5,8 +5,9 @@ import random
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,9 @@ from earbit.errors import EarbitError
 from earbit.site import Site
 from earbit.store import Store
 from earbit_tools.bench.daemon_field import SimulatedMotes, make_site
+from earbit_tools.bench.daemon_figures import figure
 from earbit_tools.bench.daemon_ports import PortedField
+from earbit_tools.bench.timing import Row
 from earbit_tools.running import site_round_record
 
 _ROUND_S = 0.1
@@ -32,14 +35,25 @@ class Outcome(NamedTuple):
     """Stored rounds that a replay does not reproduce."""
 
 
+def measure(kills: int = 100) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = kill_repeatedly(Path(folder), kills)
+    yield figure(f"{kills} kills: rounds announced with a fix", outcome.announced)
+    yield figure("of those, missing from the store", outcome.lost, most=0)
+    yield figure("integrity checks failed", outcome.damaged, most=0)
+    yield figure("rounds that a replay does not reproduce", outcome.unlike, most=0)
+
+
 def hasty_site(folder: Path) -> Site:
     """Short rounds, and a fix in each in which a mote fires."""
     motes = {"round_s": _ROUND_S, "heartbeat_rounds": 4}
-    return make_site(folder, 64, motes=motes, locate={"assume_source": True})
+    return make_site(
+        folder, 64, motes=motes, locate={"assume_source": True}, web={"enabled": False}
+    )
 
 
 def start_daemon(site: Site, ports: Sequence[str]) -> "subprocess.Popen[str]":
-    command = [sys.executable, "-m", "earbit_tools", "run", str(site.path), "--no-web", "--quiet"]
+    command = [sys.executable, "-m", "earbit_tools", "run", str(site.path), "--quiet"]
     command += ["--format", "jsonl", *(f"--port={port}" for port in ports)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
