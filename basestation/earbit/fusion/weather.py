@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from earbit.likelihood.area import Area, Singles
-from earbit.results import Floats, Mask
+from earbit.results import Floats, Observation
 
 # The chances with which weather may fire a mote that would otherwise be quiet.
 LEVELS = np.array(
@@ -31,13 +31,15 @@ class Weather:
         self._rates: Floats | None = None
         self._if_fired = np.empty((area.count, len(LEVELS)))
 
-    def uniform(self, fired: Mask, known: Mask, rates: Floats) -> Floats:
+    def uniform(self, observation: Observation) -> Floats:
         """ln of the likelihood ratio at each of `LEVELS`."""
-        return fired.dot(self._gains(rates)) + np.count_nonzero(known) * _IF_QUIET
+        gains = observation.bits.dot(self._gains(observation.firing_rate))
+        return gains + np.count_nonzero(observation.known) * _IF_QUIET
 
-    def front(self, fired: Mask, known: Mask, rates: Floats) -> float:
+    def front(self, observation: Observation) -> float:
         """ln of the likelihood ratio, averaged over headings and the level in each strip."""
-        gains = self._gains(rates)[fired][:, _FRONT_LEVELS]
+        fired, known = observation.bits, observation.known
+        gains = self._gains(observation.firing_rate)[fired][:, _FRONT_LEVELS]
         strips = self._strips[fired].T @ gains
         strips += np.outer(known @ self._strips, _IF_QUIET[_FRONT_LEVELS])
         stormy = np.logaddexp.reduce(strips, axis=1) + math.log((1 - _CALM_STRIPS) / gains.shape[1])

@@ -10,7 +10,11 @@ from earbit.results import Floats, Observation, Result
 
 _MEMORY_ROUNDS = 400
 _REVIEW_ROUNDS = 32
-_SIGNIFICANT_SIGMAS = 3.5
+# After the first rounds, only some of those with a source are counted, to save time.
+_EAGER_ROUNDS = 128
+_BUSY_STRIDE = 8
+# The excess, in standard deviations, at which a mote is distrusted, and at which it stays so.
+_SIGMAS = (3.8, 2.0)
 _MAX_RATE = 0.98
 
 
@@ -25,7 +29,7 @@ class FiringRates:
         self._places = layout.positions @ np.array([1, 1j])
         self.rates = nominal
         self._nominal = nominal
-        self._rounds = 0
+        self._rounds = self._counted = 0
         self._fired = np.zeros(len(nominal))
         self._watched = np.zeros(len(nominal))
         self._excused = np.zeros(len(nominal))
@@ -33,17 +37,22 @@ class FiringRates:
     def learn(self, observation: Observation, result: Result) -> None:
         """Count a round for the motes that no source reached."""
         self._rounds += 1
-        if not result.detected or self._rounds < _MEMORY_ROUNDS or self._rounds % 8 == 0:
-            self._count(observation, result)
-        if self._rounds % _REVIEW_ROUNDS == 0 or self._rounds in (4, 8, 16):
+        if result.detected and self._rounds > _EAGER_ROUNDS and self._rounds % _BUSY_STRIDE:
+            return
+        self._count(observation, result)
+        self._counted += 1
+        if self._counted % _REVIEW_ROUNDS == 0 or self._counted in (4, 8, 16):
             self._review()
 
     def state(self) -> dict[str, Any]:
         counts = (self.rates, self._fired, self._watched, self._excused)
-        return {"rounds": self._rounds, "counts": [values.tolist() for values in counts]}
+        return {
+            "rounds": [self._rounds, self._counted],
+            "counts": [values.tolist() for values in counts],
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._rounds = state["rounds"]
+        self._rounds, self._counted = state["rounds"]
         self.rates, self._fired, self._watched, self._excused = np.array(state["counts"])
 
     def _count(self, observation: Observation, result: Result) -> None:
@@ -68,8 +77,9 @@ class FiringRates:
         deviance = 2 * (fired * np.log(fired / (expected + 1e-9)) - fired + expected)
         measured = (self._fired - self._excused) / (self._watched - self._excused + 0.5)
         measured = np.maximum(np.minimum(measured, _MAX_RATE), self._nominal)
-        rates = np.where(deviance > _SIGNIFICANT_SIGMAS**2, measured, self._nominal)
-        if (np.abs(rates - self.rates) > 0.2 * np.minimum(rates, 1.1 - rates)).any():
+        sigmas = np.where(self.rates > self._nominal, _SIGMAS[1], _SIGMAS[0])
+        rates = np.where(deviance > sigmas**2, measured, self._nominal)
+        if (np.abs(rates - self.rates) > 0.3 * np.minimum(rates, 1.1 - rates)).any():
             self.rates = rates
         for counts in (self._fired, self._watched, self._excused):
             counts *= 1 - _REVIEW_ROUNDS / _MEMORY_ROUNDS

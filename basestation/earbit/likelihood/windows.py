@@ -22,6 +22,7 @@ _PITCH = 0.62  # of a window's radius
 _MAX_SIZES = 14
 _MAX_DENSE = 600_000
 _HIT = 0.97
+_LEAST_CORE = 0.3
 _OVERLAP = 1.5  # how far the ln total lies above the score of the window that holds the source
 _STEPS = np.array(
     [(x, y) for x in range(-3, 4) for y in range(-3, 4) if x * x + y * y <= 10], dtype=np.float32
@@ -123,11 +124,15 @@ class Windows:
     def _weigh(self, starts: NDArray[np.intp]) -> Floats:
         """Each size is as likely as another. Within one, a window counts by the motes in it.
 
-        One with none in it is ruled out: its fringe would pass for light rain over the site.
+        One with mostly its fringe on the site is ruled out: it would pass for light rain.
         """
         cover = self._total(self._members, (self._odds > 1).astype(np.float32))
+        reached = self._total(self._members, self._odds / (1 + self._odds))
+        cover *= cover > _LEAST_CORE * reached
+        cover *= self.area.outside_by(self._windows[:2]) < _PITCH * np.exp(self._windows[2]) * 0.75
+        cover += 1e-200
         totals = np.add.reduceat(cover, starts[:-1]) * (len(starts) - 1)
-        return np.log(cover / totals.repeat(np.diff(starts)) + 1e-300)
+        return np.log(cover / totals.repeat(np.diff(starts)))
 
 
 def log_total(scores: Floats) -> float:

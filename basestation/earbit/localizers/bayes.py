@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from earbit.layout import Layout
 from earbit.likelihood.arrivals import Arrivals
 from earbit.likelihood.hearing import Hearing
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 _RADIUS_PER_RMS = 1.75
 # The prior is so much against a source outside that this chance is already strong evidence.
 _OUTSIDE_CHANCE = 0.15
+# The hedge is whole up to the first number of known motes, and gone at the second.
+_FEW_MOTES = (30, 45)
+_HEDGE = 0.5
 
 
 class Bayes(Localizer):
@@ -43,6 +48,8 @@ class Bayes(Localizer):
         sources = self._search.sources(hearing, observation, self.options.max_sources)
         if len(sources) == 1 and observation.offsets_db is None:
             self._learner.learn(observation, sources[0])
+            if self.options.calibration is None:
+                sources = [self._hedged(sources[0], observation)]
         return Result(True, lambda: self._region(observation), [self._fix(s) for s in sources])
 
     def locate_event(self, observations: Sequence[Observation]) -> Result:
@@ -58,6 +65,27 @@ class Bayes(Localizer):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._learner.restore(state)
+
+    def _hedged(self, source: Posterior, observation: Observation) -> Posterior:
+        """Among few motes, move the fix part of the way to the centroid of those that heard it.
+
+        So few bits cannot show where the model is wrong, and on real ground it always is. The two
+        estimates err differently, and their mean beats both.
+        """
+        few, many = _FEW_MOTES
+        doubt = min((many - np.count_nonzero(observation.known)) / (many - few), 1)
+        if doubt <= 0:
+            return source
+        motes = self._area.motes[:, observation.fired]
+        near = np.hypot(motes[0] - source.x, motes[1] - source.y) < 3 * math.exp(source.log_range)
+        if not near.any():
+            return source
+        x, y = motes[:, near].mean(axis=1).tolist()
+        return source._replace(
+            x=source.x + doubt * _HEDGE * (x - source.x),
+            y=source.y + doubt * _HEDGE * (y - source.y),
+            variance=source.variance * (1 + doubt * _HEDGE),
+        )
 
     def _region(self, observation: Observation) -> Mask:
         return self._red_s.region(observation)

@@ -1,0 +1,77 @@
+"""The scan statistic: the likelihood ratio of a source in some window, against calm or weather.
+
+With no source its mean is 1, whichever motes are alive and whatever their rates, so by Markov's
+inequality it exceeds t in under 1/t of rounds. No threshold has to be simulated or learnt.
+"""
+
+import math
+
+import numpy as np
+
+from earbit.fusion.weather import LEVELS, Weather
+from earbit.likelihood.windows import Windows, log_total
+from earbit.options import MAX_SOURCES
+from earbit.results import Observation
+
+# The true tail is a share of Markov's bound, within these limits. See `Windows.tail_share`.
+LOG_TAIL_SHARES = (math.log(0.015), math.log(0.2))
+_TAIL_SAFETY = 1.6
+_LOG_COST_OF_ANOTHER = 1.5
+
+
+class Explanations:
+    """Rival explanations of one round, each as the ln of its odds against a calm site."""
+
+    def __init__(
+        self, windows: Windows, weather: Weather, observation: Observation, weather_share: float
+    ) -> None:
+        self._windows = windows
+        self._observation = observation
+        self._levels = weather.uniform(observation)
+        self._levels += math.log(weather_share / (1 - weather_share) / len(LEVELS))
+        self._scores = windows.scores_of(observation)
+        self.weather = float(np.logaddexp.reduce(self._levels))
+        self.no_source = max(self.weather, 0) + math.log1p(math.exp(-abs(self.weather)))
+
+    def best_window(self) -> float:
+        """A lower bound on `source` that costs next to nothing."""
+        return float(self._scores[self._scores.argmax()])
+
+    def source(self) -> float:
+        """One source on a calm site or, if they do better, one in weather or several."""
+        alone = log_total(self._scores)
+        if self.weather <= 0:
+            return alone
+        return max(alone, self._source_in_weather(), self._several_sources())
+
+    def is_rare(self, log_ratio: float, rarity: float) -> bool:
+        """Whether a calm site reaches this ratio in under exp(-rarity) of rounds."""
+        least, most = LOG_TAIL_SHARES
+        if not max(rarity + least, 0) <= log_ratio < rarity + most:
+            return log_ratio >= max(rarity + most, 0)
+        observation = self._observation
+        share = self._windows.tail_share(observation.known, observation.firing_rate, log_ratio)
+        return log_ratio >= rarity + math.log(_TAIL_SAFETY * share + 1e-9)
+
+    def _source_in_weather(self) -> float:
+        """The best term with weather at its likeliest level, or just below it."""
+        observation, best = self._observation, -math.inf
+        likeliest = int(self._levels.argmax())
+        for level in range(max(likeliest - 2, 0), likeliest + 1):
+            wet = observation.firing_rate + LEVELS[level] * (1 - observation.firing_rate)
+            scores = self._windows.scores(observation.bits, observation.known, wet)
+            best = max(best, self._levels[level] + log_total(scores))
+        return best
+
+    def _several_sources(self) -> float:
+        """The joint score of the best few windows that lie well apart."""
+        total, scores = 0.0, self._scores.copy()
+        for count in range(MAX_SOURCES):
+            best = int(scores.argmax())
+            gain = scores[best] - (_LOG_COST_OF_ANOTHER if count else 0)
+            if count and gain < 0:
+                break
+            total += gain
+            x, y, log_radius = self._windows.hypothesis(best)
+            scores[~self._windows.apart_from(x, y, log_radius + 0.7)] = -np.inf
+        return total
