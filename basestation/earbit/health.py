@@ -32,6 +32,7 @@ _RECOVERY_WEIGHT = 2
 _DEAF_DROUGHT = 24.0
 _MISSED_SOURCE_WEIGHT = 3.0
 _MIN_HEARING_NEIGHBOURS = 3
+_SURROUNDED_SHARE = 0.75
 
 HEALTH_ROW = np.dtype(
     [
@@ -95,26 +96,29 @@ class Health:
         heard = known & (fired | (steps > 0))
         known_count, fired_count = known.sum(axis=0), fired.sum(axis=0)
         judged = known_count >= _MIN_SAMPLES
+        always = judged & (fired_count >= _STUCK_SHARE * known_count)
+        at_top = (steps == TOP_STEP).sum(axis=0) >= _STUCK_SHARE * known_count
+
+        # Of each mote's trusted neighbours: their number, their rates, and how many hear when.
         trusted = judged & (self.verdicts == MoteState.OK)
         witnesses = trusted[self._neighbours].sum(axis=1)
-        # (motes, rounds): how many trusted neighbours heard something.
+        around = (trusted * heard.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
         hearing = np.ascontiguousarray((heard & trusted).T).view(np.uint8)
         support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
-        around = (trusted * heard.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
 
         busy = (around > 0.5).sum(axis=1)
-        always = judged & (fired_count >= _STUCK_SHARE * known_count)
         alone = (busy <= _MAX_BUSY_NEIGHBOURS) & (2 * busy < witnesses)
-        at_top = (steps == TOP_STEP).sum(axis=0) >= _STUCK_SHARE * known_count
         gain = (always & alone) * np.where(at_top, _TOP_STEP_WEIGHT, 1)
         self._score("stuck", gain, judged & ~always, _STUCK_BLOCKS)
 
+        # A neighbour that always fires may be stuck, and must not hide the chatter beside it.
         constant = (trusted & always)[self._neighbours].sum(axis=1)
         calm = known.T & (support <= constant[:, None]) & (witnesses > constant)[:, None]
         self._weigh_chatter(heard.T, calm, around)
-        needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(0.75 * witnesses))
-        missed_source = (known.T & (support >= needed[:, None])).any(axis=1)
-        self._weigh_silence(known_count, fired_count, missed_source, trusted)
+
+        needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(_SURROUNDED_SHARE * witnesses))
+        surrounded = (known.T & (support >= needed[:, None])).any(axis=1)
+        self._weigh_silence(known_count, fired_count, surrounded, trusted)
         self._decide()
 
     def _weigh_chatter(self, heard: Mask, calm: Mask, around: Floats) -> None:

@@ -8,7 +8,7 @@ from earbit.daemon.analyst import Analyst
 from earbit.daemon.journal import Journal
 from earbit.daemon.replay import Replayer
 from earbit.pipeline import Incident as LiveIncident
-from earbit.pipeline import IncidentEvent, RoundResult
+from earbit.pipeline import IncidentEvent, Pipeline, RoundResult
 from earbit.store import Incident, Round, Setup, Span, Stretch
 from earbit.store.database import pack_json
 from earbit.store.writer import Entry, Writer
@@ -78,7 +78,14 @@ class Recorder:
         except Exception:
             log.exception("cannot go on from the stored state; learning starts afresh")
             return None
-        return replayer.analyst
+        analyst = replayer.analyst
+        return analyst if analyst and self._matches_store(analyst.pipeline) else None
+
+    def _matches_store(self, pipeline: Pipeline) -> bool:
+        """It may not if a full disk cost some rounds, or an upgrade changed what they yield."""
+        same_open = {one.id for one in pipeline.open_incidents} == set(self._open)
+        ids, (track, incident) = pipeline.next_ids, self._writer.next_ids()
+        return same_open and ids.track >= track and ids.incident >= incident
 
     def _start(self, setup: Setup) -> Analyst:
         self._abandoned = [one._replace(open=False) for one in self._open.values()]

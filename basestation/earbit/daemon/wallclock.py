@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 EARLIEST_TIME = 1_767_225_600.0  # 2026 began; a clock that shows less has not been set
 # A Raspberry Pi has no clock of its own. It resumes from a time that it saves every hour.
 _SAVED_CLOCK_LAG_S = 7200
+_DRIFT_S = 0.25  # less is ignored, so that the dates of rounds stay evenly spaced
 _STEP_S = 1.0
 _TIME_ERROR = 5  # adjtimex(2): the clock is not synchronised
 _TIMEX_BYTES = 512
@@ -84,7 +85,7 @@ class WallClock:
         elif was_set or synchronised:
             self.guessing = False
         step_s = 0.0
-        if not self.guessing:
+        if not self.guessing and abs(self._host_offset - self._offset) > _DRIFT_S:
             step_s, self._offset = self._host_offset - self._offset, self._host_offset
         step_s = step_s if abs(step_s) > _STEP_S else 0.0
         was_sure, self._sure = self._sure, synchronised and not self.guessing

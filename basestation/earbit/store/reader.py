@@ -210,7 +210,8 @@ class Store:
             "SELECT round, state FROM checkpoints WHERE round <= ? ORDER BY round DESC LIMIT 1",
             number,
         )
-        return (rows[0][0], database.unpack_json(rows[0][1])) if rows else None
+        with database.explained(self.path):
+            return (rows[0][0], database.unpack_json(rows[0][1])) if rows else None
 
     def _connect(self) -> sqlite3.Connection:
         return database.connect(self.path)

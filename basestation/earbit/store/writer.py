@@ -15,11 +15,11 @@ from earbit.store.fleet import Fleet
 from earbit.store.reader import Store
 from earbit.store.records import Event, Incident, Round, Setup, Span, Stretch
 
-# The backlog is counted in motes times rounds: over an hour of 1,000 motes.
+# A waiting round weighs its motes plus an overhead. This is an hour of a small site's rounds.
 MAX_BACKLOG = 4_000_000
 _ROUND_OVERHEAD = 1000
 # A round whose time is further than this from its span's reckoning starts a new span.
-_CLOCK_SLACK_S = 0.25
+_CLOCK_SLACK_S = 0.01
 _BATCH_ROUNDS = 256
 _RESERVE_BYTES = 256 << 10
 _LOCK_WAIT_MS = 250

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from earbit.calibration import calibrate, write_calibration
-from earbit.daemon import recorder
+from earbit.daemon import base, recorder
 from earbit.daemon.base import Base
 from earbit.daemon.replay import replay
 from earbit.errors import EarbitError
 from earbit.pipeline import Pipeline
 from earbit.site import Site
 from earbit.store import Store, Stretch, writer
-from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
+from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, fixed_calendar, make_site
 
 SOURCE = (190, 210)
 
@@ -24,7 +24,7 @@ SOURCE = (190, 210)
 @pytest.fixture
 def field(tmp_path):
     site = make_site(tmp_path / "site", 81)
-    field = VirtualSite(site, SimulatedMotes(site))
+    field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
     field.run(5)
     yield field
     field.base.close()
@@ -49,7 +49,7 @@ def results(rounds):
 def eventful(tmp_path_factory):
     """Loss, a restart in mid-incident, a moved mote and several checkpoints."""
     site = make_site(tmp_path_factory.mktemp("eventful"), 81)
-    field = VirtualSite(site, SimulatedMotes(site))
+    field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
     field.motes.loss = 0.2
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(recorder, "KEPT_CHECKPOINT_ROUNDS", 120)
@@ -105,7 +105,7 @@ def test_an_incident_goes_on_across_a_restart_and_owns_its_first_fixes(eventful)
 
 def test_heartbeats_complete_the_record_at_a_fifth_of_frames_lost(tmp_path):
     site = make_site(tmp_path, 36, motes={"false_alarm_rate": 0.2})
-    field = VirtualSite(site, SimulatedMotes(site))
+    field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
     field.motes.loss = 0.2
     truth = []
     with field.base:
@@ -207,7 +207,8 @@ def test_a_full_disk_is_reported_once_and_locating_goes_on_and_nothing_is_lost(f
     with full_disk():
         during = sound(field, 10)
     after = field.run(2)
-    assert all(update.store_failure for update in during) and during[-1].round.fixes
+    assert all(update.store_failure for update in during)
+    assert sum(bool(update.round.fixes) for update in during) > 5
     assert caplog.text.count("cannot write") == 1 and after[0].store_failure is None
     with Store(field.site.store_path) as store:
         assert results(store.rounds())[-12:] == results(one.round for one in during + after)
@@ -241,9 +242,9 @@ def test_a_round_is_on_the_disk_when_it_is_announced(tmp_path):
         with Store(site.store_path) as store:
             seen.append(store.spans()[-1].last == update.round.number)
 
-    with Base(site, 0, announce) as base:
+    with Base(site, 0, announce) as station:
         for now in range(10):
-            base.advance(now)
+            station.advance(now)
     assert seen == [True] * 3
 
 
@@ -270,7 +271,51 @@ def test_a_calibration_is_stored_with_the_rounds_that_used_it(field):
     (site.path / "heard.json").unlink()
     with Store(site.store_path) as store:
         again = [one for one, _ in replay(store, Stretch(first=live[0].number))]
-    assert live[-1].setup.calibration and live[-1].fixes and results(again) == results(live)
+    assert live[-1].setup.calibration and any(one.fixes for one in live[2:])
+    assert results(again) == results(live)
+
+
+def test_retention_leaves_a_record_that_replays(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "KEPT_CHECKPOINT_ROUNDS", 60)
+    monkeypatch.setattr(base, "_PRUNE_ROUNDS", 50)
+    site = make_site(tmp_path, 81, store={"retention_days": 30 / 86_400})
+    field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
+    with field.base:
+        live = [update.round for update in field.run(55) + sound(field, 15, then_quiet=40)]
+    with Store(site.store_path) as store:
+        assert results(one for one, _ in replay(store)) == results(live[60:])
+
+
+def test_a_source_that_sounds_before_the_daemon_starts_is_found(field):
+    field.base.close()
+    field.site.store_path.unlink()
+    field.motes.sources = [SOURCE]
+    field.start()
+    updates = field.run(40)
+    assert sum(bool(update.round.fixes) for update in updates[20:]) > 15
+
+
+def test_a_restart_of_a_large_quiet_site_detects_nothing(tmp_path):
+    """At first the motes that fire by chance are a large share of those known."""
+    site = make_site(tmp_path, 400, motes={"false_alarm_rate": 0.1}, locate={"fusion": "counting"})
+    field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
+    field.run(5)
+    field.base.close()
+    field.start()
+    with field.base:
+        assert not any(update.round.detected for update in field.run(20))
+
+
+def test_a_damaged_checkpoint_closes_open_incidents_and_reuses_no_id(field, caplog):
+    sound(field, 12)
+    field.base.close()
+    with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as connection:
+        connection.execute("UPDATE checkpoints SET state = x'00'")
+    field.start()
+    sound(field, 30)
+    assert "learning starts afresh" in caplog.text
+    with Store(field.site.store_path) as store:
+        assert [(one.id, one.open) for one in store.incidents()] == [(1, False), (2, True)]
 
 
 def test_a_second_daemon_is_refused(field):

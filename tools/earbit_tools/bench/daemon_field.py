@@ -14,7 +14,7 @@ from earbit.daemon.base import Base
 from earbit.daemon.keyring import Keyring
 from earbit.daemon.listener import Update
 from earbit.daemon.timeline import Timeline
-from earbit.daemon.wallclock import Calendar, steady_calendar
+from earbit.daemon.wallclock import EARLIEST_TIME, Calendar, steady_calendar
 from earbit.scene import Scene
 from earbit.site import Site
 from earbit_protocol import frames, lines
@@ -32,6 +32,11 @@ def make_site(folder: Path, count: int, **tables: dict[str, Any]) -> Site:
     side = int(np.ceil(np.sqrt(count)))
     positions = SPACING_M * np.array([divmod(mote, side) for mote in range(count)])
     return Site.create(folder, [f"m{mote}" for mote in range(count)], positions, None, tables)
+
+
+def fixed_calendar(now: float) -> tuple[float, bool]:
+    """Makes a run repeatable: round numbers follow the date, and the motes' turns follow those."""
+    return EARLIEST_TIME + 1e7 + now, True
 
 
 def frame_lines(heard: Sequence[bytes]) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from earbit.site import Site
 from earbit.store import MoteState
 from earbit.store.bits import Floats, Mask
-from earbit_tools.bench.daemon_field import SPACING_M, SimulatedMotes, VirtualSite
+from earbit_tools.bench.daemon_field import SPACING_M, SimulatedMotes, VirtualSite, fixed_calendar
 from earbit_tools.bench.daemon_figures import figure
 from earbit_tools.bench.timing import Row
 
@@ -43,7 +43,7 @@ def _trial(
     """(the motes flagged after the wait, the median error from then on)"""
     with tempfile.TemporaryDirectory() as folder:
         site = Site.create(Path(folder), [str(at) for at in range(len(positions))], positions)
-        field = VirtualSite(site, SimulatedMotes(site))
+        field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
         field.motes.loss = 0.05
         with field.base:
             field.run(60)

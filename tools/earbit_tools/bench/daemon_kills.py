@@ -73,7 +73,7 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> Outcome:
         stored = {one.number: site_round_record(one) for one in store.rounds()}
         unlike = sum(site_round_record(one) != stored[one.number] for one, _ in replay(store))
     fixed = [line for line in printed if line["fixes"]]
-    lost = sum(stored.get(line["round"], {}).get("fixes") != line["fixes"] for line in fixed)
+    lost = sum(stored.get(line["round"]) != line for line in fixed)
     return Outcome(len(fixed), lost, damaged, unlike)
 
 
