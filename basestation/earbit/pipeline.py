@@ -22,7 +22,6 @@ STATE_VERSION = 1
 CONFIRM_S = 4.0
 COAST_S = 12.0
 CLOSE_S = 120.0
-_REACH_IN_SPACINGS = 2.0
 _FIXES_BEFORE_A_WAKE = 3
 _LEAST_COAST_ROUNDS = 5
 
@@ -77,11 +76,10 @@ class Pipeline:
         coast_rounds = max(math.ceil(COAST_S / round_s), confirm_rounds + 1, _LEAST_COAST_ROUNDS)
         close_rounds = max(math.ceil(CLOSE_S / round_s), coast_rounds + 1)
         self._tracker = Tracker(layout.extent or 1.0, round_s, coast_rounds, next_ids[0])
-        reach = _REACH_IN_SPACINGS * layout.spacing
         self._backdrop = Backdrop(coast_rounds)
         self._coast_rounds = coast_rounds
         self._incidents = Incidents(
-            self._backdrop, reach, confirm_rounds, close_rounds, next_ids[1]
+            self._backdrop, layout.spacing, confirm_rounds, close_rounds, next_ids[1]
         )
 
     @property

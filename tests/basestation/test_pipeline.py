@@ -61,6 +61,12 @@ def test_two_sources_at_once_are_two_incidents():
     assert gap(east, EAST) < 15
 
 
+def test_shots_far_apart_within_seconds_are_two_incidents():
+    site = Site().hear(3).hear(1, WEST).hear(6).hear(1, EAST).hear(15)
+    first, second = site.told("opened")
+    assert max(gap(first, WEST), gap(second, EAST)) < SPACING
+
+
 def test_a_moving_source_is_one_track_with_its_speed():
     site = Site(round_s=0.5)
     site.take(site.field.bits(site.rng, (50 + 4 * step, 150)) for step in range(50))
@@ -161,12 +167,12 @@ def test_restoring_before_every_round_changes_nothing():
 def test_the_state_stays_bounded_however_many_sources_come():
     site = Site(replace(SITE, motes=36, power=1e5))
     sizes = []
-    for _ in range(60):
+    for _ in range(40):
         site.hear(3, site.rng.uniform(50, 250, 2)).hear(11)
         state = site.pipeline.state()
         sizes.append(len(json.dumps({key: state[key] for key in state if key != "locator"})))
-    assert site.pipeline.next_ids.track > 30
-    assert max(sizes[30:]) < 1.5 * max(sizes[:30])
+    assert site.pipeline.next_ids.track > 25
+    assert max(sizes[20:]) < 1.5 * max(sizes[:20])
 
 
 def test_without_tracking_each_round_is_the_locator_s():

@@ -1,9 +1,9 @@
 """The filter behind one track: interacting multiple models (Blom and Bar-Shalom, 1988).
 
-Nothing is known in advance about how fast a source moves, so constant-velocity Kalman filters
-from "stands still" to "darts about" run side by side, and the fixes decide between them. Time is
-counted in rounds and the process noise in units of the fixes' own variance, so neither the unit
-of length nor the length of a round matters. A state is (x, y, vx, vy).
+Nothing is known in advance about how fast a source moves, so Kalman filters for several kinds of
+motion run side by side, and the fixes decide between them. Time is counted in rounds and the
+process noise in units of the fixes' own variance, so neither the unit of length nor the
+length of a round matters. A state is (x, y, vx, vy).
 """
 
 import math
@@ -14,13 +14,15 @@ import numpy as np
 
 from earbit.results import RADIUS_SIGMAS, Fix, Floats
 
-# One column per model. In standard deviations of a fix: the acceleration and the random step per
-# round, and the speed at birth, which the site's size raises for the quicker models.
-_ACCELERATION = np.array([0.0, 0.002, 0.01, 0.05, 0.25, 1.5])
-_WANDER = np.array([0.01, 0.0, 0.0, 0.0, 0.0, 0.0])
-_FIRST_SPEED = np.array([0.0, 0.1, 0.3, 1.0, 1.0, 2.0])
-_FIRST_SPEED_IN_EXTENTS = np.array([0.0, 0.0, 0.0, 0.0, 0.03, 0.1])
+# One column per model. In standard deviations of a fix: the random step and the acceleration per
+# round, and the speed at birth, which the site's size raises for the quickest models. The first
+# three have no velocity: they stand still, stroll about and jump.
+_WANDER = np.array([0.01, 0.3, 2.0, 0.0, 0.0, 0.0, 0.0])
+_ACCELERATION = np.array([0.0, 0.0, 0.0, 0.002, 0.01, 0.05, 0.3])
+_FIRST_SPEED = np.array([0.0, 0.0, 0.0, 0.1, 0.3, 1.0, 1.0])
+_FIRST_SPEED_IN_EXTENTS = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.03, 0.1])
 _MODELS = len(_ACCELERATION)
+_STATES_A_VELOCITY = _WANDER < 0.1  # standing still is a velocity; strolling is not
 _SWITCH_CHANCE = 0.02
 # The chance that a fix says nothing about where its source is.
 _STRAY_CHANCE = 0.02
@@ -102,6 +104,7 @@ class Motion:
         mean = self.weights @ self.means
         spread = ((self.means - mean)[:, :2] ** 2).sum(axis=1)
         variance = self.weights @ (self.covariances[:, 0, 0] + self.covariances[:, 1, 1] + spread)
+        mean[2:] /= max(self.weights[_STATES_A_VELOCITY].sum(), 1e-9)
         # What the fixes state and their scatter does not show is an error that they all share.
         lasting = max(self.fix_variance - self.scatter, _LEAST_LASTING_SHARE * self.fix_variance)
         return mean, RADIUS_SIGMAS * math.sqrt(variance / 2 + lasting * (1 - 1 / self.count))
@@ -130,8 +133,8 @@ class Motion:
         covariances += (away.transpose(0, 2, 1) * mixing[:, None]) @ away
 
         move = np.tile(np.eye(4), (_MODELS, 1, 1))
-        move[1:, 0, 2] = move[1:, 1, 3] = rounds
-        move[0, 2:] = 0
+        move[:, 0, 2] = move[:, 1, 3] = rounds
+        move[_ACCELERATION == 0, :, 2:] = 0
         drift = np.kron([[rounds**3 / 3, rounds**2 / 2], [rounds**2 / 2, rounds]], _PLANE)
         noise = np.multiply.outer(_ACCELERATION**2, drift)
         noise[:, :2, :2] += np.multiply.outer(rounds * _WANDER**2, _PLANE)

@@ -12,7 +12,6 @@ from earbit.tracking.motion import Motion, Update
 MAX_TRACKS = 6
 # The odds that a fix is of a new source, anywhere on the site, and not of one heard just now.
 _BIRTH_ODDS = 0.05
-_LEAST_HEARD_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -135,5 +134,6 @@ class Tracker:
 
 
 def _heard_chance(track: Track, number: int) -> float:
-    """How likely the track is to give a fix now, going by how often it has."""
-    return max(track.fixes / (number - track.first_round + 1), _LEAST_HEARD_CHANCE)
+    """How likely the track is to give a fix now, going by how often and how lately it has."""
+    usual = track.fixes / (track.last_round - track.first_round + 1)
+    return usual / (1 + usual * (number - track.last_round - 1)) ** 2
