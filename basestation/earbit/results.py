@@ -44,8 +44,12 @@ class Observation:
         if self.offsets_db is None:
             return self.fired
         raised = self.known & (self.offsets_db > 0)
-        # If none of them fired, the sound has ended and they are on their way back down.
-        return self.fired | raised if (self.fired & raised).any() else self.fired
+        usual = self.firing_rate.dot(self.known & ~raised)
+        going_on = (self.fired & raised).any() or self.fired.sum() > 2 + usual + 3 * math.sqrt(
+            usual
+        )
+        # Once the sound has ended, they are only on their way back down.
+        return self.fired | raised if going_on else self.fired
 
     @property
     def saturated(self) -> bool:
@@ -86,7 +90,7 @@ class Observation:
             return self.heard
         known_count = np.count_nonzero(self.known)
         levels = np.where(self.heard, self.levels_db, -np.inf)
-        cut = np.sort(levels)[-max(1, known_count // 3)]
+        cut = np.sort(levels)[-max(1, int(known_count) // 3)]
         louder = levels > cut
         return louder if 8 * np.count_nonzero(louder) >= known_count else levels >= cut
 
@@ -98,7 +102,7 @@ class Observation:
         last = rounds[-1]
         return cls(
             fired=np.logical_or.reduce([one.heard for one in rounds]),
-            known=known.any(axis=0),
+            known=np.logical_or.reduce(known),
             false_alarm_rate=np.minimum(1 - (1 - last.false_alarm_rate) ** chances, 0.999),
             firing_rate=np.minimum(1 - (1 - last.firing_rate) ** chances, 0.999),
             loss=last.loss,

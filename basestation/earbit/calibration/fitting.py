@@ -94,7 +94,7 @@ class _Trial:
         if (spot_count := len(set(self.spots[heard]))) < MIN_SPOTS:
             raise InputError(
                 f"a calibration needs a source that motes hear at {MIN_SPOTS} or more spots, "
-                f"about {_SAME_SPOT * layout.spacing:.3g} m or more apart, but there are {spot_count}"
+                f"some {_SAME_SPOT * layout.spacing:.3g} m apart, but there are {spot_count}"
             )
         if np.median(self.area.outside_by(self.places)) > self.area.extent:
             raise InputError("the sources lie far from the motes: are both in the same frame?")

@@ -16,7 +16,7 @@ NEAR_FIELD_SQUARED = 0.01
 _ANGLES = np.arange(32) * (2 * math.pi / 32)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 _EDGE_SOFTNESS = 0.15
-_OUTSIDE_SHARE = 0.0005
+_OUTSIDE_SHARE = 0.002
 
 
 class Area:
@@ -47,9 +47,9 @@ class Area:
         """ln of the prior density at (2, M) points: flat inside, with a thin skirt outside."""
         beyond = np.maximum(self.outside_by(points), 0)
         skirt = 0.15 * self.extent
-        return np.logaddexp(
-            -0.5 * (beyond / _EDGE_SOFTNESS) ** 2, math.log(_OUTSIDE_SHARE) - beyond / skirt
-        ) - math.log(self.size)
+        inside = -0.5 * (beyond / _EDGE_SOFTNESS) ** 2
+        density = np.logaddexp(inside, math.log(_OUTSIDE_SHARE) - beyond / skirt)
+        return (density - math.log(self.size)).astype(np.float32, copy=False)
 
     def to_metres(self, points: Singles) -> Floats:
         """(2, M) points as (M, 2) positions in the layout's frame."""

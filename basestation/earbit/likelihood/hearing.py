@@ -52,7 +52,7 @@ class Hearing:
     log_range: float
     log_range_sd: float
     slope: int
-    """A whole number, because multiplying is ten times as quick as a logarithm and an exponential."""
+    """A whole number, because multiplying is far quicker than a logarithm and an exponential."""
     miss: Floats
     gain: Floats
     slopes: Singles | None = None

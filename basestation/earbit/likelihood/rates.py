@@ -66,8 +66,11 @@ class FiringRates:
         self._fired += fired
         self._watched += watched
         count = np.count_nonzero(fired)
+        if result.detected or count < 3:
+            return
         # What fires many motes at once is weather or a sound, and no habit of any one of them.
-        if count > 2 and count > (usual := self.rates.dot(watched)) + 3 * math.sqrt(usual):
+        usual = self.rates.dot(watched)
+        if count > usual + 3 * math.sqrt(usual):
             self._excused += count / np.count_nonzero(watched) * watched
 
     def _review(self) -> None:

@@ -11,7 +11,7 @@ from earbit.likelihood.hearing import LOG_RANGE_PER_DB, WRONG_BITS, Hearing
 from earbit.likelihood.posterior import Posterior
 from earbit.likelihood.sampler import guess, guess_from, guess_from_weights, refine
 from earbit.likelihood.windows import windows_of
-from earbit.results import Floats, Observation
+from earbit.results import Floats, Mask, Observation
 
 MAX_GRID_MOTES = 256
 # A grid posterior that rests on fewer hypotheses than this is sharper than the grid.
@@ -20,8 +20,10 @@ _RESOLVED_HYPOTHESES = 4
 _WORTH_TRYING = 2.0
 _WORTH_REPORTING = 5.0
 _BANG_HEADROOM_DB = 18
-_FAR_RANGES = 2.2
 _BANG_DRAWS = 512
+_FAR_RANGES = 2.2
+_LEAST_BACKGROUND = 7
+_BACKGROUND_SIGMAS = 3.5
 
 
 class Search:
@@ -39,39 +41,25 @@ class Search:
         found = [self.one_source(hearing, observation)]
         while len(found) < most and (more := self._one_more(hearing, observation, found)):
             found = more
-        return sorted(found, key=lambda source: -source.log_evidence)
+        return found if len(found) == 1 else sorted(found, key=lambda source: -source.log_evidence)
 
     def one_source(self, hearing: Hearing, observation: Observation) -> Posterior:
         if self._places is None:
             start = self._strongest_window(observation)
-            rates = self._background(observation, *start[0].tolist())
+            rates = self._background(observation, self._far_from(*start[0].tolist()))
+            return refine(hearing, hearing.evidence(observation, rates), *start)
+        grid, rates = self._grid_for(self._places, hearing, observation), observation.firing_rate
+        if observation.offsets_db is observation.loss is observation.thresholds_db is None:
+            rough = grid.weigh_plain(observation.fired, observation.known)
         else:
-            rough = self._on_grid(self._places, hearing, observation)
-            rates = self._background(observation, rough.x, rough.y, rough.log_range)
-            if rates is not observation.firing_rate:
-                rough = self._grid_for(self._places, hearing, observation).weigh(
-                    hearing.evidence(observation, rates)
-                )
-            if rough.weights.dot(rough.weights) < 1 / _RESOLVED_HYPOTHESES:
-                return rough
-            start = guess_from(rough, self._places.pitch)
+            rough = grid.weigh(hearing.evidence(observation, rates))
+        rates = self._background(observation, self._far_from(rough.x, rough.y, rough.log_range))
+        if rates is not observation.firing_rate:
+            rough = grid.weigh(hearing.evidence(observation, rates))
+        if rough.weights.dot(rough.weights) < 1 / _RESOLVED_HYPOTHESES:
+            return rough
+        start = guess_from(rough, self._places.pitch)
         return refine(hearing, hearing.evidence(observation, rates), *start)
-
-    def _background(self, observation: Observation, x: float, y: float, log_range: float) -> Floats:
-        """The firing rates, raised if the motes far from this source clearly fire more today.
-
-        Otherwise rain, or stuck motes not yet learnt, would pass for a source of great range.
-        """
-        rates = observation.firing_rate
-        far = np.abs(self._motes - complex(x, y)) > _FAR_RANGES * math.exp(log_range)
-        fired = np.count_nonzero(far & observation.fired)
-        if fired < 6:
-            return rates
-        far &= observation.known
-        usual = rates.dot(far) + WRONG_BITS * np.count_nonzero(far)
-        if fired < usual + 3 * math.sqrt(usual):
-            return rates
-        return rates + (1 - rates) * (fired - usual) / (np.count_nonzero(far) - usual + 1)
 
     def bang(self, hearing: Hearing, merged: Observation, arrivals: Arrivals) -> Posterior:
         """One short sound, from the motes that it reached and the order in which it did."""
@@ -80,20 +68,30 @@ class Search:
         if self._places is None:
             rough = refine(hearing, evidence, *self._strongest_window(merged))
         else:
-            rough = Grid(self._places, hearing, merged.firing_rate, _BANG_HEADROOM_DB).weigh(
-                evidence
-            )
+            grid = Grid(self._places, hearing, merged.firing_rate, _BANG_HEADROOM_DB)
+            rough = grid.weigh(evidence)
         hypotheses = rough.draw(_BANG_DRAWS)
         pitch = rough.cloud.pitch_m / self.area.unit_m
         log_weights = arrivals.log_likelihood(hypotheses[:2], blur=pitch)
         start = guess_from_weights(hypotheses, log_weights, pitch)
         return refine(hearing, evidence, *start, also=arrivals.log_likelihood)
 
-    def _on_grid(self, places: Places, hearing: Hearing, observation: Observation) -> Posterior:
-        grid = self._grid_for(places, hearing, observation)
-        if observation.offsets_db is observation.loss is observation.thresholds_db is None:
-            return grid.weigh_plain(observation.fired, observation.known)
-        return grid.weigh(hearing.evidence(observation, observation.firing_rate))
+    def _far_from(self, x: float, y: float, log_range: float) -> Mask:
+        return np.abs(self._motes - complex(x, y)) > _FAR_RANGES * math.exp(log_range)
+
+    def _background(self, observation: Observation, far: Mask) -> Floats:
+        """The firing rates, raised if the motes `far` from any source clearly fire more now.
+
+        Otherwise rain, or stuck motes not yet learnt, would pass for a source of great range.
+        """
+        rates, fired = observation.firing_rate, np.count_nonzero(far & observation.fired)
+        if fired < _LEAST_BACKGROUND:
+            return rates
+        far = far & observation.known
+        usual = rates.dot(far) + WRONG_BITS * np.count_nonzero(far)
+        if fired < usual + _BACKGROUND_SIGMAS * math.sqrt(usual):
+            return rates
+        return rates + (1 - rates) * (fired - usual) / (np.count_nonzero(far) - usual + 1)
 
     def _grid_for(self, places: Places, hearing: Hearing, observation: Observation) -> Grid:
         rates = observation.firing_rate
@@ -119,7 +117,7 @@ class Search:
             scores = scores * self._windows.apart_from(source.x, source.y, source.log_range)
         if scores[scores.argmax()] < _WORTH_TRYING:
             return None
-        rates = self._rates_with(hearing, observation, found)
+        rates = self._rates_with(hearing, observation.firing_rate, found)
         scores = self._windows.scores(observation.fired, observation.known, rates + WRONG_BITS)
         best = int(scores.argmax())
         if scores[best] < _WORTH_TRYING:
@@ -128,20 +126,25 @@ class Search:
         new = refine(hearing, hearing.evidence(observation, rates), *start)
         if new.log_evidence < _WORTH_TRYING:
             return None
-        sources = [*found, new]
+        return self._refitted(hearing, observation, [*found, new])
+
+    def _refitted(
+        self, hearing: Hearing, observation: Observation, sources: list[Posterior]
+    ) -> list[Posterior] | None:
+        """Fit each source in turn given the others. None if one of them is then not needed."""
+        far = np.logical_and.reduce([self._far_from(s.x, s.y, s.log_range) for s in sources])
+        background = self._background(observation, far)
         for turn in [*range(len(sources)), *range(len(sources))]:
-            rates = self._rates_with(hearing, observation, sources[:turn] + sources[turn + 1 :])
+            rates = self._rates_with(hearing, background, sources[:turn] + sources[turn + 1 :])
             evidence = hearing.evidence(observation, rates)
             sources[turn] = refine(hearing, evidence, *guess_from(sources[turn]))
         if min(source.log_evidence for source in sources) < _WORTH_REPORTING:
             return None
         return sources if _distinct(sources) else None
 
-    def _rates_with(
-        self, hearing: Hearing, observation: Observation, sources: list[Posterior]
-    ) -> Floats:
+    def _rates_with(self, hearing: Hearing, background: Floats, sources: list[Posterior]) -> Floats:
         """Each mote's chance of firing from its background and these sources."""
-        quiet = 1 - observation.firing_rate
+        quiet = 1 - background
         for source in sources:
             reach = np.abs(self._motes - complex(source.x, source.y))
             reach *= hearing.deafness

@@ -23,6 +23,7 @@ _MAX_SIZES = 14
 _MAX_DENSE = 600_000
 _HIT = 0.97
 _LEAST_CORE = 0.3
+_LEAST_CORE_OUTSIDE = 0.45
 _OVERLAP = 1.5  # how far the ln total lies above the score of the window that holds the source
 _STEPS = np.array(
     [(x, y) for x in range(-3, 4) for y in range(-3, 4) if x * x + y * y <= 10], dtype=np.float32
@@ -128,8 +129,8 @@ class Windows:
         """
         cover = self._total(self._members, (self._odds > 1).astype(np.float32))
         reached = self._total(self._members, self._odds / (1 + self._odds))
-        cover *= cover > _LEAST_CORE * reached
-        cover *= self.area.outside_by(self._windows[:2]) < _PITCH * np.exp(self._windows[2]) * 0.75
+        beyond = self.area.outside_by(self._windows[:2]) > 0.5 * np.exp(self._windows[2])
+        cover *= cover > np.where(beyond, _LEAST_CORE_OUTSIDE, _LEAST_CORE) * reached
         cover += 1e-200
         totals = np.add.reduceat(cover, starts[:-1]) * (len(starts) - 1)
         return np.log(cover / totals.repeat(np.diff(starts)))

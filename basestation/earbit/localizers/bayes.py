@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # The 95% radius over the root mean square error: 1.73 for a round Gaussian, 1.96 for a thin one.
 _RADIUS_PER_RMS = 1.75
 # The prior is so much against a source outside that this chance is already strong evidence.
-_OUTSIDE_CHANCE = 0.15
+_OUTSIDE_CHANCE = 0.05
 # The hedge is whole up to the first number of known motes, and gone at the second.
 _FEW_MOTES = (30, 45)
 _HEDGE = 0.5
