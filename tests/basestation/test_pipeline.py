@@ -123,7 +123,7 @@ def test_the_ring_that_a_stopped_source_leaves_on_a_wide_site_gets_no_wrong_fix(
     numbers = np.arange(30)[:, None]
     hears = (numbers + 1 > arrival) & (numbers < arrival + 10)
     site.take(site.field.decide(site.rng, hears * site.field.received(source)))
-    assert max(gap(fix, source) for result in site.results for fix in result.fixes) < 200
+    assert all(gap(fix, source) < fix.radius_m for one in site.results for fix in one.fixes)
     assert len(site.told("opened")) == 1
 
 

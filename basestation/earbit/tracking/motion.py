@@ -27,7 +27,7 @@ _SWITCH_CHANCE = 0.02
 # The chance that a fix says nothing about where its source is.
 _STRAY_CHANCE = 0.02
 # A mote's gain or a gap in the layout shifts fix after fix alike, and averaging cannot remove it.
-_LEAST_LASTING_SHARE = 0.1
+_LEAST_LASTING_SHARE = 0.05
 _MEMORY_FIXES = 20
 _PLANE = np.eye(2)
 
@@ -106,7 +106,8 @@ class Motion:
         variance = self.weights @ (self.covariances[:, 0, 0] + self.covariances[:, 1, 1] + spread)
         mean[2:] /= max(self.weights[_STATES_A_VELOCITY].sum(), 1e-9)
         # What the fixes state and their scatter does not show is an error that they all share.
-        lasting = max(self.fix_variance - self.scatter, _LEAST_LASTING_SHARE * self.fix_variance)
+        # The filter follows it only in part, and its own variance covers the rest.
+        lasting = max((self.fix_variance - self.scatter) / 2, _LEAST_LASTING_SHARE * self.fix_variance)
         return mean, RADIUS_SIGMAS * math.sqrt(variance / 2 + lasting * (1 - 1 / self.count))
 
     def state(self) -> dict[str, Any]:
