@@ -36,7 +36,9 @@ class VirtualStation:
 
     def start(self) -> None:
         site = Site.open(self._deployment.site.path)
-        self.base = Base(site, self._world.now_s, self.updates.append, self._calendar)
+        self.base = Base(
+            site, self._world.now_s, self.updates.append, self._calendar, durable=False
+        )
         self._running = True
         self._gateways = {board.name: board for board in self._deployment.gateways}
         for board in self._gateways.values():

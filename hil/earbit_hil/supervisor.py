@@ -18,6 +18,7 @@ from earbit_hil.timeline import MICROSECONDS
 from earbit_hil.transceiver import Transceiver
 
 _CTRL_C = 3
+_LASTING_FAULTS = ("no-slow-crystal",)  # a reset mends the others
 # The ROM of an ESP32 prints this at each reset, after a few bytes of noise on the line.
 _BOOT_TEXT = (
     b"\x00\xfc\xe0\x9cets Jul 29 2019 12:21:46\r\n\r\n"
@@ -117,6 +118,8 @@ class Supervisor:
         if self.serial.pty:
             known_until_us = self._timeline.now_us  # a byte can come at any time
         self._go(min(known_until_us, next_runner_us + self._slack_us))
+        if self.model.family == "nrf" or self.radio.is_scanning:
+            self.collect()  # on BLE the program times the radio, so it is never served late
 
     def collect(self) -> None:
         while self.state is State.RUNNING and self._process:
@@ -192,6 +195,8 @@ class Supervisor:
     def _reset(self, cause: str, retained: dict[str, Any]) -> None:
         self._stop()
         self.radio.switch_off()
+        faults = self.conditions["faults"]
+        self.conditions["faults"] = [name for name in faults if name in _LASTING_FAULTS]
         if self.model.family == "esp32":
             reason = b"0x1 (POWERON_RESET)" if cause == "power" else b"0xc (SW_CPU_RESET)"
             self._later(self._timeline.now_us + 20_000, self.serial.arrive, _BOOT_TEXT % reason)
@@ -200,8 +205,6 @@ class Supervisor:
     def _start(self, cause: str, retained: dict[str, Any]) -> None:
         if cause != "soft":
             self._outbox.clear()
-            faults = self.conditions["faults"]
-            self.conditions["faults"] = [name for name in faults if name == "no-slow-crystal"]
         config = asdict(self.model) | {
             "call_us": self.model.call_us,
             "sample_ns": self.model.sample_ns,

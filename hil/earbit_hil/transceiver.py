@@ -36,6 +36,10 @@ class Transceiver:
         self._queue: deque[Frame] = deque()
         self._sending: Frame | None = None
 
+    @property
+    def is_scanning(self) -> bool:
+        return self._scan is not None
+
     def obey(self, message: Message) -> None:
         now_us = self._timeline.now_us
         if message.kind == wire.SEND:

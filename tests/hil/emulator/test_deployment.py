@@ -19,17 +19,18 @@ def world():
 
 
 def test_a_mixed_site_with_two_gateways_locates_a_source(world, tmp_path):
-    site = grid_site(tmp_path, 16, 20)
-    boards = {"m1": "xiao", "m6": "nano33", "m7": "dk", "m10": "dongle"}
+    site = grid_site(tmp_path, 25, 20)
+    world.sound.set_background(sounds.breeze())
+    boards = {"m1": "xiao", "m8": "nano33", "m12": "dk", "m13": "dongle"}
     boards |= {"m2": "esp32s3", "m3": "esp32c3", "m4": "esp32c6"}
     deployment = Deployment(world, site, boards)
     with VirtualStation(deployment) as station:
         station.run_until_all_decide()
-        world.sound.add(Source(sounds.engine(), (22, 24), 62, start_s=world.now_s))
-        world.run(6)
-        (fix,) = station.updates[-1].round.fixes
+        world.sound.add(Source(sounds.engine(), (32, 34), 78, start_s=world.now_s))
+        (fix,) = world.run_until(lambda: station.updates[-1].round.fixes, timeout_s=8)
+        assert station.updates[-1].round.bits.fired[[7, 11, 12]].all()
     assert len(deployment.gateways) == 2
-    assert math.dist((fix.x, fix.y), (22, 24)) < 20
+    assert math.dist((fix.x, fix.y), (32, 34)) < 20
     assert not [note for board in world.boards for note in board.notes + board.resets]
 
 

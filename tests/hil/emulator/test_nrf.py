@@ -211,3 +211,18 @@ def test_dma_left_running_at_a_soft_reset_is_noted(world, board):
     board.execute(MICROPHONE + "Pin(17, Pin.OUT, value=1); record(2)")
     board.serial.write(b"\x04")
     assert "soft reset" in world.run_until(lambda: board.notes)[0]
+
+
+def test_without_a_slow_crystal_the_clock_stays_on_the_rc(world):
+    board = world.add_board("dk")
+    board.set_fault("no-slow-crystal")
+    board.power_cycle()
+    code = """
+put(CLOCK, (0x00C, 1))
+while mem32[CLOCK + 0x418]:
+    pass
+put(CLOCK, (0x518, 1), (0x008, 1))
+time.sleep(2)
+print(hex(mem32[CLOCK + 0x418]), mem32[CLOCK + 0x104])
+"""
+    assert board.execute(PRELUDE + code) == "0x10000 0\n"

@@ -33,7 +33,7 @@ class Trial(NamedTuple):
         return math.dist(self.places[0], self.truth) if len(self.places) == 1 else math.inf
 
 
-def measure(trials: int = 20) -> Iterator[dict[str, Any]]:
+def measure(trials: int = 10) -> Iterator[dict[str, Any]]:
     for name, trial in ("lasting, in its 10th round", lasting_source), ("shot", shot):
         errors_m = [trial(seed).error_m for seed in range(trials)]
         yield {

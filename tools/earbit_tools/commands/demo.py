@@ -1,6 +1,5 @@
 """`earbit demo`: the whole chain on emulated motes."""
 
-import signal
 import tempfile
 from contextlib import ExitStack, suppress
 from itertools import islice
@@ -14,7 +13,7 @@ from earbit_tools.options import FILE, method_options
 from earbit_tools.output import RecordWriter, format_option, tell
 
 _MAX_MOTES = 400
-_COLUMNS = ["round", "fired", "detected", "x", "y", "radius_m", "error_m"]
+_COLUMNS = ["round", "fired", "detected", "site_noise", "x", "y", "radius_m", "error_m"]
 
 
 @click.command()
@@ -32,9 +31,10 @@ _COLUMNS = ["round", "fired", "detected", "x", "y", "radius_m", "error_m"]
 @click.option(
     "--snr-db",
     type=click.FloatRange(-40, 60),
-    default=10.0,
+    default=12.0,
     show_default=True,
-    help="The source's level over the background's loud seconds, one mote spacing away.",
+    help="The source's level over the background's own swells, one mote spacing away "
+    "(less with under 49 motes).",
 )
 @click.option(
     "--board",
@@ -73,12 +73,12 @@ def command(
     from earbit_hil.world import World
     from earbit_tools.demo.live import Live
     from earbit_tools.demo.scene import Scene, make_site
-    from earbit_tools.running import logging_to_stderr
+    from earbit_tools.running import logging_to_stderr, stopping_on_signals
 
     wave = sounds.recording(sound) if sound else sounds.engine(seed)
     ambience = sounds.recording(background) if background else sounds.breeze(seed)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
+        stack.enter_context(stopping_on_signals(_interrupt))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="earbit-")))
         world = stack.enter_context(World(seed))
         site = make_site(site_path or scratch / "demo", motes, board, method_choices)
@@ -94,3 +94,7 @@ def command(
                 writer = writer or RecordWriter(output_format, _COLUMNS)
                 writer.write(record)
         tell(live.summary())
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt

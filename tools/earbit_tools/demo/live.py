@@ -84,7 +84,7 @@ class Live:
             text += f" Their median error was {statistics.median(self.errors_m):.1f} m,"
             text += f" with motes {self._scene.spacing_m:.0f} m apart."
         if self.worst_lag_s > 1:
-            text += f" The emulator fell {self.worst_lag_s:.0f} s behind real time; this host is too busy."
+            text += f" This host was busy, and fell {self.worst_lag_s:.0f} s behind real time."
         return text
 
     def _run_daemon(self) -> None:

@@ -20,8 +20,10 @@ _SPACING_M = 50.0
 _WIDEST_M = {"esp32": 400, "nrf": 120}
 _BACKGROUND_DB = 50.0
 _SPACINGS_PER_S = 0.1
-# After 45 s or so without an answer, a mote tries to join only now and then.
-_LEARNING_S = 34.0
+# After 45 s or so without an answer, a mote tries to join only now and then. Learning has to
+# leave time for all to join, which takes longer on BLE and on a large site.
+_LEARNING_S, _SHORT_LEARNING_S = 34.0, 16.0
+_LARGE_SITE_MOTES = 100
 
 
 def make_site(path: Path, motes: int, board: str, method_choices: dict[str, Any]) -> Site:
@@ -34,24 +36,29 @@ def make_site(path: Path, motes: int, board: str, method_choices: dict[str, Any]
     return grid_site(path, motes, spacing_m, {"locate": locate})
 
 
-def _swell_db(background: Wave) -> float:
-    """How far the loudest 2% of seconds, which set a mote's threshold, are above the mean."""
+def _faintest_db(background: Wave) -> float:
+    """About the faintest source that a mote can hear, relative to the background's mean.
+
+    It lifts a typical second to the level of the loudest 2%.
+    """
     seconds = np.array_split(background, max(1, len(background) // SAMPLE_RATE))
     powers = [np.mean(np.square(second)) for second in seconds]
-    return 10 * math.log10(max(1.0, np.percentile(powers, 98) / np.mean(powers)))
+    typical, loud = np.percentile(powers, [50, 98]) / np.mean(powers)
+    return 10 * math.log10(max(0.1, loud - typical))
 
 
 class Scene:
     def __init__(self, world: World, site: Site, board: str, background: Wave, seed: int) -> None:
         self.world = world
         world.sound.set_background(background, _BACKGROUND_DB)
-        self._swell_db = _swell_db(background)
+        self._faintest_db = _faintest_db(background)
         self.deployment = Deployment(world, site, board)
         self.gateway = self.deployment.gateways[0]
         positions = site.roster.positions
         self.spacing_m = math.dist(positions[0], positions[1])
         self._centre = (positions.min(axis=0) + positions.max(axis=0)) / 2
         self._reach = np.ptp(positions, axis=0) * 0.32
+        self._width_m = float(np.ptp(positions[:, 0]))
         self._phase = random.Random(seed).uniform(0, 2 * math.pi)
 
     def learn(self) -> None:
@@ -59,14 +66,20 @@ class Scene:
         step_s, self.world.step_s = self.world.step_s, 1.0
         for board in self.world.boards:
             board.set_shielded(True)  # there is no daemon to answer them yet
-        self.world.run(_LEARNING_S)
+        boards = list(self.deployment.motes.values())
+        joins_slowly = boards[0].model.family == "nrf" or len(boards) > _LARGE_SITE_MOTES
+        self.world.run(_SHORT_LEARNING_S if joins_slowly else _LEARNING_S)
         for board in self.world.boards:
             board.set_shielded(False)
         self.world.step_s = step_s
 
     def start_source(self, sound: Wave, snr_db: float) -> None:
-        """`snr_db` is its level, one mote spacing away, over the background's loud seconds."""
-        level_db = _BACKGROUND_DB + self._swell_db + snr_db + loss_db(self.spacing_m)
+        """`snr_db` is its level over the faintest that a mote can hear, one mote spacing away.
+
+        On a small site that distance is less, so that the source does not drown all of it.
+        """
+        distance_m = min(self.spacing_m, self._width_m / 6)
+        level_db = _BACKGROUND_DB + self._faintest_db + snr_db + loss_db(distance_m)
         self.world.sound.add(Source(sound, self.source_at, level_db, start_s=self.world.now_s))
 
     def source_at(self, time_s: float) -> Position:
