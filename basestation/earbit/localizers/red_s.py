@@ -13,6 +13,7 @@ from earbit.results import Observation, Result
 
 _KEPT_KERNELS = 6
 _MAIN_PART_RADII = 3.0
+_CONVINCING_MOTES = 6
 
 
 class RedS(RegionLocalizer):
@@ -79,8 +80,11 @@ class RedS(RegionLocalizer):
 
 
 def main_part(region: Mask, disc: Disc | None) -> Mask:
-    """The region without islands far from the disc, which would drag its centroid off."""
-    if disc is None:
+    """The region without islands far from the disc, which would drag its centroid off.
+
+    A disc of a few motes may itself be the accident, so then all islands count.
+    """
+    if disc is None or len(disc.motes) < _CONVINCING_MOTES:
         return region
     near = region & disc.within(_MAIN_PART_RADII)
     return near if near.any() else region

@@ -49,7 +49,7 @@ class RegionLocalizer(Localizer):
         return Result(True, region, self.fixes(observation, region))
 
     def fixes(self, observation: Observation, region: Mask) -> list[Fix]:
-        """The region's centroid, corrected for the site's edge. None for an empty region."""
+        """The region's centroid, corrected for the site's edge. An empty region has no fix."""
         moments = self.moments(region)
         if moments is None:
             return []
@@ -83,7 +83,7 @@ class RegionLocalizer(Localizer):
         site = self.layout.extent**2
         if not site:
             return _LONE_RADIUS
-        known = np.count_nonzero(observation.known)
+        known = int(np.count_nonzero(observation.known))
         squares = np.dot((x * x + y * y, -2 * x, -2 * y, 1.0), self._powers)
         if known < len(squares):
             squares = squares[observation.known]
@@ -93,8 +93,8 @@ class RegionLocalizer(Localizer):
         reach = squares.item(rim)
         if reach <= 1e-12 * site:
             reach = self.layout.spacing**2
-        hits = np.count_nonzero(observation.bits & region)
-        strays = np.count_nonzero(observation.bits) - hits
+        hits = int(np.count_nonzero(observation.bits & region))
+        strays = int(np.count_nonzero(observation.bits)) - hits
         ragged_rim = reach * (1.7 / math.sqrt(rim + 1) + 0.02)
         scattered = 1.45 * max(0.0, spread * spread - reach / 2)
         chance_cluster = 0.1 * site * min(1.0, strays / max(hits, 1) ** 3)

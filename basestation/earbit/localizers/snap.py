@@ -13,6 +13,8 @@ from earbit.results import Observation, Result
 _RINGS = 24
 _GRID = np.linspace(-1, 1, 13)
 _COARSE_CANDIDATES = 128
+# The shared radius reads a scattered region as doubt, and SNAP's is a disc whatever the bits.
+_ROUNDNESS_ALLOWANCE = 1.1
 
 
 class Snap(RegionLocalizer):
@@ -26,7 +28,7 @@ class Snap(RegionLocalizer):
         moments = self.moments(region)
         if moments is None:
             return Result(True, region)
-        radius = self.radius(observation, region, moments)
+        radius = _ROUNDNESS_ALLOWANCE * self.radius(observation, region, moments)
         return Result(True, region, [self.fix(position.real, position.imag, radius)])
 
     def _search(self, observation: Observation) -> tuple[complex, Mask]:

@@ -16,7 +16,7 @@ from earbit.localizers.red_t import twin_labels
 from earbit.locator import Locator
 from earbit.scene import Scene
 from earbit_tools.bench.peers import svm_peers
-from earbit_tools.bench.timing import EARBIT, Row, Timing, compared, fastest, race
+from earbit_tools.bench.timing import EARBIT, Row, Side, Timing, compared, fastest, race
 
 Problem = tuple[Floats, Floats]  # positions and bits
 
@@ -125,7 +125,7 @@ def twin(case: Case) -> Iterator[Row]:
         return twin_labels(solver(positions, case.sigma), bits == 1, 1.0, 0.7, case.motes / 60)
 
     locator = Locator(problems[0][0], "red-t")
-    sides = {
+    sides: dict[str, Side] = {
         EARBIT: partial(fit, TwinSvm),
         "cvxopt, one fit": partial(fit, ReferenceTwinSvm),
         "search": lambda problem: locator.locate(problem[1]),

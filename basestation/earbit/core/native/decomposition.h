@@ -5,11 +5,11 @@
  * with N. Only changes pass through the grid, so its rounding errors shrink with the steps.
  */
 
-#define STRETCHES 128 /* a site-wide set has two motes from each stretch of the spatial order */
-#define CARRIED 256   /* and at most this many free motes of the set before it */
+#define STRETCHES 192 /* a site-wide set has two motes from each stretch of the spatial order */
+#define CARRIED 384   /* and at most this many free motes of the set before it */
 #define WORKING_LIMIT (2 * STRETCHES + CARRIED)
 #define TILE_RUN 128  /* a tile takes this many motes from each of two strips */
-#define CROWDED 200   /* with more free motes than this, site-wide sets alone are slow */
+#define CROWDED 400   /* with more free motes than this, site-wide sets alone are slow */
 
 typedef struct {
     size_t count;
@@ -115,16 +115,29 @@ FUNCTION void improve_tiles(Work *work, size_t turn, float gap_share) {
     }
 }
 
+/* Whether the kernel mostly falls below 0.4 across half a tile. */
+FUNCTION bool is_narrow(const Svm *svm) {
+    const float *x = svm->points, *y = x + svm->padded;
+    size_t far_apart = 0;
+    for (size_t i = TILE_RUN / 2; i < svm->count; i++) {
+        float dx = x[i] - x[i - TILE_RUN / 2], dy = y[i] - y[i - TILE_RUN / 2];
+        far_apart += dx * dx + dy * dy > 1.3f;
+    }
+    return 2 * far_apart > svm->count;
+}
+
 FUNCTION Status decompose(Work *work) {
+    const bool narrow = is_narrow(work->svm);
     Set set = {0};
     for (size_t turn = 0; work->steps > 0; turn++) {
         float high, low;
         slope_range(&work->all, &high, &low);
         if (high - low < (float)work->svm->tolerance) return CONVERGED;
         choose_site_wide(work, &set);
-        improve(work, &set, 0.3f * (high - low));
+        improve(work, &set, 0.2f * (high - low));
         size_t free_count = 0;
-        for (size_t i = 0; i < work->all.padded; i++) free_count += is_free(&work->all, i);
+        for (size_t i = 0; narrow && i < work->all.padded; i++)
+            free_count += is_free(&work->all, i);
         if (free_count > CROWDED) improve_tiles(work, turn, 0.1f * (high - low));
         flush(work);
     }
