@@ -8,7 +8,7 @@ import numpy as np
 
 from earbit.results import Observation, Result
 
-# Poisson ln likelihood ratios. A calm site passes the first around about one track in 200.
+# Poisson ln likelihood ratios.
 _RESTLESS = 7.0
 _STANDS_OUT = 13.0
 # The fixes after which a track counts, however faint, on a restless site and amid site-wide noise.
@@ -70,14 +70,11 @@ class Backdrop:
 
 
 def _is_restless(rounds: list[_Round]) -> bool:
-    """Whether more motes fired than chance allows, over any stretch of these rounds."""
-    for first in range(len(rounds)):
-        heard, expected = 0, 0.0
-        for one in rounds[first:]:
-            heard, expected = heard + one.heard, expected + one.expected
-            if surprise(heard, expected) >= _RESTLESS:
-                return True
-    return False
+    """Whether more motes fired than chance allows in any stretch of 1, 2, 4, 8, ... rounds."""
+    sums = np.cumsum([(0, 0.0), *((one.heard, one.expected) for one in rounds)], axis=0)
+    lengths = (2**power for power in range(len(rounds).bit_length()))
+    stretches = (pair for n in lengths for pair in (sums[n:] - sums[:-n]).tolist())
+    return any(surprise(heard, expected) >= _RESTLESS for heard, expected in stretches)
 
 
 def surprise(count: int, mean: float) -> float:

@@ -72,7 +72,8 @@ class Incidents:
             if incident is not None:
                 if track.last_round == number:
                     events.append(self._update(incident, track, new_fixes=1))
-            elif self._is_confirmed(track, number, tracks):
+            elif not track.told and self._is_confirmed(track, number, tracks):
+                track.told = True
                 events.append(self._admit(track))
         return events + self._close_silent(number)
 

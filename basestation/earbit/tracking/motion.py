@@ -107,7 +107,9 @@ class Motion:
         mean[2:] /= max(self.weights[_STATES_A_VELOCITY].sum(), 1e-9)
         # What the fixes state and their scatter does not show is an error that they all share.
         # The filter follows it only in part, and its own variance covers the rest.
-        lasting = max((self.fix_variance - self.scatter) / 2, _LEAST_LASTING_SHARE * self.fix_variance)
+        lasting = max(
+            (self.fix_variance - self.scatter) / 2, _LEAST_LASTING_SHARE * self.fix_variance
+        )
         return mean, RADIUS_SIGMAS * math.sqrt(variance / 2 + lasting * (1 - 1 / self.count))
 
     def state(self) -> dict[str, Any]:

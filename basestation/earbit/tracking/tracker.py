@@ -35,6 +35,8 @@ class Track:
     outside: bool = False
     bang: bool = False
     """The latest fix is that of one short sound."""
+    told: bool = False
+    """It has joined an incident."""
 
     def place(self) -> tuple[float, float, float]:
         """x, y and the 95% radius at `last_round`."""
