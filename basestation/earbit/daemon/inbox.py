@@ -89,7 +89,7 @@ class Inbox:
         elif column is None:
             return self._take_stranger(kind, mote, number, rssi_dbm)
         elif kind == JOIN:
-            self._witness(mote, number)
+            self._witness(column, mote, number)
             return WELCOME, mote
         elif refusal := self._refusal(kind, column, mote, number, link):
             self._counters[refusal] += 1
@@ -112,15 +112,16 @@ class Inbox:
             ledger.retract(column, roll.last_heard(column))
         return ledger.close(silent_is_quiet, trusted, unbiased)
 
-    def _witness(self, mote: int, number: int) -> None:
-        if number > self.ledger.newest + 1:
+    def _witness(self, column: int, mote: int, number: int) -> None:
+        """A mote that has been in step with this run can only have been nudged ahead since."""
+        if number > self.ledger.newest + 1 and self.roll.last_heard(column) < 0:
             self.witnesses.hear(mote, number)
 
     def _refusal(self, kind: int, column: int, mote: int, number: int, link: str) -> str | None:
         """The counter of an authentic frame that is of no use."""
         ledger = self.ledger
         if number > ledger.newest:
-            self._witness(mote, number)
+            self._witness(column, mote, number)
             return "frames_early"
         if number < ledger.oldest:
             straggles = ledger.oldest - number <= _STRAGGLING_ROUNDS

@@ -129,6 +129,14 @@ def test_it_takes_two_motes_to_move_the_round_and_the_lower_claim_counts(field):
     assert start + 50_000 < claim(field, 2, start + 50_000) < start + 60_000
 
 
+def test_motes_that_were_in_step_and_then_got_ahead_are_no_witnesses(field):
+    field.close_round(field.heartbeat(1), field.heartbeat(2))
+    start = field.due
+    field.close_round(field.heartbeat(1, age=-9), field.heartbeat(2, age=-9))
+    claim(field, 1, start + 20)
+    assert claim(field, 2, start + 20) < start + 10
+
+
 def test_false_witnesses_cannot_use_the_numbers_up(field):
     start = field.due
     claim(field, 1, 2**32 - 5)
