@@ -73,5 +73,5 @@ class Explanations:
                 break
             total += gain
             x, y, log_radius = self._windows.hypothesis(best)
-            scores[~self._windows.apart_from(x, y, log_radius + 0.7)] = -np.inf
+            scores[~self._windows.apart_from(x, y, log_radius + 0.2)] = -np.inf
         return total

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
     shift: Singles
     """Added to ln R: the mote's gain, less its threshold."""
 
-    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Evidence":
+    def take(self, rows: NDArray[np.intp]) -> "Evidence":
         return Evidence(self.motes[rows], self.contrast[rows], self.shift[rows])
 
 

@@ -25,6 +25,7 @@ from earbit.results import Cloud, Floats
 _POINTS = 128
 _MAX_PASSES = 12
 _MAX_FLATTENINGS = 30
+_FAINT = 3.2  # the ln faintness beyond which a bit hardly bears on the position
 _WIDENING = 1.35
 _ENOUGH_POINTS = 22
 _MIN_POINTS = 10
@@ -129,8 +130,10 @@ def _within_reach(hearing: Hearing, evidence: Evidence, mean: Floats, spread: Fl
     """Leave out the motes that are too far away to hear any likely hypothesis."""
     if len(evidence.motes) < 128:
         return evidence
-    log_reach = mean[2] + math.sqrt(spread[2, 2]) + 3.2 / hearing.slope
-    reach = np.exp(np.minimum(log_reach + np.maximum(evidence.shift, 0), 30))
+    x, y, log_range = mean.tolist()
+    log_reach = log_range + math.sqrt(spread[2, 2]) + _FAINT / hearing.slope
+    reach = np.exp(np.maximum(evidence.shift, 0) + min(log_reach, MAX_LOG_RANGE))
     reach += math.sqrt(spread[0, 0] + spread[1, 1])
-    x, y = hearing.area.motes[:, evidence.motes]
-    return evidence.take((x - mean[0]) ** 2 + (y - mean[1]) ** 2 < reach**2)
+    away = hearing.area.motes.take(evidence.motes, axis=1) - np.array([[x], [y]], np.float32)
+    away *= away
+    return evidence.take((np.sqrt(away[0] + away[1]) < reach).nonzero()[0])

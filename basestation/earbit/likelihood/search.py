@@ -17,8 +17,9 @@ MAX_GRID_MOTES = 256
 # A grid posterior that rests on fewer hypotheses than this is sharper than the grid.
 _RESOLVED_HYPOTHESES = 4
 # ln likelihood ratios that a further source must reach: to be tried, and to be reported.
-_WORTH_TRYING = 2.0
+_WORTH_TRYING = 3.0
 _WORTH_REPORTING = 5.0
+_EXPLAINED = 0.6
 _BANG_HEADROOM_DB = 18
 _BANG_DRAWS = 512
 _FAR_RANGES = 2.2
@@ -54,9 +55,8 @@ class Search:
         else:
             rough = grid.weigh(hearing.evidence(observation, rates))
         rates = self._background(observation, self._far_from(rough.x, rough.y, rough.log_range))
-        if rates is not observation.firing_rate:
-            rough = grid.weigh(hearing.evidence(observation, rates))
-        if rough.weights.dot(rough.weights) < 1 / _RESOLVED_HYPOTHESES:
+        resolved = rough.weights.dot(rough.weights) < 1 / _RESOLVED_HYPOTHESES
+        if resolved and rates is observation.firing_rate:
             return rough
         start = guess_from(rough, self._places.pitch)
         return refine(hearing, hearing.evidence(observation, rates), *start)
@@ -118,7 +118,8 @@ class Search:
         if scores[scores.argmax()] < _WORTH_TRYING:
             return None
         rates = self._rates_with(hearing, observation.firing_rate, found)
-        scores = self._windows.scores(observation.fired, observation.known, rates + WRONG_BITS)
+        unexplained = observation.fired & (rates < _EXPLAINED)
+        scores = self._windows.scores(unexplained, observation.known, rates + WRONG_BITS)
         best = int(scores.argmax())
         if scores[best] < _WORTH_TRYING:
             return None

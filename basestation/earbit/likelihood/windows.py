@@ -22,6 +22,7 @@ _PITCH = 0.62  # of a window's radius
 _MAX_SIZES = 14
 _MAX_DENSE = 600_000
 _HIT = 0.97
+_FRINGE = 1.6  # radii, beyond which a window takes little credit for fired motes
 _LEAST_CORE = 0.3
 _LEAST_CORE_OUTSIDE = 0.45
 _OVERLAP = 1.5  # how far the ln total lies above the score of the window that holds the source
@@ -55,7 +56,7 @@ class Windows:
         self._log_prior = self._weigh(starts)
         self._all_quiet = self._log_prior + self._total(self._members, self._if_quiet)
         self._centres = (np.array([1, 1j]) @ self._windows[:2]).astype(np.complex64)
-        self._cores = 0.8 * np.exp(self._windows[2], dtype=np.float32)
+        self._fringes = _FRINGE * np.exp(self._windows[2], dtype=np.float32)
         self._rates: Floats | None = None
         self._dense: RowSums | None = None
         self._scored: Observation | None = None
@@ -82,8 +83,8 @@ class Windows:
         return self._scores
 
     def apart_from(self, x: float, y: float, log_range: float) -> Mask:
-        """The windows that hardly overlap this source."""
-        return np.abs(self._centres - complex(x, y)) - self._cores > math.exp(log_range)
+        """The windows that owe hardly any of their score to this source."""
+        return np.abs(self._centres - complex(x, y)) - self._fringes > math.exp(log_range)
 
     def tail_share(self, known: Mask, rates: Floats, log_total: float) -> float:
         """With no source, the scores total more than t in about this share of 1/t of rounds.

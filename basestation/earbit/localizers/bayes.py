@@ -98,12 +98,17 @@ class Bayes(Localizer):
 
     def _fix(self, source: Posterior) -> Fix:
         unit_m, (x, y) = self._area.unit_m, self._area.origin.tolist()
+        outside, log_range = source.outside > _OUTSIDE_CHANCE, source.log_range
+        radius = _RADIUS_PER_RMS * math.sqrt(source.variance)
+        if outside:
+            # A louder source further out fires much the same motes.
+            radius += 0.6 * math.exp(log_range)
         return Fix(
             x + source.x * unit_m,
             y + source.y * unit_m,
-            _RADIUS_PER_RMS * math.sqrt(source.variance) * unit_m,
+            radius * unit_m,
             source.log_evidence,
-            source.outside > _OUTSIDE_CHANCE,
+            outside,
             source.cloud,
-            math.exp(source.log_range) * unit_m,
+            math.exp(log_range) * unit_m,
         )

@@ -65,7 +65,9 @@ def test_the_search_agrees_with_a_fine_grid(motes, source):
     variance = np.average(((fine[:2].T - mean) ** 2).sum(axis=1), weights=weights)
     assert np.hypot(found.x - mean[0], found.y - mean[1]) < 0.3 * np.sqrt(variance)
     assert found.variance == pytest.approx(variance, rel=0.4)
-    assert found.log_evidence == pytest.approx(np.log(weights.sum() * 0.25**2 * 0.06), rel=0.01, abs=0.5)
+    assert found.log_evidence == pytest.approx(
+        np.log(weights.sum() * 0.25**2 * 0.06), rel=0.01, abs=0.5
+    )
 
 
 def test_row_sums_cannot_overflow():
