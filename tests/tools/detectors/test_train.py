@@ -90,6 +90,7 @@ def test_a_fold_is_never_judged_by_a_model_that_saw_it():
     [
         ("file,label\na.wav,x\nlost.wav,y", [], "row 3: 'lost.wav' under 'file' is not a file"),
         ("file,label\na.wav,x\nb.wav,x", [], "different labels"),
+        ("file,label\na.wav,x\nb.wav,X", [], "only in case"),
         ("file,label\na.wav,x\nb.wav,", [], "row 3: 'label' is empty"),
         ("file,label,fold\na.wav,x,1\nb.wav,y,1\na.wav,x,2", [], "another label or fold"),
         ("file,label\na.wav,x\nb.wav,y", ["--wanted", "z"], "not among the labels"),

@@ -14,7 +14,7 @@ from earbit_firmware.detectors.model import SoundModel
 CYCLES_PER_INSTRUCTION = 1.5
 INSTRUCTIONS_PER_BYTECODE = 100  # assumed, and meant to be high: it includes collecting floats
 NRF_MHZ = 64
-_MHZ = {"armv7emsp": NRF_MHZ, "rv32imc": 160, "xtensawin": 160}  # as MicroPython sets them
+_MHZ = {"armv7emsp": NRF_MHZ, "rv32imc": 160, "xtensawin": 160}  # an Xtensa can go to 240
 
 # As `earbit study detector-costs` counts them on the Cortex-M4. A test holds the two together.
 _FEATURE_INSTRUCTIONS_PER_S = 11.92e6

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.audio import SAMPLE_RATE_HZ, Samples
+from earbit.errors import InputError
+from earbit.files.table import read_table
 from earbit_firmware.detectors.features import FEATURES, SpectralDetector
 from earbit_tools.detectors.lanes import feed_rounds
 
@@ -26,14 +28,12 @@ class Clip:
 
 def read_index(path: Path) -> list[Clip]:
     """A table of `file,label` and perhaps `fold`. Files are relative to the table's folder."""
-    from earbit.errors import InputError
-    from earbit.files.table import read_table
-
     required = {"file": ["file", "filename", "path"], "label": ["label", "category", "class"]}
     table = read_table(path, required, ["fold"])
     if len(table) > MAX_CLIPS:
         raise InputError(f"{path}: lists {len(table)} clips, and the limit is {MAX_CLIPS}")
     cells = {name: column.texts() for name, column in table.columns.items()}
+    spellings: dict[str, str] = {}
     clips: dict[Path, Clip] = {}
     for row, name in enumerate(cells["file"]):
         for column, texts in cells.items():
@@ -43,6 +43,8 @@ def read_index(path: Path) -> list[Clip]:
         if not file.is_file():
             raise table["file"].error(row, f"is not a file (looked for {file})")
         clip = Clip(file, cells["label"][row], cells["fold"][row] if "fold" in cells else None)
+        if (first := spellings.setdefault(clip.label.casefold(), clip.label)) != clip.label:
+            raise table["label"].error(row, f"differs from {first!r} only in case")
         if clips.setdefault(file, clip) != clip:
             raise table["file"].error(row, "is listed earlier with another label or fold")
     labels = {clip.label for clip in clips.values()}

@@ -20,6 +20,7 @@ class FastSphere(Sphere):
         exponents = 2 * others @ points.T
         exponents -= np.einsum("ij,ij->i", points, points)
         exponents -= np.einsum("ij,ij->i", others, others)[:, None]
+        np.minimum(exponents, 0, out=exponents)  # rounding, for points very far apart
         means: list[float] = (np.exp(exponents, out=exponents).sum(axis=1) / len(points)).tolist()
         return means
 
