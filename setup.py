@@ -10,8 +10,10 @@ NATIVE = Path("basestation/earbit/core/native")
 
 class BuildCore(build_ext):
     def build_extension(self, extension: Extension) -> None:
-        if self.compiler.compiler_type != "msvc":
-            # No -march: AVX2 is chosen at run time. No fused multiply-add: see native/simd.h.
+        if self.compiler.compiler_type == "msvc":
+            extension.extra_compile_args = ["/std:c11"]
+        else:
+            # No -march: AVX2 is chosen at run time. No fusing of operations: see native/simd.h.
             extension.extra_compile_args = [
                 "-std=c11",
                 "-O3",
