@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _IDLE_MS = 10
 _CHORES_MS = 500
 _HELLO_CHORES = 10
-_SILENT_CHORES = 120  # a minute, which is several heartbeats
+_SILENT_ROUNDS = 60  # more than the longest gap between heartbeats
 _MAX_SILENCES = 3
 _FRAMES_PER_STEP = 64
 _MAX_MAIL = 512
@@ -89,9 +89,12 @@ class Gateway:
             if header is None or header[0] not in (REPORT, HEARTBEAT, JOIN):
                 continue
             self._silent_chores = 0
+            is_new = frame not in self._seen and frame not in self._seen_before
             if header[0] != REPORT:  # the mote listens now
-                self._answer(self._mail.pop(header[1], None))
-            if frame not in self._seen and frame not in self._seen_before:
+                # It is deaf while it sends its next copy, so that copy gets the mail again.
+                fetch = self._mail.get if is_new else self._mail.pop
+                self._answer(fetch(header[1], None))
+            if is_new:
                 self._seen.add(frame)
                 self._console.forward(frame, rssi_dbm, ticks_ms())
 
@@ -122,9 +125,10 @@ class Gateway:
             self._say_hello()
         if self._silent_chores is not None:
             self._silent_chores += 1
-            if self._silent_chores > _MAX_SILENCES * _SILENT_CHORES:
+            patience = _SILENT_ROUNDS * max(self._time.round_ms, 1000) // _CHORES_MS
+            if self._silent_chores > _MAX_SILENCES * patience:
                 raise OSError("the radio has gone silent")
-            if self._silent_chores % _SILENT_CHORES == 0:  # receivers have been seen to stall
+            if self._silent_chores % patience == 0:  # receivers have been seen to stall
                 self._radio.stop()
                 self._radio.start()
         gc.collect()

@@ -69,8 +69,9 @@ class Mote:
         self._clock = self._session.clock
         self._reporter = None
         if self._clock.round_ms != self._round_ms:
+            # Saved first: if memory cannot hold two detectors, the reset completes the change.
+            save_settings(self._counter, self._clock.round_ms, self._body)
             self._adopt(self._clock.round_ms, self._body)
-            save_settings(self._counter, self._round_ms, self._body)
         self._detector.lose_audio()
 
     def _end_round(self) -> None:
@@ -113,7 +114,7 @@ class Mote:
             return
         try:
             self._adopt(self._round_ms, body)
-        except ValueError:
+        except (ValueError, MemoryError):  # after a reset, the same command would come again
             reporter.faults |= FAULT_DETECTOR
             return
         self._counter = counter

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _NONCE_LIFE_MS = 5000
 _EAGER_JOINS = 30
+_RETRY_MS = 1000
 _NUDGE_MS = 120
 _NUDGE_PERCENT = 3
 _PROMPT_MS = 40  # a beacon that lags more than this may be a recording: wait for a later one
@@ -83,7 +84,7 @@ class Session:
         frame = join_frame(self._key, self._mote, self._last_round, self._nonce)
         self.outbox.post([(frame, True)], 0)
         self._joins = min(self._joins + 1, _EAGER_JOINS)
-        pause_ms = 1000 if self._joins < _EAGER_JOINS else 15_000
+        pause_ms = _RETRY_MS if self._joins < _EAGER_JOINS else 15_000
         self._join_due = ticks_add(now, randint(pause_ms, 2 * pause_ms))
 
     def _receive(self) -> None:
@@ -116,15 +117,21 @@ class Session:
 
     def _hear_beacon(self, frame: bytes, at: "Ticks") -> None:
         clock = self.clock if self.joined else self._offer
-        beacon = read_beacon(self._beacon_key, frame) if clock else None
-        if clock is None or beacon is None:
+        if clock is None:
+            # A gateway is there, and may be waiting for a slow host: ask again with this nonce.
+            if ticks_diff(at, self._nonce_drawn) < _RETRY_MS:
+                self._join_due = ticks_add(self._nonce_drawn, randint(_RETRY_MS, 2 * _RETRY_MS))
+            return
+        beacon = read_beacon(self._beacon_key, frame)
+        if beacon is None:
             return
         round_number, phase_ms, round_ms = beacon
         lag_ms = clock.lag_ms(round_number, phase_ms, at)
         if self.joined:
             ahead_ms = behind_ms = _NUDGE_MS + ticks_diff(at, self._synced) * _NUDGE_PERCENT // 100
-        else:
-            ahead_ms, behind_ms = round_ms + 2 * _NONCE_LIFE_MS, _NUDGE_MS
+        else:  # the welcome is no older than its nonce
+            ahead_ms = round_ms + ticks_diff(at, self._nonce_drawn) + _NUDGE_MS
+            behind_ms = _NUDGE_MS
         if round_ms != clock.round_ms or lag_ms > ahead_ms:
             # No recording is ahead of the present. The round may lag if its length has grown.
             self._site_moved_on |= round_number > self._last_round

@@ -18,6 +18,7 @@ _FAR_TIMES = 5
 
 class Timekeeper:
     def __init__(self, beacon_key: Key) -> None:
+        self.round_ms = 0
         self._key = beacon_key
         self._clock: RoundClock | None = None
         self._told = ticks_ms()
@@ -29,7 +30,7 @@ class Timekeeper:
         if beacon is None:
             return
         round_number, phase_ms, round_ms = beacon
-        self._told = now
+        self._told, self.round_ms = now, round_ms
         clock = self._clock
         if clock is not None and clock.round_ms == round_ms:
             lag_ms = clock.lag_ms(round_number, phase_ms, now)

@@ -77,3 +77,35 @@ def test_a_stolen_beacon_key_cannot_move_a_mote_to_other_rounds(new_scene):
     broadcast(scene, [frames.beacon_frame(key, number + d, 0, 1000) for d in (-500, 500)], "espnow")
     scene.rounds(20)
     assert scene.hears_in_step()
+
+
+def test_a_stolen_beacon_key_cannot_move_a_mote_as_it_joins(new_scene):
+    scene = new_scene("esp32", heartbeat_rounds=4)
+    scene.await_bits()
+    key, world = Key(beacon_secret(scene.site.read_key())), scene.world
+
+    def send_early():
+        time = scene.station.base.station.timeline.at(world.now_s + 8)
+        world.air.inject(frames.beacon_frame(key, *time, 1000), "espnow", position=(3, 3))
+
+    world.every(0.05, send_early)
+    scene.mote.power_cycle()
+    scene.rounds(20)
+    assert scene.counters["frames_early"] == 0
+    assert scene.hears_in_step()
+
+
+def test_motes_drawn_ahead_by_a_stolen_beacon_key_do_not_move_the_site(new_scene):
+    scene = new_scene("esp32", 2, step_s=1, heartbeat_rounds=4)
+    scene.await_bits()
+    key, world = Key(beacon_secret(scene.site.read_key())), scene.world
+    timeline, began_s = scene.station.base.station.timeline, world.now_s
+
+    def send_ever_earlier():
+        time = timeline.at(world.now_s + 0.04 * (world.now_s - began_s))
+        world.air.inject(frames.beacon_frame(key, *time, 1000), "espnow", position=(3, 3))
+
+    world.every(0.02, send_ever_earlier)
+    rounds = scene.rounds(90)
+    assert scene.counters["frames_early"] > 0
+    assert rounds[-1].number - rounds[0].number == 89

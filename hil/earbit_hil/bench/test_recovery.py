@@ -65,6 +65,26 @@ def test_the_whole_base_station_loses_power(scene, measured):
     assert scene.hears_in_step()
 
 
+def test_a_mote_that_has_long_been_lost_joins_over_a_slow_link(new_scene, monkeypatch):
+    scene = new_scene("esp32", step_s=1)
+    world, write = scene.world, scene.gateway.serial.write
+    scene.station.stop()
+    world.run(60)  # until its joins are further apart than a nonce lives
+    monkeypatch.setattr(
+        scene.gateway.serial, "write", lambda data: world.at(world.now_s + 0.5, lambda: write(data))
+    )
+    scene.station.start()
+    assert scene.await_bits(70) < 45
+
+
+def test_long_rounds_are_not_taken_for_a_stalled_receiver(new_scene):
+    scene = new_scene("esp32", step_s=1, round_s=20)
+    scene.world.run_until(lambda: scene.counters["joins"])
+    scene.mote.power_off()
+    scene.world.run(200)  # less than from one heartbeat to the next
+    assert scene.gateway.resets == []
+
+
 @pytest.mark.parametrize("ppm", [50, 20_000, -20_000])
 def test_a_wrong_clock_is_steered(new_scene, family, ppm):
     scene = new_scene(family)

@@ -4,19 +4,33 @@ import pytest
 
 from earbit.site import Site
 from earbit_hil.bench.scene import kind_of
-from earbit_protocol.frames import COMMAND
+from earbit_protocol.auth import Key
+from earbit_protocol.frames import COMMAND, command_frame
+from earbit_protocol.lines import LINE_DOWNLINK, encode_line
+from earbit_protocol.settings import SETTINGS_BYTES
 
 
-def test_a_setting_arrives_is_acknowledged_and_outlasts_a_power_cut(scene, measured):
+def test_a_setting_arrives_is_acknowledged_and_outlasts_a_power_cut(scene, family, measured):
     scene.rounds(20)
     threshold_db = scene.status().threshold_db
     scene.set(margin_db=14)
-    assert measured("seconds until acknowledged", scene.await_settings()) <= 36
+    intervals = 2 if family == "esp32" else 4  # with no carrier sense, BLE loses some exchanges
+    assert measured("seconds until acknowledged", scene.await_settings()) <= 16 * intervals + 4
     scene.world.air.block = lambda frame, _: kind_of(frame) == COMMAND
     scene.mote.power_cycle()
     scene.rounds(40)
     assert not scene.status().settings_pending
     assert scene.status().threshold_db == pytest.approx(threshold_db + 10, abs=2)
+
+
+def test_a_gateway_answers_two_copies_of_a_heartbeat_with_its_mail(new_scene):
+    scene = new_scene("esp32", heartbeat_rounds=4)
+    scene.await_bits()
+    heard = scene.world.air.sniff()
+    command = command_frame(Key(bytes(32)), 1, 0, bytes(SETTINGS_BYTES))
+    scene.gateway.serial.write(encode_line(LINE_DOWNLINK, command))
+    scene.rounds(10)
+    assert [kind_of(frame) for frame in heard].count(COMMAND) == 1 + 2
 
 
 def test_the_round_length_changes(scene, measured):
@@ -38,6 +52,16 @@ def test_a_detector_that_cannot_start_leaves_the_old_one_running(scene):
     scene.set(detector="classifier", model="never-flashed.bin")
     scene.world.run_until(lambda: "detector not installed" in scene.status().faults, 60)
     assert scene.status().settings_pending
+    assert scene.hears_in_step()
+
+
+def test_a_detector_that_memory_cannot_hold_leaves_the_old_one_running(new_scene):
+    scene = new_scene("esp32", heartbeat_rounds=4)
+    scene.mote.install({"model.bin": bytes(600_000)})
+    scene.await_bits()
+    scene.set(detector="classifier", model="model.bin")
+    scene.rounds(15)
+    assert scene.mote.resets == []
     assert scene.hears_in_step()
 
 
