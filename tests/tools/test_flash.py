@@ -91,10 +91,12 @@ def test_a_flash_cut_off_by_a_power_loss_is_mended_by_another(site, tmp_path):
             assert board.flash.files() == files
 
 
-def test_a_stuck_microphone_fails_the_self_test(cli, site, tmp_path):
-    with plugged_in(tmp_path, "esp32c6") as (_, port, board):
+def test_a_stuck_microphone_fails_the_self_test_and_keeps_no_key(cli, site, tmp_path):
+    with plugged_in(tmp_path, "esp32c6") as (world, port, board):
         board.microphone.fault = "stuck"
         result = cli("flash", site.path, "--port", port, "--mote", "a")
+        with world.paused():
+            assert list(board.flash.files()) == ["earbit.mpy"]
     assert result.exit_code == 1
     assert "silent or stuck" in result.stderr
     assert json.loads((site.path / "flashed.json").read_text())["boards"] == {}

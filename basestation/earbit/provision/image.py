@@ -15,6 +15,7 @@ from earbit.site import Site
 from earbit_protocol.auth import beacon_secret, mote_secret
 
 CONFIG_FORMAT = 1
+CONFIG_FILE = "config.json"
 MAIN_FILE = "main.py"
 _MAIN = f"from {BUNDLE} import main\nmain()\n".encode()
 _MOTE = "earbit_firmware.mote:Mote"
@@ -78,7 +79,7 @@ def _config(site: Site) -> dict[str, Any]:
 def _assemble(firmware: bytes, config: dict[str, Any], extras: Files) -> Files:
     # main.py is last, so that a board never starts half of an installation.
     text = json.dumps(config, separators=(",", ":"), ensure_ascii=False)
-    return {f"{BUNDLE}.mpy": firmware, **extras, "config.json": text.encode(), MAIN_FILE: _MAIN}
+    return {f"{BUNDLE}.mpy": firmware, **extras, CONFIG_FILE: text.encode(), MAIN_FILE: _MAIN}
 
 
 @cache

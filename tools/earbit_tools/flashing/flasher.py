@@ -9,7 +9,7 @@ from earbit.provision import gateway_files, mote_files
 from earbit.provision.remote import BoardError, Remote
 from earbit.site import Mote, Site
 from earbit_tools.flashing.identify import Identity, suitable_profile
-from earbit_tools.flashing.install import install
+from earbit_tools.flashing.install import install, uninstall
 from earbit_tools.flashing.ledger import Ledger
 from earbit_tools.flashing.selftest import problems, run_self_test
 
@@ -55,7 +55,8 @@ class Flasher:
     def _test(self, remote: Remote) -> dict[str, Any]:
         self.say("Verified; testing")
         findings = run_self_test(remote)
-        remote.reset()
         if found := problems(findings):
-            raise BoardError("the firmware is installed, but " + ", and ".join(found))
+            uninstall(remote)  # the next board is likely to get the same key
+            raise BoardError("the board failed its test and is left idle: " + ", and ".join(found))
+        remote.reset()
         return findings

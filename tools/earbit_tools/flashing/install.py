@@ -4,7 +4,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from earbit.provision.image import MAIN_FILE, Files
+from earbit.provision.image import CONFIG_FILE, MAIN_FILE, Files
 from earbit.provision.remote import BoardError, Remote, exec_for_result
 
 # Settings that came by radio would override the flashed ones, and a .py shadows its .mpy.
@@ -56,3 +56,8 @@ def install(remote: Remote, files: Files) -> None:
                     raise BoardError(
                         f"{name} did not reach the board intact; check the cable and flash again"
                     )
+
+
+def uninstall(remote: Remote) -> None:
+    """Leave the board idle, and without keys."""
+    remote.run(["rm", f":{MAIN_FILE}", f":{CONFIG_FILE}"])
