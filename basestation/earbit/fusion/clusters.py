@@ -15,7 +15,7 @@ from earbit.results import Observation
 
 # The true tail is a share of Markov's bound, within these limits. See `Windows.tail_share`.
 LOG_TAIL_SHARES = (math.log(0.015), math.log(0.2))
-_TAIL_SAFETY = 1.6
+_TAIL_SAFETY = 1.4
 _LOG_COST_OF_ANOTHER = 1.5
 
 
@@ -64,14 +64,14 @@ class Explanations:
         return best
 
     def _several_sources(self) -> float:
-        """The joint score of the best few windows that lie well apart."""
-        total, scores = 0.0, self._scores.copy()
-        for count in range(MAX_SOURCES):
+        """The joint score of the best few windows. Each fired mote counts for one of them only."""
+        observation, best = self._observation, int(self._scores.argmax())
+        fired, total = observation.bits, self.best_window()
+        for _ in range(MAX_SOURCES - 1):
+            fired = self._windows.leave_out(best, fired)
+            scores = self._windows.scores(fired, observation.known, observation.firing_rate)
             best = int(scores.argmax())
-            gain = scores[best] - (_LOG_COST_OF_ANOTHER if count else 0)
-            if count and gain < 0:
+            if scores[best] < _LOG_COST_OF_ANOTHER:
                 break
-            total += gain
-            x, y, log_radius = self._windows.hypothesis(best)
-            scores[~self._windows.apart_from(x, y, log_radius + 0.2)] = -np.inf
+            total += scores[best] - _LOG_COST_OF_ANOTHER
         return total

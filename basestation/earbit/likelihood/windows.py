@@ -16,7 +16,7 @@ from earbit.likelihood.area import Area, Singles
 from earbit.likelihood.rows import RowSums
 from earbit.results import Floats, Mask, Observation
 
-_SMALLEST = 0.85
+_SMALLEST = 0.95
 _GROWTH = 1.5
 _PITCH = 0.62  # of a window's radius
 _MAX_SIZES = 14
@@ -85,6 +85,12 @@ class Windows:
     def apart_from(self, x: float, y: float, log_range: float) -> Mask:
         """The windows that owe hardly any of their score to this source."""
         return np.abs(self._centres - complex(x, y)) - self._fringes > math.exp(log_range)
+
+    def leave_out(self, window: int, motes: Mask) -> Mask:
+        """These motes, less those that count in this window."""
+        others = motes.copy()
+        others[motes] = (self._members[motes] != window).all(axis=1)
+        return others
 
     def tail_share(self, known: Mask, rates: Floats, log_total: float) -> float:
         """With no source, the scores total more than t in about this share of 1/t of rounds.

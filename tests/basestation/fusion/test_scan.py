@@ -67,6 +67,15 @@ def test_rain_is_site_wide_noise_and_no_fix(level):
     assert sum(result.site_noise for result in results) >= 190
 
 
+def test_the_first_round_of_a_gust_after_calm_is_no_source():
+    rng, locator = np.random.default_rng(7), Locator(GRID)
+    calm, detections = locator.state(), 0
+    for level in rng.uniform(0.1, 0.8, 400):
+        locator.restore(calm)
+        detections += locator.locate(rng.random(100) < level).detected
+    assert detections <= 2
+
+
 def test_a_source_is_found_in_light_rain():
     rng = np.random.default_rng(4)
     positions = Scene(400).deploy(rng).positions
