@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.errors import InputError
-from earbit_protocol.ladder import ladder_offset_db, next_step
+from earbit_protocol.ladder import TOP_STEP, ladder_offset_db, next_step
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -25,6 +25,7 @@ SPEED_OF_SOUND_M_S = 343.0
 LAYOUTS = ("random", "grid")
 MAX_MOTES = 100_000
 MAX_SOURCES = 10
+_RUNGS_DB = np.array([ladder_offset_db(step) for step in range(TOP_STEP + 1)], dtype=float)
 
 
 @dataclass(frozen=True)
@@ -178,16 +179,17 @@ class Field:
         Each round is its bits and the offsets in dB at which the motes decided them.
         """
         power = self.received(sources)
-        steps, histories = [0] * len(power), np.zeros(len(power), dtype=np.uint8)
+        steps, histories = np.zeros((2, len(power)), dtype=np.uint8)
         for number in itertools.count():
-            offsets_db = np.array([ladder_offset_db(step) for step in steps], dtype=float)
+            offsets_db = _RUNGS_DB[steps]
             bits = self.decide(rng, power, offsets_db)
             yield bits, offsets_db
             histories = histories << 1 | (bits == 1)
-            steps = [
-                next_step(step, history, mote, number)
-                for mote, (step, history) in enumerate(zip(steps, histories.tolist(), strict=True))
-            ]
+            stirred = np.flatnonzero(steps | histories & 1)  # the quiet rest stay at step 0
+            states = zip(
+                steps[stirred].tolist(), histories[stirred].tolist(), stirred.tolist(), strict=True
+            )
+            steps[stirred] = [next_step(*state, number) for state in states]
 
     def bang(
         self, rng: np.random.Generator, source: ArrayLike, at_s: float, round_s: float, rounds: int

@@ -116,6 +116,7 @@ def test_a_fusion_rule_turns_no_fix_into_the_miss_rate(study):
     ("text", "cause"),
     [
         ("runs = ", "not valid TOML"),
+        ("", "is empty"),
         ("version = 2", "newer"),
         ("[scene]\nmote = 5", "did you mean scene.motes"),
         ("[sweep]\nloss = [0, 2]", "loss must be 0 to 1"),

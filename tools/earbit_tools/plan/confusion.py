@@ -25,7 +25,7 @@ _LEVELS_DB = np.arange(-40, 120, 0.125)  # at a mote, above its background
 _RIVAL_LEVEL_SD_DB = 6.0
 _LADDER_SD_DB = 4.0  # how well one rung and one bit tell a mote's level
 _RIVALS_PER_MOTE = 50
-_RIVAL_LIMITS = (1500, 4000)
+_RIVAL_LIMITS = (1500, 3000)
 _KEPT_RIVALS = 200
 
 
@@ -52,7 +52,7 @@ class Confusion:
 
     def assess(self, positions: Floats) -> tuple[float, Floats]:
         """The stand-in and its (N, 2) gradient, on a fresh sample of places."""
-        places = self._draw(256, len(positions))
+        places = self._draw(160, len(positions))
         rows, dx, dy, squared = self._hear(places, positions)
         angles = self._angles[rows]
         weights, gaps = _rivalry(places, angles)

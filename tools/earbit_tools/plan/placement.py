@@ -9,7 +9,7 @@ from earbit_tools.plan.confusion import Confusion
 from earbit_tools.study.ground import Ground
 
 _LLOYD_STEPS = 40
-_DESCENT_STEPS = 120
+_DESCENT_STEPS = 100
 _FIRST_STEP_IN_SPACINGS = 0.08
 
 

@@ -119,6 +119,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         data = tomllib.loads(read_text(path, _MAX_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+    if not data:
+        raise InputError(f"{path} is empty; docs/studies.md has a scenario to start from")
     if isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise InputError(f"{path} has version {data['version']}, from a newer Earbit: upgrade")
     return data

@@ -12,16 +12,16 @@ from earbit_tools.study.trials import Setting, score_settings
 
 SIGMAS_M = (5, 7, 10, 14, 20, 28, 40)
 PENALTIES = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
-# The published method, and the same with Earbit's edge correction.
-_TUNED = {"tuned red-s": "none", "tuned red-s + edge": "deterministic"}
+TUNED = "tuned red-s"
 
 
 def run(bench: Bench) -> list[Row]:
     methods = [Builtin(name, name) for name in METHODS]
-    choices = list(itertools.product(SIGMAS_M, PENALTIES))
-    for name, edge in _TUNED.items():
-        methods += [Builtin(name, "red-s", {"sigma": s, "c": c, "edge": edge}) for s, c in choices]
-    settings = [Setting(scene, methods, runs_per_layout=5) for scene in SCENES.values()]
+    methods += [
+        Builtin(TUNED, "red-s", {"sigma": sigma, "c": c, "edge": "none"})
+        for sigma, c in itertools.product(SIGMAS_M, PENALTIES)
+    ]
+    settings = [Setting(scene, methods, runs_per_layout=10) for scene in SCENES.values()]
     scores = score_settings(bench, settings, bench.runs(1000), "Five scenes")
     rows = []
     for scene, setting, score in zip(SCENES, settings, scores, strict=True):
@@ -29,7 +29,7 @@ def run(bench: Bench) -> list[Row]:
         for method, row in zip(methods, summarise(setting, score, scene=scene), strict=True):
             if method.name not in best or row["mse_m2"] < best[method.name]["mse_m2"]:
                 best[method.name] = row | {key: method.options.get(key) for key in ("sigma", "c")}
-        tuned = best["tuned red-s"]["mse_m2"]
+        tuned = best[TUNED]["mse_m2"]
         rows += [row | {"to_tuned": round(row["mse_m2"] / tuned, 3)} for row in best.values()]
     bench.save(sweep_figure(rows, "scene"), "scenes")
     return rows
