@@ -14,6 +14,8 @@ TIME_INTERVAL_S = 0.5
 QUIET_S = 2.0
 # Long enough for a board that reboots on opening, and for a hello that comes unasked.
 STALL_S = 12.0
+# A host that was held up, as by a slow SD card, has asked nothing. Hellos still come every 5 s.
+_UNASKED_QUIET_S = 6.0
 _ACK_WAIT_S = 2.0
 _MAX_MAIL = 1024
 _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(27)))
@@ -38,6 +40,7 @@ class Gateway:
         self._refusal = ""
         self._open = False
         self._heard_s = self._up_since_s = self._time_due_s = -math.inf
+        self._asked_s = math.inf  # when the oldest line that it has not answered was sent
         self._splitter = lines.LineSplitter()
         self._unacknowledged: deque[tuple[bytes, int, float]] = deque()
         self._mail: dict[tuple[int, int], Callable[[float], bytes | None]] = {}
@@ -75,7 +78,8 @@ class Gateway:
         return frames, beacon
 
     def check(self, now: float) -> None:
-        if now - self._heard_s > QUIET_S:
+        unanswered = now - self._asked_s > QUIET_S - TIME_INTERVAL_S
+        if now - self._heard_s > (QUIET_S if unanswered else _UNASKED_QUIET_S):
             self._go_down("has gone silent")
 
     def listened_since(self, start_s: float) -> bool:
@@ -123,7 +127,7 @@ class Gateway:
     def _note_life(self, now: float) -> None:
         if not self.greeted:
             return
-        self._heard_s = now
+        self._heard_s, self._asked_s = now, math.inf
         if not self.up:
             self.up, self._up_since_s = True, now
             _, _, board, radio, channel, _ = self.status()
@@ -171,5 +175,6 @@ class Gateway:
 
     def _line(self, kind: bytes, payload: bytes, now: float) -> bytes:
         line = encode_line(kind, payload)
+        self._asked_s = min(self._asked_s, now)
         self._unacknowledged.append((lines.line_checksum(line), len(line), now))
         return line

@@ -210,6 +210,13 @@ def test_a_silent_gateway_makes_its_motes_unknown_and_is_given_up(field):
     assert field.run(4)[-1].round.bits.presumed[0]
 
 
+@pytest.mark.parametrize(("held_s", "known"), [(4, 4), (20, 6)])
+def test_a_host_that_is_held_up_does_not_blame_the_gateway_at_once(field, held_s, known):
+    field.close_round(field.heartbeat(1))
+    field.now += held_s - 1
+    assert sum(update.round.bits.known[0] for update in field.run(1)) == known
+
+
 def test_a_rebooted_gateway_gets_the_time_at_once_and_that_round_is_unknown(field):
     field.close_round(field.heartbeat(1))
     gateway = field.links["link0"]
