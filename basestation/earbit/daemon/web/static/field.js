@@ -71,7 +71,8 @@ export class FieldMap {
     }
     for (const fix of fixes) {
       const dashArray = fix.outside ? "5 5" : null;
-      add(L.circle(this.at(fix), { ...ink, radius: fix.radius_m, weight: 1.5, fillOpacity: 0.14, dashArray }));
+      const style = { ...ink, radius: fix.radius_m, weight: 1.5, fillOpacity: 0.14, dashArray };
+      add(L.circle(this.at(fix), style)).bringToBack(); // so that the motes in it keep their colours
       add(L.circleMarker(this.at(fix), { ...ink, radius: 3.5, stroke: false, fillOpacity: 1 }));
     }
     const icon = L.divIcon({ className: "cross", iconSize: [14, 14] });
