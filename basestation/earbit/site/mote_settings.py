@@ -23,7 +23,7 @@ class MoteSettings(Section):
         16, ge=1, le=40, description="The rounds from one heartbeat of a mote to its next."
     )
     channel: int = Field(
-        1, ge=1, le=13, description="The Wi-Fi channel for ESP-NOW. A change needs a new flash."
+        1, ge=1, le=11, description="The Wi-Fi channel for ESP-NOW. A change needs a new flash."
     )
     detector: Literal["energy", "segments", "classifier", "quarter-sphere"] = Field(
         "energy", description="What decides a round's bit."
