@@ -37,7 +37,8 @@ static Status solve_svm(const Core *core, int dense, char **numbers, void **out)
 }
 
 static Status solve_hinge(const Core *core, char **numbers, void **out) {
-    Hinge job = {.c = atof(numbers[0]), .tolerance = atof(numbers[1]), .max_steps = atol(numbers[2])};
+    Hinge job = {.c = atof(numbers[0]), .tolerance = atof(numbers[1])};
+    job.max_steps = atol(numbers[2]);
     job.z = next_array();
     uint64_t z_size = size;
     *out = job.u = next_array();

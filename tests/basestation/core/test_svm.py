@@ -106,6 +106,14 @@ def test_motes_in_one_place_go_with_their_majority(machine, fired, known, inside
     assert (surface > 0).tolist() == inside
 
 
+def test_any_large_c_gives_the_hard_margin(machine):
+    positions = np.random.default_rng(5).uniform(-50, 50, (200, 2))
+    round_ = np.hypot(*positions.T) < 25, np.ones(200, bool)
+    large, vast = (machine(positions, 6).decision(*round_, c) for c in (1e3, 1e10))
+    assert abs(vast).min() == pytest.approx(1, abs=2e-3)
+    np.testing.assert_allclose(vast, large, atol=5e-3)
+
+
 def test_running_out_of_steps_is_an_error(machine, monkeypatch):
     monkeypatch.setattr(svm, "MAX_STEPS", 3)
     positions, fired, known, sigma, c = next(problems(1, 300))

@@ -33,8 +33,8 @@ FUNCTION Doubles halvings_double(Doubles t, double limit) {
 /* Differences come first, so coordinates far from the origin lose nothing. Two dimensions get a
  * copy of their own, in which the loop over them is unrolled. */
 #define DEFINE_GAUSSIAN(name, Real, Reals, power, limit)                                           \
-    FUNCTION Reals name##_squares(const Real *a, const Real *b, size_t dims, size_t columns,        \
-                                 size_t bytes, Real scale) {                                       \
+    FUNCTION Reals name##_squares(const Real *a, const Real *b, size_t dims, size_t columns,       \
+                                  size_t bytes, Real scale) {                                      \
         Reals squares = {0}, difference = {0};                                                     \
         for (size_t d = 0; d < dims; d++) {                                                        \
             memcpy(&difference, b + d * columns, bytes);                                           \

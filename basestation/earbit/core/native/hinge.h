@@ -47,10 +47,10 @@ FUNCTION double sweep(const Hinge *job, Sample *samples, size_t *active, double 
         worst = fabs(slope) > worst ? fabs(slope) : worst;
         double alpha = sample->alpha + slope * sample->step;
         alpha = alpha < 0 ? 0 : alpha > job->c ? job->c : alpha;
-        double change = alpha - sample->alpha;
+        Doubles change = every(alpha - sample->alpha);
         sample->alpha = alpha;
         for (size_t d = 0, end = job->padded; d < end; d += DOUBLE_LANES)
-            store_doubles(u + d, multiply_add(every(change), load_doubles(z + d), load_doubles(u + d)));
+            store_doubles(u + d, multiply_add(change, load_doubles(z + d), load_doubles(u + d)));
         k++;
     }
     return worst;

@@ -15,7 +15,7 @@ typedef struct {
     void *memory;
     double *beta;
     float *slope;
-    /* 0 where beta may not rise (fall). Elsewhere all ones, with the index in the last bits. */
+    /* 0 where beta may not rise (fall). Elsewhere a ticket: all ones, then the mote's index. */
     int32_t *may_rise, *may_fall;
     int8_t *label; /* y; 0 for unknown motes and padding, whose beta stays 0 */
 } Dual;
@@ -43,7 +43,7 @@ FUNCTION int32_t ticket(size_t i) { return ~INDEX_BITS | (int32_t)i; }
 
 FUNCTION void set_beta(Dual *dual, size_t i, double beta) {
     /* Rounding must not leave a mote a hair inside its bound, where it would set the bias. */
-    double hair = dual->c * 1e-12;
+    double hair = (dual->c < 100 ? dual->c : 100) * 1e-12;
     dual->beta[i] = beta;
     dual->may_rise[i] = ticket(i) * (beta < ceiling_of(dual, i) - hair);
     dual->may_fall[i] = ticket(i) * (beta > floor_of(dual, i) + hair);
@@ -108,7 +108,9 @@ FUNCTION const float *row_of(Rows rows, const float *points, size_t padded, size
 }
 
 /* A score with a mote's index in place of its last bits, so that one maximum finds both. */
-FUNCTION Ints ranked(Floats score, Ints tickets) { return (order_of(score) | INDEX_BITS) & tickets; }
+FUNCTION Ints ranked(Floats score, Ints tickets) {
+    return (order_of(score) | INDEX_BITS) & tickets;
+}
 
 /* Apply a step to the slopes, and find the highest that may rise. One must exceed `base`. */
 FUNCTION size_t step_and_find_riser(Dual *dual, float step, const float *row_i, const float *row_j,
