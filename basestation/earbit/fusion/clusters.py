@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from earbit.fusion.weather import LEVELS, Weather
+from earbit.fusion.weather import Weather
 from earbit.likelihood.windows import Windows, log_total
 from earbit.options import MAX_SOURCES
 from earbit.results import Observation
@@ -27,8 +27,9 @@ class Explanations:
     ) -> None:
         self._windows = windows
         self._observation = observation
+        self._chances = weather.levels
         self._levels = weather.uniform(observation)
-        self._levels += math.log(weather_share / (1 - weather_share) / len(LEVELS))
+        self._levels += math.log(weather_share / (1 - weather_share) / len(weather.levels))
         self._scores = windows.scores_of(observation)
         self.weather = float(np.logaddexp.reduce(self._levels))
         self.no_source = max(self.weather, 0) + math.log1p(math.exp(-abs(self.weather)))
@@ -54,11 +55,12 @@ class Explanations:
         return log_ratio >= rarity + math.log(_TAIL_SAFETY * share + 1e-9)
 
     def _source_in_weather(self) -> float:
-        """The best term with weather at its likeliest level, or just below it."""
+        """The best term with weather at its likeliest level, or a little below it."""
         observation, best = self._observation, -math.inf
         likeliest = int(self._levels.argmax())
-        for level in range(max(likeliest - 2, 0), likeliest + 1):
-            wet = observation.firing_rate + LEVELS[level] * (1 - observation.firing_rate)
+        # The source's own motes make the weather look heavier than it is.
+        for level in {round(share * likeliest) for share in (0.7, 0.87, 1)}:
+            wet = observation.firing_rate + self._chances[level] * (1 - observation.firing_rate)
             scores = self._windows.scores(observation.bits, observation.known, wet)
             best = max(best, self._levels[level] + log_total(scores))
         return best

@@ -7,13 +7,8 @@ import numpy as np
 from earbit.likelihood.area import Area, Singles
 from earbit.results import Floats, Observation
 
-# The chances with which weather may fire a mote that would otherwise be quiet.
-LEVELS = np.array(
-    [0.01, 0.02, 0.04, 0.07, 0.11, 0.16, 0.23, 0.31, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97]
-)
-_IF_QUIET = np.log1p(-LEVELS)
 # A front that fires nearly every mote in its path cannot be told from a source.
-_FRONT_LEVELS = [3, 5, 7, 9, 11]
+_FRONT_LEVELS = np.array([0.07, 0.16, 0.31, 0.5, 0.7])
 _HEADINGS = np.arange(12) * (math.pi / 12)
 _CALM_STRIPS = 0.5
 
@@ -28,27 +23,33 @@ class Weather:
         strip = (along * count / (along.max(axis=1, keepdims=True) + 1e-3)).astype(int)
         member = strip.T[:, :, None] == np.arange(count)
         self._strips: Singles = member.reshape(area.count, -1).astype(np.float32)
+        # Spaced as finely as this many motes can tell apart, or a source would fill the gaps.
+        steps = max(round(1.6 * math.sqrt(area.count)), 12)
+        self.levels = np.sin((np.arange(steps) + 0.7) / (steps + 0.1) * math.pi / 2) ** 2
+        """The chances with which uniform weather may fire a mote that would otherwise be quiet."""
+        self._if_quiet = np.log1p(-self.levels)
         self._rates: Floats | None = None
-        self._if_fired = np.empty((area.count, len(LEVELS)))
 
     def uniform(self, observation: Observation) -> Floats:
-        """ln of the likelihood ratio at each of `LEVELS`."""
-        gains = observation.bits.dot(self._gains(observation.firing_rate))
-        return gains + np.count_nonzero(observation.known) * _IF_QUIET
+        """ln of the likelihood ratio at each of `levels`."""
+        if observation.firing_rate is not self._rates:
+            self._rates = observation.firing_rate
+            distinct, self._kinds = np.unique(self._rates, return_inverse=True)
+            self._if_fired = _gains(distinct, self.levels)
+        fired = np.bincount(self._kinds[observation.bits], minlength=len(self._if_fired))
+        return fired.dot(self._if_fired) + np.count_nonzero(observation.known) * self._if_quiet
 
     def front(self, observation: Observation) -> float:
         """ln of the likelihood ratio, averaged over headings and the level in each strip."""
         fired, known = observation.bits, observation.known
-        gains = self._gains(observation.firing_rate)[fired][:, _FRONT_LEVELS]
+        gains = _gains(observation.firing_rate[fired], _FRONT_LEVELS)
         strips = self._strips[fired].T @ gains
-        strips += np.outer(known @ self._strips, _IF_QUIET[_FRONT_LEVELS])
+        strips += np.outer(known @ self._strips, np.log1p(-_FRONT_LEVELS))
         stormy = np.logaddexp.reduce(strips, axis=1) + math.log((1 - _CALM_STRIPS) / gains.shape[1])
         headings = np.logaddexp(stormy, math.log(_CALM_STRIPS)).reshape(len(_HEADINGS), -1)
         return float(np.logaddexp.reduce(headings.sum(axis=1))) - math.log(len(_HEADINGS))
 
-    def _gains(self, rates: Floats) -> Floats:
-        """(N, levels): what a mote adds to the ln ratio by firing instead of staying quiet."""
-        if rates is not self._rates:
-            self._rates = rates
-            self._if_fired = np.log1p(np.outer(1 / rates, LEVELS / (1 - LEVELS)))
-        return self._if_fired
+
+def _gains(rates: Floats, levels: Floats) -> Floats:
+    """(rates, levels): what a mote adds to the ln ratio by firing instead of staying quiet."""
+    return np.log1p(np.outer(1 / rates, levels / (1 - levels)))

@@ -26,6 +26,7 @@ class Area:
         self.origin = layout.centre
         self.unit_m = layout.spacing
         self.motes: Singles = np.ascontiguousarray(layout.centred.T / self.unit_m, dtype=np.float32)
+        self._plane = np.array([1, 1j]) @ self.motes
         self.count = layout.count
         self.extent = max(layout.extent / self.unit_m, 2.0)
         # In each direction the ground goes on for about the gap between the outermost motes:
@@ -38,6 +39,10 @@ class Area:
         self.high = self._reach[[0, 8]]
         self.low = -self._reach[[16, 24]]
         self.size = float(np.prod(self.high - self.low))
+
+    def distances(self, x: float, y: float) -> Floats:
+        """(N,) from one point to the motes."""
+        return np.abs(self._plane - complex(x, y))
 
     def outside_by(self, points: Singles) -> Singles:
         """How far each of (2, M) points lies outside the outline; negative inside it."""

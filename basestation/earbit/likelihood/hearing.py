@@ -12,7 +12,6 @@ threshold by 6 dB halves the range. Against no source, either bit has the likeli
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -79,11 +78,6 @@ class Hearing:
     def for_any_range(self) -> "Hearing":
         """The same, for a sound whose loudness cannot be guessed from those before it."""
         return replace(self, surprising=1.0)
-
-    @cached_property
-    def deafness(self) -> Floats:
-        """The factor by which each mote's gain seems to stretch distances."""
-        return np.exp(-self.gain)
 
     def log_range_prior(self, log_range: Singles) -> Singles:
         """ln of the prior density, with a flat floor for a source unlike those before it."""

@@ -20,10 +20,11 @@ from earbit.results import Fix, Mask, Observation, Result
 if TYPE_CHECKING:
     from earbit.localizers.red_s import RedS
 
-# The 95% radius over the root mean square error: 1.73 for a round Gaussian, 1.96 for a thin one.
-_RADIUS_PER_RMS = 1.75
-# The prior is so much against a source outside that this chance is already strong evidence.
-_OUTSIDE_CHANCE = 0.05
+# The 95% radius over the posterior's root mean square error. For a round Gaussian it is 1.73, but
+# the model allows for more wrong bits than most sites have.
+_RADIUS_PER_RMS = 1.62
+# The prior is so much against a source outside that this chance is already good evidence.
+_OUTSIDE_CHANCE = 0.02
 # The hedge is whole up to the first number of known motes, and gone at the second.
 _FEW_MOTES = (30, 45)
 _HEDGE = 0.5
@@ -102,7 +103,7 @@ class Bayes(Localizer):
         radius = _RADIUS_PER_RMS * math.sqrt(source.variance)
         if outside:
             # A louder source further out fires much the same motes.
-            radius += 0.6 * math.exp(log_range)
+            radius += 0.6 * min(math.exp(log_range), self._area.extent)
         return Fix(
             x + source.x * unit_m,
             y + source.y * unit_m,

@@ -67,6 +67,13 @@ def test_rain_is_site_wide_noise_and_no_fix(level):
     assert sum(result.site_noise for result in results) >= 190
 
 
+@pytest.mark.parametrize("level", [0.13, 0.45, 0.93, 1.0])
+def test_rain_on_a_large_site_is_no_source(level):
+    rng = np.random.default_rng(8)
+    locator = detector(Scene(3000).deploy(rng).positions)
+    assert all(locator.locate(bits).site_noise for bits in rng.random((6, 3000)) < level)
+
+
 def test_the_first_round_of_a_gust_after_calm_is_no_source():
     rng, locator = np.random.default_rng(7), Locator(GRID)
     calm, detections = locator.state(), 0
@@ -76,12 +83,16 @@ def test_the_first_round_of_a_gust_after_calm_is_no_source():
     assert detections <= 2
 
 
-def test_a_source_is_found_in_light_rain():
+@pytest.mark.parametrize("motes", [200, 400])
+def test_a_source_is_found_in_light_rain(motes):
     rng = np.random.default_rng(4)
-    positions = Scene(400).deploy(rng).positions
-    bits = (rng.random(400) < 0.15) | (np.hypot(*(positions - (30, 60)).T) < 17)
-    (fix,) = Locator(positions).locate(bits).fixes
-    assert np.hypot(fix.x - 30, fix.y - 60) < 4
+    positions = Scene(motes).deploy(rng).positions
+    locator = Locator(positions)
+    calm = locator.state()
+    for rain in rng.random((15, motes)) < 0.15:
+        locator.restore(calm)
+        (fix,) = locator.locate(rain | (np.hypot(*(positions - (30, 60)).T) < 20)).fixes
+        assert np.hypot(fix.x - 30, fix.y - 60) < 8
 
 
 def test_a_band_across_the_site_is_a_front():

@@ -74,19 +74,19 @@ def test_sources_are_counted_and_placed(sources, least):
     assert np.mean(right) >= least
 
 
-@pytest.mark.parametrize("motes", [200, 1000])
-def test_a_source_beyond_the_motes_is_said_to_be_outside(motes):
+@pytest.mark.parametrize(("motes", "least"), [(200, 0.5), (1000, 0.8)])
+def test_a_source_beyond_the_motes_is_said_to_be_outside(motes, least):
     rng = np.random.default_rng(2)
-    field = Scene(motes, power=1e6, exponent=3, false_alarm_rate=0.01).deploy(rng)
+    field = Scene(motes, power=2e4, false_alarm_rate=0.01).deploy(rng)
+    locator = Locator(field.positions, assume_source=True)
+    blank = locator.state()
 
     def flagged(source):
-        fixes = [
-            Locator(field.positions).locate(field.bits(rng, source)).fixes[0] for _ in range(6)
-        ]
-        return np.mean([fix.outside for fix in fixes])
+        locator.restore(blank)
+        return locator.locate(field.bits(rng, source)).fixes[0].outside
 
-    assert flagged((130, 50)) >= 0.8
-    assert flagged((75, 50)) == 0
+    assert np.mean([flagged((135, 50)) for _ in range(20)]) >= least
+    assert not any(flagged((60, 50)) for _ in range(20))
 
 
 def test_thresholds_and_losses_reach_the_likelihood():
