@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -64,6 +65,7 @@ def _installed(prefix: Path) -> Path:
 
 def _install(prefix: Path) -> None:
     print(f"Installing MicroPython {VERSION} from conda-forge into {prefix}", file=sys.stderr)
+    shutil.rmtree(prefix)  # whatever an interrupted installation left
     # In a process of its own: rattler starts threads, and the caller may have an event loop.
     run = subprocess.run(
         [sys.executable, "-m", __name__, prefix], capture_output=True, text=True, check=False
@@ -84,8 +86,6 @@ async def _download(prefix: Path) -> None:
 
 if __name__ == "__main__":
     import asyncio
-    import shutil
 
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
     asyncio.run(_download(Path(sys.argv[1])))
     os._exit(0)  # rattler's worker threads can abort an orderly shutdown
