@@ -19,6 +19,7 @@ WITHOUT_AVX2 = ["qemu-x86_64", "-cpu", "Nehalem"]
 # By the instruction set that each should choose: how to compile it and how to run it.
 BUILDS = {
     "neon": (["aarch64-linux-gnu-gcc"], ["qemu-aarch64", "-cpu", "cortex-a72"]),
+    "avx2": (["gcc"], ["qemu-x86_64", "-cpu", "Haswell"]),
     "sse2": (["gcc"], WITHOUT_AVX2),
     "scalar": (["gcc", "-DEARBIT_SCALAR"], []),
 }
@@ -29,7 +30,7 @@ def driver(request, tmp_path_factory):
     compiler, emulator = BUILDS[request.param]
     program = tmp_path_factory.mktemp(request.param) / "driver"
     flags = ["-std=c11", "-O2", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror", "-static"]
-    sources = [HERE / "driver.c", NATIVE / "baseline.c", NATIVE / "avx2.c"]
+    sources = [HERE / "driver.c", *(NATIVE / f"{b}.c" for b in ("baseline", "avx2", "avx512"))]
     subprocess.run([*compiler, *flags, f"-I{NATIVE}", *sources, "-lm", "-o", program], check=True)
     command = [*emulator, program]
     assert subprocess.check_output(command, text=True).strip() == request.param

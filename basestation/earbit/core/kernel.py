@@ -1,11 +1,15 @@
 """The Gaussian kernel matrix."""
 
+import os
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.core import _native
 from earbit.core.checks import checked_sigma
 from earbit.errors import InputError
+
+_ENTRIES_PER_THREAD = 2_000_000
 
 
 def gaussian_kernel(a: ArrayLike, b: ArrayLike, sigma: float) -> NDArray[np.floating]:
@@ -20,7 +24,19 @@ def gaussian_kernel(a: ArrayLike, b: ArrayLike, sigma: float) -> NDArray[np.floa
     dtype = np.float32 if single else np.float64
     out = np.empty((len(a), len(b)), dtype)
     a, b = np.array(a, dtype, order="C"), np.array(b.T, dtype, order="C")
-    _native.gaussian(a, b, checked_sigma(sigma), single, out)
+    sigma = checked_sigma(sigma)
+
+    def fill(points: np.ndarray, rows: np.ndarray) -> None:
+        _native.gaussian(points, b, sigma, single, rows)
+
+    threads = min(out.size // _ENTRIES_PER_THREAD, os.cpu_count() or 1)
+    if threads < 2:
+        fill(a, out)
+        return out
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(fill, np.array_split(a, threads), np.array_split(out, threads)))
     return out
 
 

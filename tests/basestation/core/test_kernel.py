@@ -83,3 +83,10 @@ def test_factor_multiplies_out_to_the_kernel(spread):
         row[lines[:, None] + np.arange(WINDOW)] = np.outer(down, across)
     assert factor.shape[1] <= len(points) * WINDOW**2
     np.testing.assert_allclose(factor @ factor.T, closed_form(points, points, 1), atol=5e-7)
+
+
+def test_a_matrix_that_threads_share_has_every_row(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    a, b = (np.random.default_rng(n).uniform(0, 100, (n, 2)) for n in (3001, 2003))
+    rows = [earbit.gaussian_kernel(part, b, 20) for part in np.array_split(a, 7)]
+    np.testing.assert_array_equal(earbit.gaussian_kernel(a, b, 20), np.vstack(rows))

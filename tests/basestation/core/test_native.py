@@ -5,19 +5,21 @@ import pytest
 
 from earbit.core import _native
 
+PAD = _native.PADDING
+
 
 def svm_arguments(first, second):
     masks = np.array([[1, 0, 0], [1, 1, 1]], bool)
-    return [np.zeros((4, 8), "f"), first, second, *masks, 1.0, 1e-3, 1000, np.zeros(3, "f")]
+    return [np.zeros((4, PAD), "f"), first, second, *masks, 1.0, 1e-3, 1000, np.zeros(3, "f")]
 
 
 CALLS = {
     "gaussian": lambda: [np.zeros((3, 2)), np.zeros((2, 5)), 1.0, False, np.zeros((3, 5))],
-    "solve_dense": lambda: svm_arguments(np.zeros((8, 8), "f"), np.zeros(8, bool)),
+    "solve_dense": lambda: svm_arguments(np.zeros((PAD, PAD), "f"), np.zeros(PAD, bool)),
     "solve_factored": lambda: svm_arguments(
         np.full((3, 32), 1 / 4, "f"), np.tile(np.arange(16, dtype="i") * 16, (3, 1))
     ),
-    "solve_hinge": lambda: [np.ones((3, 8)), 1.0, 1e-3, 1000, np.zeros(8)],
+    "solve_hinge": lambda: [np.ones((3, PAD)), 1.0, 1e-3, 1000, np.zeros(PAD)],
 }
 
 

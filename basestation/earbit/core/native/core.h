@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PADDING 8        /* arrays that are read in vectors are padded to a multiple of this */
+#define PADDING 16       /* arrays that are read in vectors are padded to a multiple of this */
 #define DENSE_LIMIT 4096 /* SMO packs a mote's index into 12 bits */
 #define WINDOW 16        /* a mote's footprint on the factor's grid, in cells a side */
 #define SORTED_FROM 256  /* from this many motes on, the solvers are faster on a spatial order */
@@ -63,8 +63,8 @@ typedef struct {
 } Core;
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(EARBIT_SCALAR)
-#define HAS_AVX2_BUILD 1
-extern const Core earbit_avx2_core;
+#define HAS_AVX_BUILDS 1
+extern const Core earbit_avx2_core, earbit_avx512_core;
 #endif
 
 /* The fastest build that this processor can run. */

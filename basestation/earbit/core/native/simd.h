@@ -3,7 +3,11 @@
  * The SVM's arithmetic does not depend on the width, and its products are never fused with
  * additions, so every build gives the same bits: a Pi's record replays exactly on a laptop.
  */
-#if defined(USE_AVX2)
+#if defined(USE_AVX512)
+#include <immintrin.h>
+#define INSTRUCTION_SET "avx512"
+#define VECTOR __attribute__((vector_size(64)))
+#elif defined(USE_AVX2)
 #include <immintrin.h>
 #define INSTRUCTION_SET "avx2"
 #define VECTOR __attribute__((vector_size(32)))
@@ -69,7 +73,9 @@ FUNCTION Doubles every(double value) { return value - (Doubles){0}; }
 
 /* Fused where the processor can, so not for the SVM. */
 FUNCTION Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
-#if defined(USE_AVX2)
+#if defined(USE_AVX512)
+    return _mm512_fmadd_pd(a, b, c);
+#elif defined(USE_AVX2)
     return _mm256_fmadd_pd(a, b, c);
 #elif defined(USE_NEON)
     return vfmaq_f64(c, a, b);
@@ -82,7 +88,9 @@ FUNCTION Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
 FUNCTION Ints order_of(Floats vector) { return AS(Ints, Floats, vector); }
 
 FUNCTION Ints larger(Ints a, Ints b) {
-#if defined(USE_AVX2)
+#if defined(USE_AVX512)
+    return (Ints)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#elif defined(USE_AVX2)
     return (Ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
 #elif defined(USE_NEON)
     return vmaxq_s32(a, b);

@@ -165,7 +165,7 @@ FUNCTION Status smo(Dual *dual, const float *points, Rows rows, size_t nearby, f
             start = start < dual->padded - nearby ? start : dual->padded - nearby;
             j = find_faller(dual, i, row_i, start, start + nearby, &nearby_gap);
         }
-        if (nearby_gap < gap / 2 || nearby_gap < tolerance) {
+        if (nearby_gap < gap / 4 || nearby_gap < tolerance) {
             j = find_faller(dual, i, row_i, 0, dual->padded, &gap);
             if (gap < tolerance) return CONVERGED;
         }
