@@ -1,5 +1,6 @@
 """The core's other builds give this machine's results. `.ci/native` runs these on x86-64 Linux."""
 
+import os
 import subprocess
 import sys
 from functools import partial
@@ -85,6 +86,9 @@ def test_the_installed_module_runs_without_avx2():
         "import earbit.core as core;"
         "print(core.INSTRUCTION_SET, core.gaussian_kernel([[0, 0]], [[3, 4]], 5).item())"
     )
-    chosen, value = subprocess.check_output([*WITHOUT_AVX2, sys.executable, "-c", script]).split()
+    # A host may pin NumPy's BLAS to its own processor.
+    env = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+    command = [*WITHOUT_AVX2, sys.executable, "-c", script]
+    chosen, value = subprocess.check_output(command, env=env).split()
     assert chosen == b"sse2"
     assert float(value) == pytest.approx(np.exp(-0.5))
