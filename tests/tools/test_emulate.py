@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from support.boards import emulated_boards
+
 BUSY = "import time\nwhile True:\n    junk = [0] * 100\n    time.sleep_ms(5)\n"
 
 
@@ -17,17 +19,8 @@ def mpremote(link, *arguments, cwd=None):
 @pytest.fixture(scope="module")
 def links(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ports")
-    links = {board: folder / board for board in ("esp32", "nrf52840")}
-    command = [sys.executable, "-m", "earbit_tools", "emulate", "--fast-link"]
-    for board, link in links.items():
-        command += ["--board", board, "--link", link]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as emulator:
-        try:
-            assert any("Ctrl-C" in line for line in emulator.stderr)
-            yield links
-        finally:
-            emulator.terminate()
-    assert emulator.returncode == 0
+    with emulated_boards(folder, "esp32", "nrf52840") as links:
+        yield links
     assert not list(folder.iterdir())
 
 

@@ -15,8 +15,6 @@ from earbit_hil.field import Source
 
 Switch = Callable[[bool], object]
 
-_INJECTED_SAMPLES = 8 * 256
-
 
 @contextmanager
 def field(rig: Rig, mote: Remote) -> Iterator[Switch]:
@@ -48,17 +46,10 @@ def speaker(rig: Rig, mote: Remote) -> Iterator[Switch]:
 
 @contextmanager
 def inject(rig: Rig, mote: Remote) -> Iterator[Switch]:
-    """Samples from a file on the board, in place of the microphone's."""
-    noise = np.random.default_rng(0).normal(0, 20, _INJECTED_SAMPLES)
-    samples = np.concatenate([noise, noise + 500 * sounds.engine()[:_INJECTED_SAMPLES]])
-    path = rig.site.path / "injected.raw"
-    samples.astype("<i2").tofile(path)
-    mote.run(["cp", str(path), f":{path.name}"], ["exec", "--no-follow", script("injected")])
-    try:
-        with serial.Serial(mote.port, 115200) as port:
-            yield lambda on: port.write(b"1" if on else b"0")
-    finally:
-        mote.run(["rm", f":{path.name}"])
+    """Samples made on the board, in place of the microphone's."""
+    mote.run(["exec", "--no-follow", script("injected")])
+    with serial.Serial(mote.port, 115200) as port:
+        yield lambda on: port.write(b"1" if on else b"0")
 
 
 STIMULI = {"field": field, "speaker": speaker, "inject": inject}

@@ -3,6 +3,7 @@
 import select
 import sys
 from random import randrange
+from struct import pack_into
 
 from earbit import Mote, make_board, supervise
 
@@ -15,8 +16,7 @@ class InjectedMicrophone:
         self._microphone = microphone
         self._poller = select.poll()
         self._poller.register(sys.stdin, select.POLLIN)
-        with open("injected.raw", "rb") as file:  # blocks of background, then as many with sound
-            self._blocks = [bytearray(block) for block in iter_blocks(file)]
+        self._blocks = [make_block(loudness) for loudness in (0, 1) for _ in range(8)]
         self._sounding = 0
 
     def start(self):
@@ -37,9 +37,12 @@ class InjectedMicrophone:
         return self._blocks[half * self._sounding + randrange(half)]
 
 
-def iter_blocks(file):
-    while block := file.read(512):
-        yield block
+def make_block(loudness):
+    """Noise and a 250 Hz sawtooth. Made here, since a small board has no room for a file."""
+    block = bytearray(512)
+    for k in range(256):
+        pack_into("<h", block, 2 * k, randrange(71) - 35 + loudness * 25 * (k % 64 - 32))
+    return block
 
 
 def make_injected_board(config):
