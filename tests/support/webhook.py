@@ -15,7 +15,7 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.attempts.append(self.headers)
         server.answering.wait()
-        status = server.status
+        status = 400 if server.kinds and body["kind"] not in server.kinds else server.status
         if status == 200:
             server.received.append(body)
         self._answer(status, "text/plain", f"you asked for {self.path}".encode())
@@ -43,6 +43,8 @@ class Webhook(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://user:{SECRET}@{self.address}/hook/{SECRET}?key={SECRET}"
         self.status = 200
+        self.kinds = None
+        """If set, alerts of any other kind are rejected."""
         self.content = "image/png", b"\x89PNG"
         self.attempts, self.received = [], []
         self.answering = threading.Event()

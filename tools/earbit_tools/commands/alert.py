@@ -34,7 +34,11 @@ def command(site_path: Path, output_format: str) -> None:
     with ThreadPoolExecutor(len(channels)) as pool:
         problems = list(pool.map(lambda channel: channel.attempt(alert), channels))
     rows = [
-        {"channel": channel.label, "delivered": problem is None, "problem": problem}
+        {
+            "channel": channel.label,
+            "delivered": problem is None,
+            "problem": problem and str(problem),
+        }
         for channel, problem in zip(channels, problems, strict=True)
     ]
     write_records(rows, output_format)

@@ -10,9 +10,10 @@ from earbit.daemon.outputs.channels import Channel
 from earbit.daemon.outputs.outbox import Outbox
 from earbit.daemon.outputs.sender import Sender
 from earbit.daemon.outputs.triage import Triage
+from earbit.daemon.setups import bare_setup_of
 from earbit.site import Site
 from earbit.site.output_settings import minute_of_day
-from earbit.store import Incident, Store, Stretch
+from earbit.store import Incident, Setup, Store, Stretch
 from earbit.store.database import StoreError
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,8 @@ class Alerts(Listener):
         self.outbox = Outbox(site.path, [channel.identity for channel in channels])
         self.senders = [Sender(channel, self.outbox) for channel in channels]
         if not self.outbox.is_new:
-            with Store(site.store_path) as store:
-                self._raise(*_latest_incidents(store))
+            with suppress(StoreError), Store(site.store_path) as store:  # new ones must still go
+                self._raise(bare_setup_of(site), *_latest_incidents(store))
 
     def start(self) -> None:
         for sender in self.senders:
@@ -42,7 +43,7 @@ class Alerts(Listener):
 
     def update(self, update: Update) -> None:
         self._rounds += 1
-        self._raise(update.incidents, update.round.time)
+        self._raise(update.round.setup, update.incidents, update.round.time)
         if self._rounds >= SETTLING_ROUNDS:
             self._give_sign_of_life(update)
         if self._rounds % 60 == 0:
@@ -56,10 +57,10 @@ class Alerts(Listener):
             sender.join(max(0.0, deadline - time.monotonic()))
         self.outbox.close()
 
-    def _raise(self, incidents: tuple[Incident, ...], now: float) -> None:
+    def _raise(self, setup: Setup, incidents: tuple[Incident, ...], now: float) -> None:
         already_ignored = set(self._triage.ignored)
         for incident in self._triage.due(incidents, now):
-            self.outbox.put(messages.incident_alert(self._site, incident))
+            self.outbox.put(messages.incident_alert(self._site, setup, incident))
             self._wake_senders()
         for number in self._triage.ignored.keys() - already_ignored:
             log.info("no alert for incident %d: %s", number, self._triage.ignored[number])

@@ -13,12 +13,18 @@ from earbit.errors import EarbitError, InputError
 from earbit.site.output_settings import AlertSettings
 
 TIMEOUT_S = 15.0
+_REJECTIONS = 400, 409, 413, 422
 
 Alert = Mapping[str, Any]
 
 
 class DeliveryError(EarbitError):
     """The alert did not get through. It may do so later."""
+
+    def __init__(self, cause: str, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.is_rejection = status in _REJECTIONS
+        """The receiver is there, and may well take another alert."""
 
 
 class Channel:
@@ -31,14 +37,14 @@ class Channel:
         """Deliver the alert, or raise `DeliveryError`. It may block."""
         raise NotImplementedError
 
-    def attempt(self, alert: Alert) -> str | None:
+    def attempt(self, alert: Alert) -> DeliveryError | None:
         """Send the alert, and return what went wrong, if anything did."""
         try:
             self.send(alert)
         except DeliveryError as error:
-            return str(error)
+            return error
         except Exception as error:  # noqa: BLE001  (a library's fault must not end the alerts)
-            return type(error).__name__  # its message might quote the URL
+            return DeliveryError(type(error).__name__)  # its message might quote the URL
         return None
 
 
@@ -69,7 +75,8 @@ class Webhook(Channel):
         except httpx.HTTPError as error:
             raise DeliveryError(_cause(error)) from None
         if not 200 <= status < 300:
-            raise DeliveryError(f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip())
+            phrase = httpx.codes.get_reason_phrase(status)
+            raise DeliveryError(f"HTTP {status} {phrase}".strip(), status)
 
 
 class AppriseService(Channel):
@@ -96,7 +103,9 @@ class AppriseService(Channel):
         )
         if not sent:
             status = re.search(r"error=([1-5]\d\d)\b", " ".join(e.message for e in sent.logs()))
-            raise DeliveryError(f"HTTP {status[1]}" if status else "unreachable, or it refused")
+            if status:
+                raise DeliveryError(f"HTTP {status[1]}", int(status[1]))
+            raise DeliveryError("unreachable, or it refused")
 
 
 # The key in [alerts] that lists a kind of channel's URLs.

@@ -10,10 +10,11 @@ import numpy as np
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs import views
 from earbit.daemon.outputs.channels import Alert
+from earbit.daemon.setups import bare_setup_of
 from earbit.files.safe_text import printable
 from earbit.files.times import iso_time
 from earbit.site import Site
-from earbit.store import Incident
+from earbit.store import Incident, Setup
 
 FORMAT = 1
 _NAMED_MOTES = 10
@@ -31,11 +32,14 @@ def incident_alert_id(incident: Incident) -> str:
     return f"incident-{incident.id}-{incident.first_round}"
 
 
-def incident_alert(site: Site, incident: Incident) -> Alert:
+def incident_alert(site: Site, setup: Setup, incident: Incident) -> Alert:
+    """`setup` has the motes as they stand now; those of `site` may have been moved since."""
     page = site.settings.web.url and f"{site.settings.web.url.rstrip('/')}/#incident/{incident.id}"
     title = f"incident {incident.id}"
     lead = "Bang" if incident.bang else "Sound"
-    return _placed(site, incident, "incident", incident_alert_id(incident), title, lead, page)
+    return _placed(
+        site, setup, incident, "incident", incident_alert_id(incident), title, lead, page
+    )
 
 
 def trial_alert(site: Site, now: float) -> Alert:
@@ -44,7 +48,8 @@ def trial_alert(site: Site, now: float) -> Alert:
     made_up = Incident(0, 0, 0, now, now, x, y, None if x is None else 10.0, open=False)
     lead = "Nothing was heard. This is a test"
     name = f"test-{secrets.token_hex(6)}"
-    return _placed(site, made_up, "test", name, "test alert", lead, site.settings.web.url)
+    setup, page = bare_setup_of(site), site.settings.web.url
+    return _placed(site, setup, made_up, "test", name, "test alert", lead, page)
 
 
 def sign_of_life_id(site: Site, now: float) -> str:
@@ -80,7 +85,14 @@ def sign_of_life(site: Site, update: Update, incidents: int | None) -> Alert:
 
 
 def _placed(
-    site: Site, incident: Incident, kind: str, name: str, title: str, lead: str, page: str | None
+    site: Site,
+    setup: Setup,
+    incident: Incident,
+    kind: str,
+    name: str,
+    title: str,
+    lead: str,
+    page: str | None,
 ) -> Alert:
     view = views.incident_view(incident, site.frame)
     link = None
@@ -88,7 +100,7 @@ def _placed(
         link = site.settings.alerts.map_link
         for axis in "lat", "lon":
             link = link.replace(f"{{{axis}}}", f"{view[axis]:.6f}")
-    lines = [f"{lead} at {_clock(site, incident.start)}.", _place(site, view)]
+    lines = [f"{lead} at {_clock(site, incident.start)}.", _place(setup, view)]
     if incident.outside:
         lines.append("It seems to lie beyond the motes, so it may be further out.")
     lines += filter(None, [link, page])
@@ -114,24 +126,22 @@ def _clock(site: Site, seconds: float) -> str:
     return f"{local_time(site, seconds):%H:%M:%S %Z on %Y-%m-%d}"
 
 
-def _place(site: Site, view: dict[str, Any]) -> str:
+def _place(setup: Setup, view: dict[str, Any]) -> str:
     if view["x"] is None:
         return "It could not be located."
     if "lat" in view:
         place = f"{view['lat']:.5f}, {view['lon']:.5f}"
     else:
         place = f"x {view['x']:.0f} m, y {view['y']:.0f} m"
-    return f"Within {math.ceil(view['radius_m'])} m of {place}{_landmark(site, view)}."
+    return f"Within {math.ceil(view['radius_m'])} m of {place}{_landmark(setup, view)}."
 
 
-def _landmark(site: Site, view: dict[str, Any]) -> str:
+def _landmark(setup: Setup, view: dict[str, Any]) -> str:
     """The way from the nearest mote, which people on the ground can find without a map."""
-    if not site.motes:
-        return ""
-    distances = np.hypot(*(site.roster.positions - (view["x"], view["y"])).T)
-    mote, way = site.motes[distances.argmin()], "from"
-    if site.frame:
-        lat, lon = site.frame.to_latlon(mote.x, mote.y)
+    distances = np.hypot(*(setup.positions - (view["x"], view["y"])).T)
+    mote, way = distances.argmin(), "from"
+    if setup.frame:
+        lat, lon = setup.frame.to_latlon(*setup.positions[mote])
         east = ((view["lon"] - lon + 180) % 360 - 180) * math.cos(math.radians(lat))
         way = _COMPASS[round(math.degrees(math.atan2(east, view["lat"] - lat)) / 45) % 8] + " of"
-    return f", {distances.min():.0f} m {way} mote {mote.id}"
+    return f", {distances.min():.0f} m {way} mote {setup.ids[mote]}"

@@ -67,11 +67,10 @@ class Outbox:
                 log.error("%d alerts are waiting; giving up the oldest: %s", MAX_WAITING, dropped)
             self._save()
 
-    def first(self, channel: str) -> Alert | None:
-        """The oldest alert that the channel has not taken."""
+    def waiting_for(self, channel: str) -> list[Alert]:
+        """The alerts that the channel has not taken, oldest first."""
         with self._lock:
-            waiting = self._content.waiting
-            return next((entry["alert"] for entry in waiting if channel in entry["to"]), None)
+            return [entry["alert"] for entry in self._content.waiting if channel in entry["to"]]
 
     def delivered(self, channel: str, alert_id: str) -> None:
         with self._lock:

@@ -22,6 +22,7 @@ class Sender:
         self._news = threading.Event()
         self._closing = threading.Event()
         self._problem: str | None = None
+        self._rejections: dict[str, int] = {}  # of each waiting alert
         self._thread = threading.Thread(target=self._run, name=channel.label, daemon=True)
 
     def start(self) -> None:
@@ -47,21 +48,29 @@ class Sender:
                 if closing:
                     return
                 self._news.wait()
-            elif self._closing.wait(pause_s * random.uniform(0.8, 1.0)):
-                return
             else:
+                self._news.wait(pause_s * random.uniform(0.8, 1.0))
+                if self._closing.is_set():
+                    return
                 pause_s = min(2 * pause_s, LONGEST_RETRY_S)
 
     def _deliver_all(self) -> bool:
-        while alert := self._outbox.first(self.channel.identity):
+        """Those that the receiver has rejected go last, so that they hold up no other."""
+        waiting = self._outbox.waiting_for(self.channel.identity)
+        self._rejections = {one["id"]: self._rejections.get(one["id"], 0) for one in waiting}
+        for alert in sorted(waiting, key=lambda one: self._rejections[one["id"]]):
             if problem := self.channel.attempt(alert):
-                self._failed(problem)
-                return False
+                self._failed(str(problem))
+                self._rejections[alert["id"]] += problem.is_rejection
+                if self._rejections[alert["id"]] > 1 or not problem.is_rejection:
+                    return False
+                continue
             self._outbox.delivered(self.channel.identity, alert["id"])
+            del self._rejections[alert["id"]]
             self.sent += 1
             self._problem = None
             log.info("%s took: %s", self.channel.label, alert["title"])
-        return True
+        return not self._rejections
 
     def _failed(self, problem: str) -> None:
         if problem != self._problem:

@@ -232,3 +232,41 @@ def test_the_command_refuses_missing_or_wrong_channels(tmp_path, cli, table, cau
     assert result.exit_code == 1
     assert cause in result.output
     assert SECRET not in result.output
+
+
+def test_an_alert_names_the_motes_as_they_stand_now(stage, webhook):
+    with running(stage) as listener:
+        stage.use(stage.site.change_motes(lambda roster: roster.moved([("m14", 50, 40)])))
+        stage.sound((43, 40))
+        stage.use(stage.site.change_motes(lambda roster: roster.revoked("m14")))
+        stage.sound((43, 40))
+        drained(listener)
+    moved, revoked = (alert["text"] for alert in webhook.received)
+    assert "7 m west of mote m14" in moved and "17 m west of mote m15" in revoked
+
+
+def test_an_alert_that_the_receiver_rejects_holds_up_no_other(stage, webhook, monkeypatch):
+    monkeypatch.setattr(alerts, "SETTLING_ROUNDS", 1)
+    webhook.kinds = {"incident"}
+    stage.skip(9 * 3600)
+    with running(stage) as listener:
+        stage.play()
+        stage.sound()
+        stage.sound()
+        wait_until(lambda: len(webhook.received) == 2)
+        assert numbers(webhook) == [1, 2]
+        webhook.kinds = None
+        drained(listener)
+    assert webhook.received[2]["kind"] == "sign_of_life"
+
+
+def test_alerts_go_out_though_the_store_cannot_be_read(stage, webhook, monkeypatch):
+    def refuse(_):
+        raise alerts.StoreError("malformed")
+
+    with running(stage):
+        monkeypatch.setattr(alerts, "Store", refuse)
+    with running(stage) as listener:
+        stage.sound()
+        drained(listener)
+    assert numbers(webhook) == [1]
