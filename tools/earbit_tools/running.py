@@ -52,10 +52,12 @@ def logging_to_stderr(level: int = logging.INFO) -> Iterator[None]:
 
 @contextmanager
 def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C and SIGTERM call `stop`."""
+    """Ctrl-C, SIGTERM and the loss of the terminal call `stop`."""
     is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {number: signal.signal(number, lambda *_: stop()) for number in signals}
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
+        signals.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: stop()) for number in signals if is_main}
     try:
         yield
     finally:

@@ -21,7 +21,7 @@ from earbit.daemon.wallclock import Calendar, WallClock, steady_calendar
 from earbit.files.times import iso_time
 from earbit.site import Site
 from earbit.store import Fleet, Hints, Round, Setup
-from earbit.store.database import StoreError, pack_rows, unpack_rows
+from earbit.store.database import StoreError, pack_rows
 from earbit.store.writer import Addenda, Entry, Snapshot, Writer
 
 log = logging.getLogger(__name__)
@@ -129,8 +129,12 @@ class Base:
                 log.error("the last rounds are lost: %s", self._writer.failure)
 
     def _make_station(self, setup: Setup, secret: bytes, now: float, calendar: Calendar) -> Station:
-        spans, latest = self._writer.spans(), self._writer.latest()
-        saved = (unpack_rows(latest[name]) for name in ("fleet", "health") if name in latest)
+        spans = self._writer.spans()
+        try:
+            roll = Roll(setup, *map(self._writer.latest_rows, ("fleet", "health")))
+        except StoreError as error:
+            log.warning("the fleet's health starts afresh: %s", error)
+            roll = Roll(setup)
         lease = Lease(self.site.path / LEASE_FILE, spans[-1].last if spans else 0)
         clock = WallClock(calendar, now, spans[-1].end if spans else 0.0)
         self._journal.tell("daemon", "", f"started with {len(setup.ids)} motes")
@@ -138,7 +142,7 @@ class Base:
             text = "the host's clock is unset or behind; times are put right when it is set"
             self._journal.tell("clock", "", text, logging.WARNING)
         revoked = self.site.roster.revoked_numbers
-        return Station(secret, Roll(setup, *saved), revoked, lease, clock, now, self._journal.tell)
+        return Station(secret, roll, revoked, lease, clock, now, self._journal.tell)
 
     def _make_diary(self) -> Diary:
         return Diary(self.station.inbox.roll.fleet(0), partial(self._journal.tell, "mote"))

@@ -89,6 +89,7 @@ class Doctor:
 
     def store(self) -> Iterator[Verdict]:
         with Store(self.site.store_path) as store:
+            store.check()
             spans = store.spans()
         if not spans:
             yield "ok", "nothing is recorded yet"

@@ -89,6 +89,10 @@ class Gateway:
         """Whether to close the port and try afresh."""
         return self._open and now - self._heard_s > STALL_S
 
+    def has_moved_to(self, other: "Gateway") -> bool:
+        """Whether this link is closed, and its board answers on the other."""
+        return not self._open and self.status().board == other.status().board
+
     def is_awaited(self) -> bool:
         return self._open and not self.greeted and not self._refusal
 

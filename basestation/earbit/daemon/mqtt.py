@@ -37,9 +37,17 @@ class Address(NamedTuple):
         try:
             parts = urlsplit(url)
             port = parts.port or SCHEMES[parts.scheme]
+            (parts.hostname or "").encode("idna")  # or it would end the network thread
         except (KeyError, ValueError):
             port = 0
-        if not port or not parts.hostname or parts.query or "#" in url or "@" in parts.path:
+        if (
+            not port
+            or parts.scheme not in SCHEMES
+            or not parts.hostname
+            or parts.query
+            or "#" in url
+            or "@" in parts.path
+        ):
             raise InputError(
                 "a broker's address looks like mqtt://host, or mqtts://user:password@host:8883/topic"
                 " with any / ? # or @ in the password written as %2F %3F %23 or %40"

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from earbit.daemon.wallclock import EARLIEST_TIME
-from earbit.errors import InputError
+from earbit.store.records import LAST_ROUND
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +46,10 @@ class Lease:
         self._end = 0
         self.restored = last_stored > 0
         content = path.read_bytes() if path.exists() else b""
-        if content and content[0] > _FORMAT:
-            raise InputError(f"{path} was written by a newer Earbit; upgrade Earbit")
-        if len(content) == _LEASE.size:
-            _, self._end, written_ns = _LEASE.unpack(content)
+        # One that a power cut has garbled is as good as lost, and a leap makes up for that.
+        version, end, written_ns = _LEASE.unpack(content.ljust(_LEASE.size, b"\0")[: _LEASE.size])
+        if (version, len(content)) == (_FORMAT, _LEASE.size) and end <= LAST_ROUND:
+            self._end = end
             self.restored = bool(written_ns) and not self._was_written_at(written_ns)
 
     def admits(self, number: int) -> bool:

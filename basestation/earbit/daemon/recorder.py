@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 # A restart recomputes the rounds since the last checkpoint, and a replay those since a kept one.
 CHECKPOINT_ROUNDS = 60
 KEPT_CHECKPOINT_ROUNDS = 3600
+# Locating that fails in this many rounds in a row may be failing on its own state.
+_HOPELESS_ROUNDS = 10
 
 
 class Recorded(NamedTuple):
@@ -39,15 +41,19 @@ class Recorder:
         self._open = {one.id: one for one in writer.incidents() if one.open}
         spans = writer.spans()
         self._runs: list[Span] = spans[-2:]  # enough to date any round that a track can reach
-        self._abandoned: list[Incident] = []
-        self._analyst = (spans and self._resume(spans[-1].last)) or self._start(setup)
+        self._untold: list[Incident] = []  # those that the store has wrong, or lacks
+        resumed = self._resume(spans[-1].last) if spans else None
+        self._analyst = resumed or self._start(setup, writer.next_ids())
+        self._failed_in_a_row = 0
+        self._is_displaced = False
         self._checkpoint: bytes | None = None
         self._rounds_since_kept: int | None = None
 
     def record(self, entry: Entry) -> Recorded:
         """Complete the entry with its results, and commit it."""
         bare = entry.round
-        self._note_date(bare)
+        self._note_date(bare, entry.clock_correction)
+        self._mend(bare.setup)
         events = self._analyst.follow(bare.setup)
         self._add_checkpoint(entry, new_pipeline=events is not None)
         events = events or []
@@ -87,10 +93,24 @@ class Recorder:
         ids, (track, incident) = pipeline.next_ids, self._writer.next_ids()
         return same_open and ids.track >= track and ids.incident >= incident
 
-    def _start(self, setup: Setup) -> Analyst:
-        self._abandoned = [one._replace(open=False) for one in self._open.values()]
+    def _start(self, setup: Setup, next_ids: tuple[int, int]) -> Analyst:
+        self._untold = [one._replace(open=False) for one in self._open.values()]
         self._open = {}
-        return Analyst(setup, self._writer.next_ids())
+        return Analyst(setup, next_ids)
+
+    def _mend(self, setup: Setup) -> None:
+        """A new pipeline and a new store each start with a checkpoint."""
+        if self._failed_in_a_row == _HOPELESS_ROUNDS:
+            text = "locating keeps failing; learning starts afresh"
+            self._journal.tell("daemon", "", text, logging.ERROR)
+            self._analyst = self._start(setup, self._analyst.pipeline.next_ids)
+            self._rounds_since_kept = None
+        if self._writer.is_displaced() and not self._is_displaced:
+            text = f"{self._writer.path} was moved or deleted; rounds go to a file of that name"
+            self._journal.tell("store", "", text, logging.WARNING)
+            self._rounds_since_kept = None
+            self._untold += self._open.values()
+            self._is_displaced = True
 
     def _judge(self, entry: Entry) -> RoundResult | None:
         try:
@@ -100,7 +120,9 @@ class Recorder:
             if not self._counters["rounds_failed"]:
                 log.exception("locating failed in round %d; its bits are kept", entry.round.number)
             self._counters["rounds_failed"] += 1
+            self._failed_in_a_row += 1
             return None
+        self._failed_in_a_row = 0
         return result
 
     def _add_checkpoint(self, entry: Entry, new_pipeline: bool) -> None:
@@ -112,8 +134,8 @@ class Recorder:
 
     def _add_incidents(self, entry: Entry, events: list[IncidentEvent]) -> list[int]:
         """Gives the ids of those that opened."""
-        changed = {one.id: one for one in self._abandoned}
-        self._abandoned = []
+        changed = {one.id: one for one in self._untold}
+        self._untold = []
         for change, live in events:
             changed[live.id] = self._open[live.id] = self._dated(live, change != "closed")
             entry.incident_of_track |= dict.fromkeys(live.track_ids, live.id)
@@ -143,7 +165,13 @@ class Recorder:
             outside=bool(live.outside),
         )
 
-    def _note_date(self, bare: Round) -> None:
+    def _note_date(self, bare: Round, correction: tuple[int, float] | None) -> None:
+        if correction:
+            since, step_s = correction
+            for one in self._open.values():
+                start = round(one.start + step_s * (one.first_round >= since), 3)
+                end = round(one.end + step_s * (one.last_round >= since), 3)
+                self._open[one.id] = one._replace(start=start, end=end)
         run = Span(bare.number, bare.number, bare.time, bare.setup.round_s, 0, True, True)
         if self._runs and self._runs[-1].last + 1 == bare.number:
             first = self._runs.pop().first
@@ -157,10 +185,11 @@ class Recorder:
     def _commit(self, entry: Entry) -> None:
         writer, failure = self._writer, self._writer.failure
         writer.add(entry)
-        writer.commit()
+        if writer.commit():
+            self._is_displaced = False
         self._counters["rounds_unstored"] = writer.rounds_lost
         if writer.failure and not failure:
-            text = f"cannot write {writer.failure}; locating goes on, and rounds wait in memory"
+            text = f"cannot store rounds; locating goes on, and they wait: {writer.failure}"
             self._journal.tell("store", "", text, logging.ERROR)
         elif failure and not writer.failure:
             self._journal.tell("store", "", "the store takes rounds again")

@@ -1,6 +1,7 @@
 """The daemon: a base station with real ports, a real clock and its outputs."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -23,6 +24,7 @@ _TURN_S = 0.1
 _CHORES_S = 0.5
 _FAREWELL_S = 5.0
 _LONELY_S = 15.0
+_REOPEN_S = 30.0
 _OUTPUT_SETTINGS = ("name", "timezone", "alerts", "mqtt", "web")
 
 OutputOpener = Callable[[Site], AbstractContextManager[Sequence[Listener]]]
@@ -78,7 +80,8 @@ class Daemon:
         self._notifier = Notifier()
         self._stopping = False
         self._reopening: threading.Thread | None = None
-        self._outputs_site = site
+        self._outputs_site = self._sound_site = site  # the last tried, and the last that worked
+        self._reopen_at = math.inf  # if no outputs could be opened
         self._lonely_at: float | None = None
 
     def stop(self) -> None:
@@ -158,10 +161,11 @@ class Daemon:
             self._site = site
             self._want_ports(site)
         is_idle = self._reopening is None or not self._reopening.is_alive()
-        if is_idle and _outputs_differ(self._site, self._outputs_site):
+        is_due = self._clock() >= self._reopen_at
+        if is_idle and (is_due or _outputs_differ(self._site, self._outputs_site)):
             # In a thread, because an output may take seconds to close.
-            before, self._outputs_site = self._outputs_site, self._site
-            self._reopening = threading.Thread(target=self._reopen, args=(self._site, before))
+            self._outputs_site, self._reopen_at = self._site, math.inf
+            self._reopening = threading.Thread(target=self._reopen, args=(self._site,))
             self._reopening.start()
 
     def _accept(self, site: Site) -> None:
@@ -173,14 +177,18 @@ class Daemon:
             self._base.reload(replace(site, settings=self._site.settings))
             raise
 
-    def _reopen(self, site: Site, before: Site) -> None:
+    def _reopen(self, site: Site) -> None:
         self._outputs.close()
-        for choice in site, before:
+        for choice in site, self._sound_site:
             try:
                 self._outputs = Audience(self._open_outputs(choice))
+            except Exception as error:
+                is_bug = not isinstance(error, EarbitError | OSError)
+                log.error("the outputs cannot be changed: %s", error, exc_info=is_bug)
+            else:
+                self._sound_site = choice
                 return
-            except (EarbitError, OSError) as error:
-                log.error("the outputs cannot be changed: %s", error)
+        self._reopen_at = self._clock() + _REOPEN_S
 
     def _close_outputs(self) -> None:
         if self._reopening:

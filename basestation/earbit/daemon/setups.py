@@ -13,7 +13,9 @@ from earbit.store import Setup
 def setup_of(site: Site) -> Setup:
     if not site.motes:
         raise InputError(f"{site.path} has no motes; add some with `earbit mote add`")
-    name = site.settings.locate.calibration
+    alerts, name = site.settings.alerts, site.settings.locate.calibration
+    if (alerts.webhooks or alerts.apprise) and not site.settings.locate.track:
+        raise InputError("locate.track = false opens no incidents, so [alerts] would tell nobody")
     return replace(bare_setup_of(site), calibration=read_text(site.path / name) if name else None)
 
 

@@ -91,7 +91,12 @@ class Station:
 
     def receive(self, name: str, data: bytes, now: float) -> None:
         gateway = self.gateways[name]
+        was_greeted = gateway.greeted
         heard, beacon = gateway.receive(data, now)
+        if gateway.greeted and not was_greeted:
+            self.gateways = {
+                link: one for link, one in self.gateways.items() if not one.has_moved_to(gateway)
+            }
         if beacon:
             self._hear_time(beacon, now)
         if self.timeline is None:

@@ -19,6 +19,12 @@ FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"Ebit", "big")
 _WAIT_S = 10
 _WAL_LIMIT_BYTES = 16 << 20
+_NEEDS_WRITING = " (even reading it needs a folder that this user can write)"
+_HINTS = {
+    sqlite3.SQLITE_IOERR: " (the disk is full or failing)",
+    sqlite3.SQLITE_CANTOPEN: _NEEDS_WRITING,
+    sqlite3.SQLITE_READONLY: _NEEDS_WRITING,
+}
 
 
 class StoreError(EarbitError):
@@ -32,8 +38,26 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
         raise
-    except (sqlite3.DatabaseError, zlib.error) as error:
-        raise StoreError(f"{path}: {error}") from error
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise damaged(path, error) from error
+        raise StoreError(f"{path}: {error}{_HINTS.get(code, '')}") from error
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """For unpacking values, in which SQLite itself notices no damage."""
+    try:
+        yield
+    except (zlib.error, ValueError, LookupError, TypeError, EOFError) as error:
+        raise damaged(path, "a value in it cannot be read") from error
+
+
+def damaged(path: Path, cause: object) -> StoreError:
+    return StoreError(
+        f"{path} is damaged ({cause}); restore a backup, or move it away to start a new one"
+    )
 
 
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:

@@ -9,6 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from earbit.errors import InputError
 from earbit.store import database
 from earbit.store.bits import Bits, Hints
@@ -60,8 +63,9 @@ class Store:
     def setup(self, setup_id: int) -> Setup:
         """The motes and settings of a span. The same id gives the same object."""
         if setup_id not in self._setups:
-            (text,) = self._query("SELECT content FROM setups WHERE id = ?", setup_id)[0]
-            self._setups[setup_id] = Setup.from_text(text)
+            rows = self._query("SELECT content FROM setups WHERE id = ?", setup_id)
+            with database.decoding(self.path):
+                self._setups[setup_id] = Setup.from_text(rows[0][0])
         return self._setups[setup_id]
 
     def rounds(self, stretch: Stretch = EVERYTHING, repaired: bool = False) -> Iterator[Round]:
@@ -70,7 +74,7 @@ class Store:
         The detection and the fixes are always those that were announced.
         """
         for page in self._pages(stretch):
-            with database.explained(self.path):
+            with database.decoding(self.path):
                 yield from self._rounds_of(page, repaired)
 
     def fixes(self, stretch: Stretch = EVERYTHING) -> Iterator[StoredFix]:
@@ -189,20 +193,27 @@ class Store:
 
     def fleet(self) -> Fleet | None:
         """The motes as the daemon last saw them, or None if it has never run."""
-        latest = self.latest()
-        if "fleet" not in latest:
+        rows, summary = self.latest_rows("fleet"), self.summary()
+        if rows is None:
             return None
-        summary = database.unpack_json(latest["summary"])
-        rows = database.unpack_rows(latest["fleet"])
         return Fleet(summary["time"], self.setup(summary["setup"]), rows)
 
     def summary(self) -> dict[str, Any]:
         """The daemon's last word on itself: `time`, `round`, `links` and `counters`."""
         rows = self._query("SELECT content FROM latest WHERE name = 'summary'")
-        return database.unpack_json(rows[0][0]) if rows else {}
+        with database.decoding(self.path):
+            return database.unpack_json(rows[0][0]) if rows else {}
 
-    def latest(self) -> dict[str, bytes]:
-        return dict(self._query("SELECT name, content FROM latest"))
+    def latest_rows(self, name: str) -> NDArray[np.void] | None:
+        """The newest rows of the "fleet" or its "health"."""
+        rows = self._query("SELECT content FROM latest WHERE name = ?", name)
+        with database.decoding(self.path):
+            return database.unpack_rows(rows[0][0]) if rows else None
+
+    def check(self) -> None:
+        """Read the whole file, and raise StoreError if its structure is damaged."""
+        if self._query("PRAGMA quick_check(1)") != [("ok",)]:
+            raise database.damaged(self.path, "it fails SQLite's check")
 
     def checkpoint(self, number: int) -> tuple[int, Any] | None:
         """The newest (round, pipeline state before it) at or before this round."""
@@ -210,7 +221,7 @@ class Store:
             "SELECT round, state FROM checkpoints WHERE round <= ? ORDER BY round DESC LIMIT 1",
             number,
         )
-        with database.explained(self.path):
+        with database.decoding(self.path):
             return (rows[0][0], database.unpack_json(rows[0][1])) if rows else None
 
     def _connect(self) -> sqlite3.Connection:

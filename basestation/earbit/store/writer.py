@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from earbit.errors import InputError
 from earbit.store import database
 from earbit.store.bits import Bits, Hints
 from earbit.store.database import StoreError
@@ -23,9 +24,10 @@ _CLOCK_SLACK_S = 0.01
 _BATCH_ROUNDS = 256
 _RESERVE_BYTES = 256 << 10
 _LOCK_WAIT_MS = 250
-_PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events")
+_PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events", "checkpoints")
 _MAX_PRUNED_ROUNDS = 20_000
 _SECONDS_PER_DAY = 86_400
+_NO_FILE = -1, -1
 
 
 @dataclass
@@ -67,9 +69,9 @@ class Writer(Store):
     """The daemon's end of the store. The caller sees to it that there is only one."""
 
     def __init__(self, path: str | Path, durable: bool = True) -> None:
+        self._durable = durable
         super().__init__(path)
-        if not durable:
-            self._query("PRAGMA synchronous = OFF")
+        self._file, self._folder = _identity(self.path), _identity(self.path.parent)
         self.failure: str | None = None
         """Why the last commit failed, if it did."""
         self.rounds_lost = 0
@@ -81,8 +83,19 @@ class Writer(Store):
     def add(self, entry: Entry) -> None:
         self._backlog.append(entry)
         self._backlog_size += _size(entry)
-        while self._backlog_size > MAX_BACKLOG and len(self._backlog) > 1:
-            self._drop_oldest()
+        if self._backlog_size > MAX_BACKLOG:
+            # Up to a checkpoint, so that the rounds after the gap can be replayed.
+            starts = (at for at, one in enumerate(self._backlog) if at and one.checkpoint)
+            for _ in range(next(starts, 1)):
+                self._drop_oldest()
+            self._backlog[0].keep_checkpoint = True
+
+    def is_displaced(self) -> bool:
+        """Whether the file was moved, deleted or replaced. The next commit then opens the path.
+
+        SQLite would write on, into a file that nobody can find.
+        """
+        return _identity(self.path) != self._file and _identity(self.path.parent) == self._folder
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -90,6 +103,7 @@ class Writer(Store):
     def commit(self) -> bool:
         """Write all that waits, and say whether it is on the disk."""
         try:
+            self._follow_path()
             while self._backlog or self._snapshot:
                 self._commit_batch()
         except StoreError as error:
@@ -114,6 +128,7 @@ class Writer(Store):
         Recorded time and not the date decides, so a clock that leaps ahead deletes nothing.
         The cut falls on a checkpoint, so that what stays can still be replayed.
         """
+        self._follow_path()
         spans = self.spans()
         cut = _round_with_time_after(spans, retention_days * _SECONDS_PER_DAY)
         rows = self._query(
@@ -126,7 +141,7 @@ class Writer(Store):
         cut = max(row[0] for row in rows if row[0] <= rows[0][0] + _MAX_PRUNED_ROUNDS)
         with database.explained(self.path), self._connection as connection:
             connection.execute("BEGIN IMMEDIATE")
-            for table in (*_PRUNED_TABLES, "checkpoints"):
+            for table in _PRUNED_TABLES:
                 connection.execute(f"DELETE FROM {table} WHERE round < ?", (cut,))
             connection.execute(
                 "DELETE FROM hints WHERE round < (SELECT max(round) FROM hints WHERE round <= ?)",
@@ -149,7 +164,24 @@ class Writer(Store):
                     reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # so that it cannot be packed
         # Someone else's long write must not hold up a fix; the round can wait in memory.
         connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        if not self._durable:
+            connection.execute("PRAGMA synchronous = OFF")
         return connection
+
+    def _follow_path(self) -> None:
+        if not self.is_displaced():
+            return
+        with suppress(sqlite3.Error):  # the newest rounds go with the moved file
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.close()
+        self._file = _NO_FILE
+        try:
+            self._connection = self._connect()
+        except (InputError, OSError) as error:
+            raise StoreError(str(error)) from error
+        self._file = _identity(self.path)
+        self._setups.clear()
+        self._forget()
 
     def _forget(self) -> None:
         """Drop what is remembered of the file, which a rollback makes untrue."""
@@ -284,6 +316,14 @@ class Writer(Store):
                 execute("INSERT INTO setups VALUES (?, ?)", (number, setup.text))
             self._setup = setup, number
         return self._setup[1]
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_dev, stat.st_ino
 
 
 def _size(entry: Entry) -> int:

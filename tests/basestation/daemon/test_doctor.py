@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import threading
 import time
@@ -117,3 +118,14 @@ def test_a_wrong_setting_and_a_damaged_store_are_named(stage, doctor):
     assert doctor()["store"].startswith("problem")
     (stage.site.path / "site.toml").write_text("[web]\nprot = 1\n")
     assert "web.prot" in doctor()["settings"]
+
+
+def test_damage_among_old_rounds_is_found(stage, doctor):
+    for _ in range(2000):
+        stage.play(commit=False)
+    stage.play()
+    stage.writer.close()
+    with stage.site.store_path.open("r+b") as file:
+        file.seek(-3 * 4096, os.SEEK_END)
+        file.write(b"\xff" * 4096)
+    assert re.match("problem: .*store.sqlite is damaged.*move it", doctor()["store"])

@@ -173,3 +173,10 @@ def test_a_jump_of_the_clock_reorders_and_overwrites_nothing(field, jump_s):
     with Store(field.site.store_path) as store:
         later = Stretch(updates[0].round.time, updates[-1].round.time + 1)
         assert len(list(store.rounds(later))) == 10
+
+
+@pytest.mark.parametrize("content", [b"\xff" * 17, b"\x01" + b"\xff" * 16, bytes(17), b"junk"])
+def test_a_damaged_lease_is_taken_for_a_lost_one(field, content):
+    last = field.run(2)[-1].round
+    (field.site.path / LEASE_FILE).write_bytes(content)
+    assert 2**20 < restart(field).number - last.number < 2**22

@@ -209,7 +209,7 @@ def test_a_full_disk_is_reported_once_and_locating_goes_on_and_nothing_is_lost(f
     after = field.run(2)
     assert all(update.store_failure for update in during)
     assert sum(bool(update.round.fixes) for update in during) > 5
-    assert caplog.text.count("cannot write") == 1 and after[0].store_failure is None
+    assert caplog.text.count("cannot store") == 1 and after[0].store_failure is None
     with Store(field.site.store_path) as store:
         assert results(store.rounds())[-12:] == results(one.round for one in during + after)
 
@@ -321,3 +321,80 @@ def test_a_damaged_checkpoint_closes_open_incidents_and_reuses_no_id(field, capl
 def test_a_second_daemon_is_refused(field):
     with pytest.raises(EarbitError, match="another daemon"):
         Base(Site.open(field.site.path), 0, print)
+
+
+def test_rounds_that_outlast_a_long_full_disk_replay_as_announced(field, monkeypatch):
+    monkeypatch.setattr(recorder, "CHECKPOINT_ROUNDS", 10)
+    monkeypatch.setattr(writer, "MAX_BACKLOG", 17_000)
+    with full_disk():
+        live = sound(field, 10, then_quiet=20) + sound(field, 22)
+    live += sound(field, 25)
+    announced = {update.round.number: update.round for update in live}
+    with Store(field.site.store_path) as store:
+        again = [one for one, _ in replay(store, Stretch(first=live[0].round.number))]
+    assert 30 < len(again) < len(live)
+    assert results(again) == results(announced[one.number] for one in again)
+
+
+def test_a_store_that_is_moved_away_keeps_its_rounds_and_a_new_one_takes_the_rest(field, caplog):
+    before = sound(field, 10)
+    archive = field.site.store_path.rename(field.site.path.parent / "archive.sqlite")
+    after = sound(field, 10)
+    with Store(archive) as old, Store(field.site.store_path) as new:
+        assert results(old.rounds())[-10:] == results(update.round for update in before)
+        assert results(one for one, _ in replay(new)) == results(update.round for update in after)
+        assert [one.open for one in new.incidents()] == [True]
+    assert caplog.text.count("was moved or deleted") == 1
+
+
+def test_a_site_that_is_renamed_keeps_its_store(field):
+    renamed = field.site.path.rename(field.site.path.with_name("renamed"))
+    last = field.run(3)[-1]
+    with Store(renamed / "store.sqlite") as store:
+        assert store.spans()[-1].last == last.round.number and not last.store_failure
+
+
+def test_a_pipeline_that_keeps_failing_is_replaced(field):
+    sound(field, 12)
+    field.base._recorder._analyst.pipeline.last_round = 2**40
+    field.base.advance(field.now + 12)
+    field.now += 12
+    assert field.base.counters.pop("rounds_failed") == 10
+    assert any(update.round.fixes for update in sound(field, 40)[-10:])
+    with Store(field.site.store_path) as store:
+        assert [(one.id, one.open) for one in store.incidents()] == [(1, False), (2, True)]
+
+
+def test_an_open_incident_is_redated_when_the_clock_is_set(tmp_path):
+    site, offset = make_site(tmp_path, 81), [0.0]
+    field = VirtualSite(site, SimulatedMotes(site), lambda now: (now + offset[0], offset[0] > 0))
+    with field.base:
+        assert sound(field, 15)[-1].incidents
+        offset[0] = 1.8e9
+        live = sound(field, 3)[-1].incidents
+    with Store(site.store_path) as store:
+        assert list(live) == store.incidents() and live[0].start >= 1.8e9
+
+
+def test_a_damaged_fleet_record_does_not_stop_the_start(field, caplog, cli):
+    field.base.close()
+    with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as connection:
+        connection.execute("UPDATE latest SET content = x'00'")
+    assert "store.sqlite is damaged" in cli("status", field.site.path).stderr
+    field.start()
+    assert field.run(5) and "health starts afresh" in caplog.text
+    assert cli("status", field.site.path).exit_code == 0
+
+
+def test_alerts_that_could_never_be_raised_are_refused(tmp_path):
+    site = make_site(tmp_path, 4, locate={"track": False}, alerts={"webhooks": ["http://[::1]/"]})
+    with pytest.raises(EarbitError, match=r"locate\.track"):
+        Base(site, 0, print)
+
+
+def test_a_gateway_that_is_back_under_another_name_is_not_shown_as_down(field):
+    field.base.close_link("link0", field.now)
+    assert [link[:2] for link in field.base.links()] == [("link0", False)]
+    field.links = {"renamed": field.links["link0"]}
+    field.base.open_link("renamed", field.now)
+    assert [link[:2] for link in field.run(2)[-1].links] == [("renamed", True)]

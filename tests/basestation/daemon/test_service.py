@@ -8,11 +8,13 @@ import subprocess
 import sys
 import threading
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
 
 import pytest
 
-from earbit.daemon import gateway, listener
+from earbit.daemon import gateway, listener, service
+from earbit.daemon.links.finder import usb_ports
 from earbit.daemon.service import Daemon
 from earbit.daemon.wallclock import monotonic
 from earbit.store import Store
@@ -55,14 +57,16 @@ def await_link(collector, path, up):
     wait_until(lambda: collector.updates and wanted in [k[:2] for k in collector.updates[-1].links])
 
 
-def test_run_prints_fixes_and_ends_cleanly_on_sigterm(site, field):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_run_prints_fixes_and_ends_cleanly_on_a_signal(site, field, ending):
     command = [sys.executable, "-m", "earbit_tools", "run", site.path, "--port", *field.paths]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes["preexec_fn"] = lambda: signal.signal(ending, signal.SIG_DFL)  # also under nohup
     with subprocess.Popen([*command, "--no-web", "--format", "jsonl"], **pipes) as process:
         try:
             line = next(one for one in map(json.loads, process.stdout) if one["fixes"])
         finally:
-            process.send_signal(signal.SIGTERM)
+            process.send_signal(ending)
         log = process.communicate()[1]
     assert process.returncode == 0 and "is up" in log and log.rstrip().endswith("stopped")
     assert site.read_key().hex() not in log
@@ -78,7 +82,13 @@ def test_run_prints_a_table_and_stops_after_its_rounds(cli, site, field):
 
 @pytest.mark.parametrize(
     ("port", "message"),
-    [("tcp://x:1", "no kind of port"), ("socket://x", "host:4000"), ("mqtt://u:hush@", "broker")],
+    [
+        ("tcp://x:1", "no kind of port"),
+        ("socket://x", "host:4000"),
+        ("mqtt://u:hush@", "broker"),
+        ("mqtt://u:hush@two..dots", "broker"),
+        ("mqtt:/u:hush@localhost", "has a password"),
+    ],
 )
 def test_a_port_that_can_never_open_stops_the_start(cli, site, port, message):
     result = cli("run", site.path, "--port", port)
@@ -198,3 +208,32 @@ def test_edits_are_taken_up_while_running_and_a_bad_one_is_not(site, field, capl
         wait_until(lambda: not collector.updates[-1].fleet.rows["settings_pending"].any())
         wait_until(lambda: opened == ["site", "north"])
     assert collector.updates[-1].counters["commands"] >= 64
+
+
+def test_a_device_that_is_unplugged_during_the_search_stops_nothing(monkeypatch):
+    """pyserial then finds no vendor id in /sys, and raises TypeError."""
+    answers = iter([None, "303a"])
+
+    def comports():
+        return [SimpleNamespace(vid=int(next(answers), 16), device="/dev/ttyACM-none")]
+
+    monkeypatch.setattr("serial.tools.list_ports.comports", comports)
+    assert usb_ports() == ["/dev/ttyACM-none"]
+
+
+def test_outputs_that_fail_to_open_again_are_tried_until_they_do(site, field, monkeypatch, caplog):
+    monkeypatch.setattr(service, "_REOPEN_S", 0.0)
+    tries, heard = [], Collector()
+
+    def outputs(site):
+        tries.append(site.name)
+        if 1 < len(tries) < 5:
+            raise RuntimeError("a library's fault")
+        return nullcontext([heard] * (len(tries) > 1))
+
+    with daemon(site, field.paths, outputs=outputs) as collector:
+        await_new_fix(collector)
+        path = site.path / "site.toml"
+        path.write_text(path.read_text().replace('"site"', '"north"'))
+        await_new_fix(heard)
+    assert "cannot be changed" in caplog.text

@@ -149,6 +149,6 @@ def test_a_newer_or_foreign_database_is_refused(path, opener, statement, message
 
 def test_a_file_that_is_no_database_is_named_and_left_alone(path):
     path.write_text("precious " * 100)
-    with pytest.raises(EarbitError, match=r"store\.sqlite: file is not a database"):
+    with pytest.raises(EarbitError, match=r"store\.sqlite is damaged \(file is not a database"):
         Writer(path)
     assert path.read_text() == "precious " * 100

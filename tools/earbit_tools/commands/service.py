@@ -24,6 +24,7 @@ def command(site_path: Path, user: str | None, ports: tuple[str, ...]) -> None:
       earbit service SITE | sudo tee /etc/systemd/system/earbit.service
       sudo systemctl enable --now earbit
     """
+    from earbit.daemon.links.finder import check_ports
     from earbit.daemon.systemd import unit_text
     from earbit.site import Site
 
@@ -34,6 +35,7 @@ def command(site_path: Path, user: str | None, ports: tuple[str, ...]) -> None:
     site = Site.open(site_path)
     if any("@" in port and "://" in port for port in ports):
         raise InputError("all users can read a unit; put a URL with a password in links.ports")
+    check_ports(ports)
     folder = site.path.resolve()
     run = [sys.executable, "-m", "earbit_tools", "run", str(folder)]
     run += [f"--port={port if '://' in port else Path(port).absolute()}" for port in ports]

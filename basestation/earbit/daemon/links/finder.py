@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from earbit.errors import InputError
 _GATEWAY_VENDORS = (0x303A, 0x10C4, 0x1A86, 0x0403)
 # Names that the system deals out in the order of arrival.
 _FLEETING_NAMES = ("/dev/ttyUSB", "/dev/ttyACM", "/dev/cu.usb", "/dev/tty.usb", "COM")
+_LISTINGS = 3
 
 UsbLister = Callable[[], list[str]]
 
@@ -23,7 +25,10 @@ UsbLister = Callable[[], list[str]]
 def usb_ports() -> list[str]:
     from serial.tools.list_ports import comports
 
-    return sorted(port.device for port in comports() if port.vid in _GATEWAY_VENDORS)
+    for _ in range(_LISTINGS):
+        with suppress(TypeError):  # pyserial's, if a device is unplugged while it reads of it
+            return sorted(port.device for port in comports() if port.vid in _GATEWAY_VENDORS)
+    return []
 
 
 def is_bridge(port: str) -> bool:
@@ -36,6 +41,8 @@ def check_ports(ports: Sequence[str]) -> None:
         scheme = port.partition("://")[0].lower()
         if is_bridge(port):
             Address.parse(port)
+        elif "@" in port.partition(":")[2]:  # as a port's name, it would be logged
+            raise InputError("only a port that starts with mqtt:// or mqtts:// has a password")
         elif not port.strip():
             raise InputError("a port's name is empty")
         elif "://" in port and not (
@@ -74,6 +81,6 @@ def _is_present(port: str, list_usb: UsbLister) -> bool:
 def _has_host_and_port(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return bool(parts.hostname and parts.port) and not parts.username
+        return bool(parts.hostname and parts.port)
     except ValueError:
         return False
