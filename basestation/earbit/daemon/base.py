@@ -19,9 +19,11 @@ from earbit.daemon.setups import setup_of
 from earbit.daemon.station import ClosedRound, Station
 from earbit.daemon.wallclock import Calendar, WallClock, steady_calendar
 from earbit.files.times import iso_time
+from earbit.health import HEALTH_ROW
 from earbit.site import Site
 from earbit.store import Fleet, Hints, Round, Setup
 from earbit.store.database import StoreError, pack_rows
+from earbit.store.fleet import FLEET_ROW
 from earbit.store.writer import Addenda, Entry, Snapshot, Writer
 
 log = logging.getLogger(__name__)
@@ -131,7 +133,8 @@ class Base:
     def _make_station(self, setup: Setup, secret: bytes, now: float, calendar: Calendar) -> Station:
         spans = self._writer.spans()
         try:
-            roll = Roll(setup, *map(self._writer.latest_rows, ("fleet", "health")))
+            saved = self._writer.latest_rows
+            roll = Roll(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
         except StoreError as error:
             log.warning("the fleet's health starts afresh: %s", error)
             roll = Roll(setup)

@@ -1,6 +1,5 @@
 """Opens the SQLite file, checks its format, and packs the values that go in it as blobs."""
 
-import io
 import json
 import sqlite3
 import zlib
@@ -19,6 +18,7 @@ FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"Ebit", "big")
 _WAIT_S = 10
 _WAL_LIMIT_BYTES = 16 << 20
+_UNREADABLE = "a value in it cannot be read"
 _NEEDS_WRITING = " (even reading it needs a folder that this user can write)"
 _HINTS = {
     sqlite3.SQLITE_IOERR: " (the disk is full or failing)",
@@ -39,7 +39,9 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
         raise
     except sqlite3.DatabaseError as error:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if not hasattr(error, "sqlite_errorcode"):  # Python's own, which quotes the whole value
+            raise damaged(path, _UNREADABLE) from error
+        code = error.sqlite_errorcode & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise damaged(path, error) from error
         raise StoreError(f"{path}: {error}{_HINTS.get(code, '')}") from error
@@ -50,8 +52,8 @@ def decoding(path: Path) -> Iterator[None]:
     """For unpacking values, in which SQLite itself notices no damage."""
     try:
         yield
-    except (zlib.error, ValueError, LookupError, TypeError, EOFError) as error:
-        raise damaged(path, "a value in it cannot be read") from error
+    except (zlib.error, ValueError, LookupError, TypeError) as error:
+        raise damaged(path, _UNREADABLE) from error
 
 
 def damaged(path: Path, cause: object) -> StoreError:
@@ -122,11 +124,8 @@ def unpack_json(blob: bytes) -> Any:
 
 
 def pack_rows(rows: NDArray[np.void]) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, rows, allow_pickle=False)
-    return buffer.getvalue()
+    return zlib.compress(rows.tobytes(), 0)  # for the checksum
 
 
-def unpack_rows(blob: bytes) -> NDArray[np.void]:
-    rows: NDArray[np.void] = np.load(io.BytesIO(blob), allow_pickle=False)
-    return rows
+def unpack_rows(blob: bytes, dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    return np.frombuffer(zlib.decompress(blob), dtype).copy()

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from earbit.errors import InputError
 from earbit.store import database
 from earbit.store.bits import Bits, Hints
-from earbit.store.fleet import Fleet
+from earbit.store.fleet import FLEET_ROW, Fleet
 from earbit.store.records import (
     EVERYTHING,
     VERDICTS,
@@ -193,7 +193,7 @@ class Store:
 
     def fleet(self) -> Fleet | None:
         """The motes as the daemon last saw them, or None if it has never run."""
-        rows, summary = self.latest_rows("fleet"), self.summary()
+        rows, summary = self.latest_rows("fleet", FLEET_ROW), self.summary()
         if rows is None:
             return None
         return Fleet(summary["time"], self.setup(summary["setup"]), rows)
@@ -204,11 +204,11 @@ class Store:
         with database.decoding(self.path):
             return database.unpack_json(rows[0][0]) if rows else {}
 
-    def latest_rows(self, name: str) -> NDArray[np.void] | None:
+    def latest_rows(self, name: str, dtype: np.dtype[np.void]) -> NDArray[np.void] | None:
         """The newest rows of the "fleet" or its "health"."""
         rows = self._query("SELECT content FROM latest WHERE name = ?", name)
         with database.decoding(self.path):
-            return database.unpack_rows(rows[0][0]) if rows else None
+            return database.unpack_rows(rows[0][0], dtype) if rows else None
 
     def check(self) -> None:
         """Read the whole file, and raise StoreError if its structure is damaged."""

@@ -309,9 +309,9 @@ class Writer(Store):
     def _setup_id(self, setup: Setup) -> int:
         if self._setup is None or self._setup[0] is not setup:
             execute = self._connection.execute
-            newest = execute("SELECT id, content FROM setups ORDER BY id DESC LIMIT 1").fetchone()
-            number, text = newest or (0, "")
-            if text != setup.text:
+            query = "SELECT id, content = ? FROM setups ORDER BY id DESC LIMIT 1"
+            number, is_same = execute(query, (setup.text,)).fetchone() or (0, False)
+            if not is_same:
                 number += 1
                 execute("INSERT INTO setups VALUES (?, ?)", (number, setup.text))
             self._setup = setup, number

@@ -376,13 +376,14 @@ def test_an_open_incident_is_redated_when_the_clock_is_set(tmp_path):
         assert list(live) == store.incidents() and live[0].start >= 1.8e9
 
 
-def test_a_damaged_fleet_record_does_not_stop_the_start(field, caplog, cli):
+def test_a_damaged_fleet_record_and_setup_do_not_stop_the_recording(field, caplog, cli):
     field.base.close()
     with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as connection:
         connection.execute("UPDATE latest SET content = x'00'")
+        connection.execute("UPDATE setups SET content = CAST(x'ff' AS TEXT)")
     assert "store.sqlite is damaged" in cli("status", field.site.path).stderr
     field.start()
-    assert field.run(5) and "health starts afresh" in caplog.text
+    assert not field.run(5)[-1].store_failure and "health starts afresh" in caplog.text
     assert cli("status", field.site.path).exit_code == 0
 
 

@@ -1,5 +1,6 @@
 """How well bad motes are found, and what they then cost in accuracy."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from earbit.store.bits import Floats, Mask
 from earbit_tools.bench.daemon_field import SPACING_M, SimulatedMotes, VirtualSite, fixed_calendar
 from earbit_tools.bench.daemon_figures import figure
 from earbit_tools.bench.timing import Row
+from earbit_tools.running import logging_to_stderr
 
 _FAULTY_SHARE = 0.1
 _FLAGGED_ROUNDS = 60
@@ -45,7 +47,7 @@ def _trial(
         site = Site.create(Path(folder), [str(at) for at in range(len(positions))], positions)
         field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
         field.motes.loss = 0.05
-        with field.base:
+        with logging_to_stderr(logging.ERROR), field.base:
             field.run(60)
             if fault == "chattering":
                 field.motes.chatter[faulty] = _CHATTER_RATE

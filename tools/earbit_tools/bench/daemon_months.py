@@ -1,5 +1,6 @@
 """What months in the field cost, in virtual time: disk, memory and the speed of queries."""
 
+import logging
 import os
 import sqlite3
 import tempfile
@@ -13,6 +14,7 @@ from earbit.store import Store
 from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
 from earbit_tools.bench.daemon_figures import figure
 from earbit_tools.bench.timing import Row, run_python
+from earbit_tools.running import logging_to_stderr
 
 _DAY_ROUNDS = 86_400
 _LAP_ROUNDS = 1000
@@ -26,7 +28,7 @@ def store(rounds: int = _DAY_ROUNDS, copies: int = 90, repeats: int = 3) -> Iter
         site = make_site(Path(folder) / "site", 100)
         field = VirtualSite(site, SimulatedMotes(site))
         field.motes.loss = 0.05
-        with field.base:
+        with logging_to_stderr(logging.ERROR), field.base:
             for _ in range(rounds):
                 field.run(1)
         size_mb = site.store_path.stat().st_size / 1e6
@@ -52,12 +54,13 @@ def store(rounds: int = _DAY_ROUNDS, copies: int = 90, repeats: int = 3) -> Iter
 def memory(rounds: int = 1_000_000) -> Iterator[Row]:
     """Lossy air, and in every thousand rounds an incident and a gateway's reboot."""
     laps = rounds // _LAP_ROUNDS
-    marks = {max(round(share * laps), 1) for share in (0.05, 0.25, 0.5, 0.75, 1)}
+    marks = [max(round(share * laps), 1) for share in (0.05, 0.25, 0.5, 0.75, 1)]
+    resident_mb: dict[int, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         site = make_site(Path(folder), 25)
         field = VirtualSite(site, SimulatedMotes(site, reach_m=60))
         field.motes.loss = 0.05
-        with field.base:
+        with logging_to_stderr(logging.ERROR), field.base:
             for lap in range(1, laps + 1):
                 field.motes.sources = [field.motes.rng.uniform(0, 200, 2).tolist()]
                 field.run(_SOUND_ROUNDS)
@@ -66,7 +69,11 @@ def memory(rounds: int = 1_000_000) -> Iterator[Row]:
                 for _ in range(_LAP_ROUNDS - _SOUND_ROUNDS):
                     field.run(1)
                 if lap in marks:
-                    yield figure(f"resident MB after {lap * _LAP_ROUNDS} rounds", _resident_mb())
+                    resident_mb[lap] = _resident_mb()
+                    yield figure(f"resident MB after {lap * _LAP_ROUNDS} rounds", resident_mb[lap])
+    # In the first quarter the caches fill, such as SQLite's.
+    growth_mb = resident_mb[laps] - resident_mb[marks[1]]
+    yield figure("growth after the first quarter, MB", growth_mb, most=2)
     yield figure(f"{rounds} rounds: incidents", field.base.counters["incidents"])
 
 
