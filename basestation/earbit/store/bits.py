@@ -29,6 +29,7 @@ _CODES = np.arange(256)
 _RAW = np.array([0, 1, np.nan, 0])[_CODES & STATE_MASK]
 _FUSED = np.where(_CODES & EXCLUDED, np.nan, _RAW)
 _OFFSETS_DB = np.array([ladder_offset_db(code >> STEP_SHIFT) for code in range(256)], dtype=float)
+_OFFSETS_DB[np.isnan(_FUSED)] = 0
 _RAW_DEFLATE = -12  # no header or checksum, which would double a quiet round
 _NO_THRESHOLD = 255
 _LOSS_STEPS = 100
@@ -90,8 +91,12 @@ class Bits:
 
     @property
     def offsets_db(self) -> Floats | None:
-        """How far each mote had raised its threshold, or None if none had."""
-        return _OFFSETS_DB.take(self.codes) if self.codes.max(initial=0) >> STEP_SHIFT else None
+        """How far each fused mote had raised its threshold, or None if none had.
+
+        A stuck mote sits at the top of the ladder, and must not make every round a loud one.
+        """
+        offsets_db = _OFFSETS_DB.take(self.codes)
+        return offsets_db if np.count_nonzero(offsets_db) else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,6 +52,10 @@ def test_every_code_survives_packing_and_reads_as_documented():
     assert BITS.offsets_db is None
 
 
+def test_the_ladder_step_of_a_mote_that_is_left_out_is_left_out_too():
+    assert Bits(np.array([1, 0xA5, 0x22], np.uint8)).offsets_db is None
+
+
 def test_a_round_comes_back_with_its_setup_and_hints(path):
     with Writer(path) as writer:
         write(writer, range(5000))
