@@ -1,6 +1,6 @@
 """An I2S MEMS microphone, such as the INMP441, ICS-43434 or SPH0645."""
 
-from time import ticks_add, ticks_diff, ticks_ms
+from time import sleep_ms, ticks_add, ticks_diff, ticks_ms
 
 from machine import I2S, Pin
 
@@ -37,9 +37,14 @@ class I2sMicrophone:
         self._readinto = self._bus.readinto
         self.time = ticks_ms()
 
-    def read(self, wait_ms: int) -> bytearray:
-        """Blocks for up to 16 ms, whatever `wait_ms` is."""
+    def read(self, wait_ms: int) -> bytearray | None:
+        """The next block, or None if the caller has something due before it."""
         before = ticks_ms()
+        # Were frames sent only as a block ends, two motes in step would collide with every copy.
+        # A wait of 1 ms is a poll of the radio, which has a buffer and can wait for the block.
+        if 1 < wait_ms < _BLOCK_MS - ticks_diff(before, self.time):
+            sleep_ms(wait_ms)
+            return None
         self._readinto(self._block)
         now = ticks_ms()
         backlog_ms = ticks_diff(now, self.time) - _BLOCK_MS
