@@ -3,8 +3,7 @@
 from binascii import crc32
 from struct import calcsize, pack, unpack
 
-# A detector's place here is its number on the air, so new ones go at the end.
-DETECTOR_NAMES = ("energy", "segments", "classifier", "quarter-sphere")
+from earbit_protocol.detectors import DETECTOR_NAMES
 
 _SETTINGS = "<BHbHHBBB"
 SETTINGS_BYTES = calcsize(_SETTINGS)

@@ -1,18 +1,18 @@
 """A board's files: the compiled firmware, its configuration and key, and `main.py`."""
 
-import ast
 import json
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from earbit.errors import InputError
-from earbit.provision.bundle import BUNDLE, bundle_source, parse_module
+from earbit.provision.bundle import BUNDLE, bundle_source
 from earbit.provision.compiler import compile_module
 from earbit.provision.extras import detector_extras
 from earbit.provision.profiles import Profile
 from earbit.site import Site
 from earbit_protocol.auth import beacon_secret, mote_secret
+from earbit_protocol.detectors import DETECTORS
 
 CONFIG_FORMAT = 1
 CONFIG_FILE = "config.json"
@@ -39,7 +39,7 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
     config = _config(site) | profile.wiring()
     config |= {"mote": number, "key": mote_secret(site.read_key(), number).hex()}
     config |= {"round_ms": motes.round_ms, "settings": motes.radio_settings(), "options": options}
-    detectors = _detector_modules()
+    detectors = {name: place.split(":")[0] for name, place in DETECTORS.items()}
     chosen = detectors.pop(motes.detector)
     spare = list(detectors.values())
     while True:
@@ -91,12 +91,3 @@ def _firmware(board: str, program: str, detectors: tuple[str, ...], arch: str | 
     source += f"make_board = {board_class}\n"
     source += f"def main():\n    supervise(make_board, {program_class})\n"
     return compile_module(BUNDLE, source, arch)
-
-
-def _detector_modules() -> dict[str, str]:
-    registry = next(
-        node.value
-        for node in parse_module("earbit_firmware.detectors").body
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "DETECTORS"
-    )
-    return {name: entry.split(":")[0] for name, entry in ast.literal_eval(registry).items()}

@@ -1,10 +1,16 @@
 """The [motes] table of site.toml."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from earbit.site.section import Section
+from earbit_protocol.detectors import DETECTOR_NAMES
+
+if TYPE_CHECKING:
+    Detector = str
+else:
+    Detector = Literal[*DETECTOR_NAMES]
 
 _BY_RADIO = {
     *("detector", "false_alarm_rate", "margin_db", "band_low_hz", "band_high_hz"),
@@ -25,9 +31,7 @@ class MoteSettings(Section):
     channel: int = Field(
         1, ge=1, le=11, description="The Wi-Fi channel for ESP-NOW. A change needs a new flash."
     )
-    detector: Literal["energy", "segments", "classifier", "quarter-sphere"] = Field(
-        "energy", description="What decides a round's bit."
-    )
+    detector: Detector = Field("energy", description="What decides a round's bit.")
     margin_db: float = Field(
         0.0, ge=-63, le=63, description="Raises the learnt threshold by this many decibels."
     )

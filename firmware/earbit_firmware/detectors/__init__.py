@@ -1,14 +1,7 @@
-"""Detectors turn a round of audio into one bit. A new one is a file and a line in `DETECTORS`."""
+"""Detectors turn a round of audio into one bit. `earbit_protocol.detectors` lists them."""
 
 from earbit_firmware.detectors.energy import EnergyDetector
-
-# The bundler reads this table, and adds the modules of the detectors that a board is to have.
-DETECTORS = {
-    "energy": "earbit_firmware.detectors.energy:EnergyDetector",
-    "segments": "earbit_firmware.detectors.segments:SegmentsDetector",
-    "classifier": "earbit_firmware.detectors.classifier:ClassifierDetector",
-    "quarter-sphere": "earbit_firmware.detectors.unusual:QuarterSphereDetector",
-}
+from earbit_protocol.detectors import DETECTORS
 
 
 def make_detector(settings: dict) -> EnergyDetector:

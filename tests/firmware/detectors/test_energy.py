@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from earbit_firmware.detectors import DETECTORS, make_detector
+from earbit_firmware.detectors import make_detector
 from earbit_protocol import frames
-from earbit_protocol.settings import DETECTOR_NAMES
+from earbit_protocol.detectors import DETECTOR_NAMES
 from support.sound import bits, extreme_blocks, feed, noise, samples, tone
 
 
@@ -20,8 +20,8 @@ def learnt(**settings):
     return detector
 
 
-def test_every_detector_has_a_number_on_the_air():
-    assert tuple(DETECTORS) == DETECTOR_NAMES
+def test_detectors_keep_their_numbers_on_the_air():
+    assert DETECTOR_NAMES[:4] == ("energy", "segments", "classifier", "quarter-sphere")
 
 
 @pytest.mark.parametrize("count", [256, 257, 1600])

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from earbit.errors import InputError
-from earbit_protocol.settings import DETECTOR_NAMES
+from earbit_protocol.detectors import DETECTOR_NAMES
 from earbit_tools.output import format_option, tell, write_records
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

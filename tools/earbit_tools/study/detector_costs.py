@@ -16,10 +16,11 @@ import numpy as np
 from earbit.audio import SAMPLE_RATE_HZ
 from earbit.provision.bundle import bundle_source
 from earbit.provision.compiler import compile_module
-from earbit_firmware.detectors import DETECTORS, make_detector
+from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.features import FEATURES
 from earbit_hil.instructions import CPUS, BoardFunction
 from earbit_hil.interpreter import find_micropython, native_arch
+from earbit_protocol.detectors import DETECTORS
 from earbit_protocol.model_file import pack_model
 from earbit_tools.detectors import costs
 from earbit_tools.detectors.fitting import fit
