@@ -5,7 +5,7 @@ import math
 import sys
 import traceback
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -16,12 +16,15 @@ import numpy as np
 
 from earbit.errors import EarbitError, InputError
 from earbit.layout import Layout
+from earbit.likelihood.ladder import Ceilings
 from earbit.locator import Locator
 from earbit.results import Fix, Floats, Mask, Result
 from earbit.scene import Scene
 
-# From one round's bits and offsets to a result. A function's region is empty and its radius NaN.
-Estimator = Callable[[Floats, Floats | None], Result]
+# A sound's rounds so far, each as its bits and offsets.
+Rounds = Sequence[tuple[Floats, Floats | None]]
+# Gives the result of the last of them. A function's region is empty and its radius NaN.
+Estimator = Callable[[Rounds], Result]
 _OFFERED = ("scene", "offsets_db")
 
 
@@ -38,10 +41,16 @@ class Builtin:
         locator = Locator(layout, self.method, **(given | dict(self.options)))
         untaught = locator.state()
 
-        def estimate(bits: Floats, offsets_db: Floats | None) -> Result:
+        def estimate(rounds: Rounds) -> Result:
             if not learning:
                 locator.restore(untaught)
-            return locator.locate(bits, offsets_db)
+            if len(rounds) > 1:  # a live locator would remember the motes' steps on the ladder
+                ceilings = Ceilings()
+                for earlier in rounds[:-1]:
+                    ceilings.learn(locator.observe(*earlier))
+                state = locator.state() if learning else untaught
+                locator.restore(state | {"ceilings": ceilings.state()})
+            return locator.locate(*rounds[-1])
 
         return estimate
 
@@ -64,7 +73,8 @@ class Function:
         wanted = [name for name in _OFFERED if name in inspect.signature(function).parameters]
         nowhere: Mask = np.zeros(layout.count, dtype=bool)
 
-        def estimate(bits: Floats, offsets_db: Floats | None) -> Result:
+        def estimate(rounds: Rounds) -> Result:
+            bits, offsets_db = rounds[-1]
             offsets_db = np.zeros(len(bits)) if offsets_db is None else offsets_db.copy()
             offered = {"scene": scene, "offsets_db": offsets_db}
             extra = {name: offered[name] for name in wanted} | dict(self.options)

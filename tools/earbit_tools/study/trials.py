@@ -18,7 +18,7 @@ from earbit.scene import Field, Floats, Scene, distances
 from earbit_tools.study.bench import Bench
 from earbit_tools.study.bound import error_bound
 from earbit_tools.study.ground import Ground
-from earbit_tools.study.methods import Method
+from earbit_tools.study.methods import Method, Rounds
 
 # One method in one run. What does not apply is NaN.
 SCORE = np.dtype(
@@ -74,12 +74,12 @@ def score_runs(setting: Setting, seed: int, runs: range) -> np.ndarray:
             layout = Layout(field.positions)
             estimators = [one.build(layout, scene, setting.learning) for one in setting.methods]
         for run in group:
-            sources, bits, offsets_db = _draw(setting, field, np.random.default_rng([seed, 1, run]))
-            has_bound = len(sources) == 1 and offsets_db is None
+            sources, rounds = _draw(setting, field, np.random.default_rng([seed, 1, run]))
+            has_bound = len(sources) == 1 and not setting.lasted_rounds
             bound = error_bound(field, sources[0], area) if has_bound else math.nan
             region = field.region(sources) if setting.regions else None
             for row, estimate in enumerate(estimators):
-                score = _score(estimate(bits, offsets_db), sources, region, middle)
+                score = _score(estimate(rounds), sources, region, middle)
                 scores[row, run - runs.start] = (*score, bound)
     return scores
 
@@ -97,18 +97,15 @@ def _deploy(setting: Setting, rng: np.random.Generator) -> Field:
     return scene.deploy(rng, positions)
 
 
-def _draw(
-    setting: Setting, field: Field, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats | None]:
+def _draw(setting: Setting, field: Field, rng: np.random.Generator) -> tuple[Floats, Rounds]:
     if setting.source is not None:
         sources = np.array([setting.source])
     else:
         anywhere = partial(setting.ground.sample, rng) if setting.ground else None
         sources = setting.scene.place_sources(rng, anywhere)
     if not setting.lasted_rounds:
-        return sources, field.bits(rng, sources), None
-    rounds = itertools.islice(field.lasting(rng, sources), setting.lasted_rounds, None)
-    return sources, *next(rounds)
+        return sources, [(field.bits(rng, sources), None)]
+    return sources, list(itertools.islice(field.lasting(rng, sources), setting.lasted_rounds + 1))
 
 
 def _score(
