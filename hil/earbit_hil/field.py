@@ -57,9 +57,6 @@ class Source:
     def position_at(self, time_s: float) -> Position:
         return self.position(time_s) if callable(self.position) else self.position
 
-    def sounds_at(self, time_s: float) -> bool:
-        return self.start_s <= time_s < self.stop_s
-
     def heard(self, place: Position, first: int, count: int) -> Wave | None:
         """Samples `first` onwards at `place`, or None for silence.
 

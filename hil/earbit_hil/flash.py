@@ -52,10 +52,6 @@ class Flash:
             paths = [f"{top}/{name}" for top, _, names in filesystem.walk("/") for name in names]
         return {path.lstrip("/"): self.read(path) for path in paths}
 
-    def free_bytes(self) -> int:
-        with self._mounted() as filesystem:
-            return self.size - int(filesystem.used_block_count) * _BLOCK_BYTES
-
     def write(self, files: Mapping[str, bytes | str]) -> None:
         """Only while the board is off; `Board.install` sees to that."""
         with self._mounted() as filesystem:

@@ -189,6 +189,19 @@ def test_a_large_offset_does_not_raise_the_floor(new_scene, family):
     assert scene.hears_in_step()
 
 
+def test_each_mote_learns_its_own_floor_at_each_start(new_scene):
+    scene = new_scene("esp32", 2, heartbeat_rounds=4)
+    scene.await_bits()
+    scene.mote.microphone.gain_db = 10
+    scene.mote.power_cycle()
+    scene.rounds(12)
+    scene.await_bits()
+    scene.rounds(5)
+    louder, plain = scene.station.updates[-1].fleet.motes()
+    assert louder.floor_db - plain.floor_db == pytest.approx(10, abs=1.5)
+    assert scene.hears_in_step()
+
+
 @pytest.mark.parametrize(("model", "resets"), [("dongle", []), ("xiao", ["reset"])])
 def test_usb_is_unplugged_and_plugged_in(new_scene, model, resets):
     scene = new_scene(model)

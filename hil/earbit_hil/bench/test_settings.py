@@ -75,3 +75,11 @@ def test_a_revoked_mote_is_not_heard(new_scene, family):
     bits = scene.rounds(5)[-1].bits
     assert bits.known.tolist() == [False, True]
     assert scene.counters["frames_revoked"] > 0
+
+
+def test_a_site_keeps_to_its_own_channel(new_scene):
+    scene = new_scene("esp32", channel=6)
+    heard = scene.world.air.sniff()
+    scene.await_bits()
+    assert scene.hears_in_step()
+    assert {frame.channel for frame in heard} == {6}
