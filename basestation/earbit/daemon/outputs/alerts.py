@@ -35,7 +35,7 @@ class Alerts(Listener):
         self.senders = [Sender(channel, self.outbox) for channel in channels]
         if not self.outbox.is_new:
             with suppress(StoreError), Store(site.store_path) as store:  # new ones must still go
-                self._raise(bare_setup_of(site), *_latest_incidents(store))
+                self._catch_up(*_latest_incidents(store))
 
     def start(self) -> None:
         for sender in self.senders:
@@ -57,13 +57,19 @@ class Alerts(Listener):
             sender.join(max(0.0, deadline - time.monotonic()))
         self.outbox.close()
 
+    def _catch_up(self, incidents: tuple[Incident, ...], now: float) -> None:
+        self._triage.ignored = {one.id: "" for one in incidents if self.outbox.knows(_held(one))}
+        self._raise(bare_setup_of(self._site), incidents, now)
+
     def _raise(self, setup: Setup, incidents: tuple[Incident, ...], now: float) -> None:
         already_ignored = set(self._triage.ignored)
         for incident in self._triage.due(incidents, now):
             self.outbox.put(messages.incident_alert(self._site, setup, incident))
             self._wake_senders()
-        for number in self._triage.ignored.keys() - already_ignored:
-            log.info("no alert for incident %d: %s", number, self._triage.ignored[number])
+        for one in incidents:
+            if one.id in self._triage.ignored and one.id not in already_ignored:
+                log.info("no alert for incident %d: %s", one.id, self._triage.ignored[one.id])
+                self.outbox.remember(_held(one))
 
     def _give_sign_of_life(self, update: Update) -> None:
         now, wanted = update.round.time, self._site.settings.alerts.sign_of_life
@@ -81,6 +87,11 @@ class Alerts(Listener):
     def _wake_senders(self) -> None:
         for sender in self.senders:
             sender.wake()
+
+
+def _held(incident: Incident) -> str:
+    """The id under which the outbox remembers that a rule holds the incident back."""
+    return f"ignored-{messages.incident_alert_id(incident)}"
 
 
 def _latest_incidents(store: Store) -> tuple[tuple[Incident, ...], float]:

@@ -50,13 +50,18 @@ class Outbox:
         with self._lock:
             return alert_id in self._content.raised
 
+    def remember(self, name: str) -> None:
+        """Keep an id that has no alert."""
+        with self._lock:
+            if self._add_id(name):
+                self._save()
+
     def put(self, alert: Alert, replaces_kind: bool = False) -> None:
         """Queue an alert for every channel, unless one with its id was queued before."""
         with self._lock:
             content = self._content
-            if alert["id"] in content.raised:
+            if not self._add_id(alert["id"]):
                 return
-            content.raised = [*content.raised, alert["id"]][-MAX_REMEMBERED:]
             if replaces_kind:
                 content.waiting = [
                     entry for entry in content.waiting if entry["alert"]["kind"] != alert["kind"]
@@ -95,6 +100,12 @@ class Outbox:
         self.save_if_behind()
         with self._lock:
             self._closed = True
+
+    def _add_id(self, name: str) -> bool:
+        is_new = name not in self._content.raised
+        if is_new:
+            self._content.raised = [*self._content.raised, name][-MAX_REMEMBERED:]
+        return is_new
 
     def _adopt(self, channels: list[str]) -> None:
         """Hand what a vanished channel had yet to take to the new ones: a URL was corrected."""

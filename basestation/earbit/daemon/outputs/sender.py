@@ -43,10 +43,11 @@ class Sender:
         while True:
             self._news.clear()
             closing = self._closing.is_set()
-            if self._deliver_all():
+            is_done = self._deliver_all()
+            if closing:
+                return
+            if is_done:
                 pause_s = FIRST_RETRY_S
-                if closing:
-                    return
                 self._news.wait()
             else:
                 self._news.wait(pause_s * random.uniform(0.8, 1.0))

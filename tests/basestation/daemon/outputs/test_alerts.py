@@ -18,7 +18,7 @@ from support.webhook import SECRET, Webhook, webhook  # noqa: F401
 def quick_retries(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_RETRY_S", 0.01)
     monkeypatch.setattr(sender, "LONGEST_RETRY_S", 0.02)
-    monkeypatch.setattr(alerts, "_CLOSING_S", 0.2)
+    monkeypatch.setattr(alerts, "_CLOSING_S", 30)  # no attempt may outlive its outbox
 
 
 @pytest.fixture
@@ -148,6 +148,7 @@ def test_a_corrected_url_gets_what_the_wrong_one_missed(stage, webhook):
 
 def test_a_hung_webhook_holds_up_nothing_and_its_queue_is_bounded(tmp_path, webhook, monkeypatch):
     monkeypatch.setattr(outbox, "MAX_WAITING", 5)
+    monkeypatch.setattr(alerts, "_CLOSING_S", 0.2)
     hung = Webhook()
     hung.answering.clear()
     stage = Stage(tmp_path, alerts={"webhooks": [hung.url, webhook.url]})
@@ -270,3 +271,14 @@ def test_alerts_go_out_though_the_store_cannot_be_read(stage, webhook, monkeypat
         stage.sound()
         drained(listener)
     assert numbers(webhook) == [1]
+
+
+def test_an_ignored_incident_that_scatters_stays_ignored_over_a_restart(tmp_path, webhook):
+    rules = {"webhooks": [webhook.url], "ignore": [{"x": 50, "y": 50, "radius_m": 20}]}
+    stage = Stage(tmp_path, alerts=rules)
+    for places in [(50, 50), (75, 50)], [(75, 50), (95, 50)]:
+        with running(stage) as listener:
+            for place in places:
+                stage.play(place)
+            drained(listener)
+    assert [alert["incident"]["x"] for alert in webhook.received] == [95]
