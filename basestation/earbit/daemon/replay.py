@@ -1,5 +1,6 @@
 """Recomputes stored rounds, with the settings of the time or with others."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,10 @@ from earbit.daemon.analyst import Analyst
 from earbit.files.text import read_text
 from earbit.pipeline import RoundResult
 from earbit.store import Round, Setup, Span, Store, Stretch
+from earbit.store.database import StoreError
 from earbit.store.records import EVERYTHING
+
+log = logging.getLogger(__name__)
 
 
 def replay(
@@ -54,15 +58,23 @@ class Replayer:
 
     def _catch_up(self, span: Span) -> None:
         """Bring the pipeline to where the daemon's was as the span began."""
-        checkpoint = self._store.checkpoint(span.first)
+        try:
+            self._restore(span.first)
+        except (StoreError, LookupError, TypeError, ValueError):
+            text = "what was learnt before round %d is damaged or from another version of Earbit"
+            log.warning(text + "; learning starts afresh", span.first)
+            self.analyst = None
+        if self.analyst:
+            for _ in self._judge(Stretch(first=self._next, last=span.first - 1), None):
+                pass
+
+    def _restore(self, number: int) -> None:
+        checkpoint = self._store.checkpoint(number)
         if checkpoint and checkpoint[0] >= self._next:
             self._next, state = checkpoint
             (then,) = self._store.spans(Stretch(first=self._next, last=self._next))
             self.analyst = Analyst(self._store.setup(then.setup_id))
             self.analyst.pipeline.restore(state)
-        if self.analyst:
-            for _ in self._judge(Stretch(first=self._next, last=span.first - 1), None):
-                pass
 
     def _judge(self, stretch: Stretch, setup: Setup | None) -> Iterator[tuple[Round, RoundResult]]:
         for stored in self._store.rounds(stretch, self._repaired):

@@ -68,12 +68,15 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         if create or path.exists():
             connection = _open(path)
             try:
-                if _has_tables(connection, path):
-                    return _durable(connection)
-                if create:
+                is_new = not _has_tables(connection, path)
+                if create and is_new:
                     # It takes effect only before the first table; retention then frees space.
                     connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                if create:  # also for a restored backup, or its readers would lock the daemon out
                     connection.execute("PRAGMA journal_mode = WAL")
+                if not is_new:
+                    return _durable(connection)
+                if create:
                     return _make_tables(_durable(connection))
             except BaseException:
                 connection.close()

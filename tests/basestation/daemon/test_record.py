@@ -16,6 +16,7 @@ from earbit.errors import EarbitError
 from earbit.pipeline import Pipeline
 from earbit.site import Site
 from earbit.store import Store, Stretch, writer
+from earbit.store.database import pack_json
 from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, fixed_calendar, make_site
 
 SOURCE = (190, 210)
@@ -399,3 +400,13 @@ def test_a_gateway_that_is_back_under_another_name_is_not_shown_as_down(field):
     field.links = {"renamed": field.links["link0"]}
     field.base.open_link("renamed", field.now)
     assert [link[:2] for link in field.run(2)[-1].links] == [("renamed", True)]
+
+
+def test_replay_goes_on_without_a_checkpoint_that_it_cannot_use(field, cli, caplog):
+    sound(field, 12)
+    field.base.close()
+    with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as connection:
+        connection.execute("UPDATE checkpoints SET state = ?", (pack_json({"version": 1}),))
+    result = cli("replay", field.site.path, "--format=jsonl")
+    assert result.exit_code == 0 and json.loads(result.stdout.splitlines()[-1])["fixes"]
+    assert caplog.text.count("another version") == 1

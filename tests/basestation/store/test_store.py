@@ -156,3 +156,14 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(path):
     with pytest.raises(EarbitError, match=r"store\.sqlite is damaged \(file is not a database"):
         Writer(path)
     assert path.read_text() == "precious " * 100
+
+
+def test_a_backup_of_a_running_store_can_be_written_while_it_is_read(path):
+    backup = path.with_name("backup.sqlite")
+    with Writer(path) as writer, closing(sqlite3.connect(path)) as connection:
+        write(writer, range(10))
+        connection.execute("VACUUM INTO ?", (str(backup),))
+    with Writer(backup) as writer, closing(sqlite3.connect(backup)) as reader:
+        reading = reader.execute("SELECT * FROM rounds")
+        write(writer, [10])
+        assert len(reading.fetchall()) == 10 and numbers(writer, Stretch()) == list(range(11))
