@@ -22,8 +22,8 @@ Pair = tuple[float, float]
 class MapFile:
     points: list[tuple[dict[str, Any], Pair]] = field(default_factory=list)
     """Each with its properties, such as `name`."""
-    polygons: list[list[Pair]] = field(default_factory=list)
-    """Outer rings."""
+    polygons: list[list[list[Pair]]] = field(default_factory=list)
+    """Each as its outer ring, and then its holes."""
     lines: list[list[Pair]] = field(default_factory=list)
     crs: str | None = None
     """Set if the coordinates are not WGS 84 degrees."""
@@ -97,7 +97,9 @@ def _kml(data: bytes, path: Path) -> MapFile:
         properties = {"name": mark.findtext("{*}name")} | properties
         for pairs in _kml_coordinates(mark, "Point"):
             found.points.append((properties, pairs[0]))
-        found.polygons += _kml_coordinates(mark, "outerBoundaryIs")
+        for polygon in mark.iterfind(".//{*}Polygon"):
+            if outer := list(_kml_coordinates(polygon, "outerBoundaryIs")):
+                found.polygons.append([*outer, *_kml_coordinates(polygon, "innerBoundaryIs")])
         found.lines += _kml_coordinates(mark, "LineString")
     return found
 
@@ -143,7 +145,7 @@ def _add_geometry(found: MapFile, geometry: dict[str, Any], properties: dict[str
         if kind.endswith("Point"):
             found.points.append((properties, _pair(shape)))
         elif kind.endswith("Polygon"):
-            found.polygons.append([_pair(corner) for corner in shape[0]])
+            found.polygons.append([[_pair(corner) for corner in ring] for ring in shape])
         elif kind.endswith("LineString"):
             found.lines.append([_pair(corner) for corner in shape])
 

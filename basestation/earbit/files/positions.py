@@ -48,11 +48,8 @@ def read_positions(path: str | Path, hints: PositionHints = NO_HINTS) -> Positio
         ids, points, where = _from_features(features, path, hints)
     ids = list(map(normal_id, ids))
     _check_ids(ids, where)
-    if not hints.allow_far and (stray := _find_stray(points.xy)):
-        row, distance_m = stray
-        raise InputError(
-            f"{where(row)}: mote {ids[row]!r} is {distance_m / 1000:,.1f} {FAR_REMEDY}"
-        )
+    if not hints.allow_far:
+        refuse_stray(points.xy, lambda row: f"{where(row)}: mote {ids[row]!r}")
     return Positions(points.xy, points.frame, points.from_degrees, points.notes, ids=ids)
 
 
@@ -61,12 +58,13 @@ def is_far(distance_m: Any, radius_m: Any) -> Any:
     return (radius_m > 0) & (distance_m > np.maximum(_FAR_FACTOR * radius_m, _FAR_M))
 
 
-def _find_stray(xy: Floats) -> tuple[int, float] | None:
-    """The index and distance of a mote that is far from all others, or from all but a few."""
+def refuse_stray(xy: Floats, name: Where) -> None:
+    """Refuse a point that is far from all others, or from all but a few."""
     distance_m = np.hypot(*(xy - np.sort(xy, axis=0)[len(xy) // 2]).T)
     order = np.argsort(distance_m)[-(len(xy) // 10 + 2) :]
     inner, outer = distance_m[order[:-1]], distance_m[order[1:]]
-    return (int(order[-1]), float(outer[-1])) if is_far(outer, inner).any() else None
+    if is_far(outer, inner).any():
+        raise InputError(f"{name(int(order[-1]))} is {outer[-1] / 1000:,.1f} {FAR_REMEDY}")
 
 
 def _from_table(data: bytes, path: Path, hints: PositionHints) -> tuple[list[str], Points, Where]:

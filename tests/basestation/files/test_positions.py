@@ -241,3 +241,15 @@ def test_a_boundary_comes_from_a_polygon_a_walk_or_a_table(file):
         read_boundary(file({"type": "MultiPolygon", "coordinates": [[ring], [ring]]}))
     with pytest.raises(InputError, match="has 2 corners"):
         read_boundary(file("x,y\n0,0\n9,9\n0,0\n"))
+
+
+def test_an_empty_track_does_not_hide_the_corners(file):
+    marks = "".join(f'<wpt lat="{lat}" lon="{lon}"/>' for lat, lon in zip(LAT, LON, strict=True))
+    assert len(read_boundary(file(f"<gpx>{marks}<trk><trkseg/></trk></gpx>", "a.gpx")).xy) == 3
+
+
+def test_a_mistyped_corner_is_named(file):
+    corners = file(table("lat,lon", [*LAT, 33.9], [*LON, 18.402]))
+    with pytest.raises(InputError, match=r"row 5: this corner is .* km from the middle"):
+        read_boundary(corners)
+    assert len(read_boundary(corners, PositionHints(allow_far=True)).xy) == 4

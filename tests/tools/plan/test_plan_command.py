@@ -3,6 +3,8 @@ import math
 
 import numpy as np
 import pytest
+import shapely
+from pyogrio import raw as gdal
 
 from earbit.files.positions import read_positions
 from earbit.geo import Frame
@@ -43,6 +45,20 @@ def test_a_plot_gets_waypoints_and_a_forecast_that_a_study_confirms(plan, cli, t
     )
     assert found["rms_m"] == pytest.approx(study["rms_m"], rel=0.25)
     assert cli("init", "site", "--positions", "plan/motes.csv").exit_code == 0
+
+
+@pytest.mark.parametrize("driver", ["GeoJSON", "KML"])
+def test_no_mote_is_planned_in_a_lake(plan, tmp_path, driver):
+    lakes = [shapely.box(40, 60, 200, 160), shapely.box(60, 220, 180, 320, ccw=False)]
+    land = shapely.Polygon(PLOT, [lake.exterior for lake in lakes])
+    frame = Frame.around([-3.0], [37.0])
+    drawn = shapely.transform(land, lambda xy: np.column_stack(frame.to_latlon(*xy.T)[::-1]))
+    path, shapes = tmp_path / f"lakes.{driver}", np.array([drawn.wkb], dtype=object)
+    gdal.write(path, shapes, [], [], driver=driver, geometry_type="Polygon", crs="EPSG:4326")
+    found = figures(plan(path, "--motes", 12, "--runs", 30, "--short"))
+    assert found["area_ha"] == pytest.approx(land.area / 1e4, abs=0.01)
+    motes = read_positions(tmp_path / "plan" / "motes.csv").in_frame(frame, "")
+    assert shapely.contains_xy(land, *motes.T).all()
 
 
 def test_the_next_mote_goes_into_the_gap(plan, tmp_path):
