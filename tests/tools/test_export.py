@@ -45,7 +45,7 @@ def record_rounds(site):
                 entry.addenda.repairs = [(100, Bits(np.full(4, QUIET, np.uint8)))]
             writer.add(entry)
         assert writer.commit()
-        writer.judge(1, "confirmed", NOTE)
+        writer.judge(1, "confirmed", NOTE, (0.0, 0.0))
     return site.path
 
 
@@ -113,6 +113,11 @@ def test_bits_are_as_seen_live_unless_repaired(cli, site, export):
         0
     }
     assert len(cli("export", site, "--what", "bits").stdout.splitlines()) == 21
+
+
+def test_the_place_where_a_source_was_found_has_degrees_too(export):
+    (incident,) = export("--what", "incidents")
+    assert [incident[f"found_{axis}"] for axis in ("x", "y", "lat", "lon")] == [0, 0, -3, 37]
 
 
 def test_a_note_stays_text(cli, site):

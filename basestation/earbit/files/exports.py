@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from earbit.files.map_writing import Feature, Vertex
 from earbit.files.raw_export import mote_records
-from earbit.files.records import Record, fix_record, place_record, round_record
+from earbit.files.records import Record, fix_record, place_columns, place_record, round_record
 from earbit.files.times import iso_time
 from earbit.geo import Frame
 from earbit.store import Store, StoredFix, Stretch
@@ -64,6 +64,7 @@ def _incidents(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[
         place: dict[str, Any] = {"x": None, "y": None}
         if incident.x is not None and incident.y is not None:
             place = place_record(incident.x, incident.y, frame)
+        found = place_record(*incident.found, frame) if incident.found else {}
         yield {
             "incident": incident.id,
             "start": iso_time(incident.start),
@@ -77,7 +78,7 @@ def _incidents(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[
             "open": incident.open,
             "verdict": incident.verdict,
             "note": incident.note,
-            **dict(zip(("found_x", "found_y"), incident.found or (None, None), strict=True)),
+            **{f"found_{axis}": found.get(axis) for axis in place_columns(frame is not None)},
         }
 
 
@@ -119,7 +120,7 @@ EXPORTS = {
         (
             *("incident", "start", "end", "first_round", "last_round"),
             *(*_PLACE, "radius_m", "outside", "bang", "open"),
-            *("verdict", "note", "found_x", "found_y"),
+            *("verdict", "note", *(f"found_{axis}" for axis in _PLACE)),
         ),
         lambda record: _point(f"incident {record['incident']}", record, "start"),
     ),

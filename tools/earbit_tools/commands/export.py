@@ -130,5 +130,6 @@ def _write_results(
         features = (feature for record in records for feature in export.features(record))
         write_map(stream, output_format, features, f"{site.name} {what}")
     else:
-        columns = [name for name in export.columns if site.frame or name not in ("lat", "lon")]
+        unknown = () if site.frame else ("lat", "lon")
+        columns = [name for name in export.columns if not name.endswith(unknown)]
         write_records(records, output_format, columns, stream)
