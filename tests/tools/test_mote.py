@@ -60,6 +60,7 @@ def test_motes_are_added_moved_replaced_switched_and_revoked(cli, file, site):
         (("add", "d", "--lat", 3, "--lon", 37), "km from the middle"),
         (("add", "d", "--x", 1), "give an ID with --x and --y"),
         (("add", "d", "--x", "nan", "--y", 1), "finite number"),
+        (("move", "b", "--lat", 3, "--lon", 37), "km from the middle"),
         (("move", "7", "--x", 1, "--y", 1), "no mote '7'"),
         (("revoke", "b", "nobody"), "no mote 'nobody'"),
     ],
@@ -73,8 +74,9 @@ def test_a_refused_change_changes_nothing(cli, site, arguments, message):
 
 
 def test_a_resurvey_names_the_waypoints_that_are_no_motes(cli, file, site):
-    survey = file("name,lat,lon\nb,-3.0011,37\ncar,-3.002,37\n")
-    assert "not motes of this site: car" in cli("mote", "move", site, "--positions", survey).stderr
+    survey = file("name,lat,lon\nb,-3.0011,37\ncar,-3.002,37\nGARMIN,38.86,-94.8\n")
+    result = cli("mote", "move", site, "--positions", survey)
+    assert "not motes of this site: car, GARMIN" in result.stderr
     assert [mote["lat"] for mote in listed(cli, site).values()] == [-3.0, -3.0011, -3.0]
 
 

@@ -1,6 +1,6 @@
 """The [locate] table of site.toml."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -58,7 +58,3 @@ class LocateSettings(Section):
         description="A file from `earbit calibrate`, relative to the site's folder.",
         examples=["calibration.json"],
     )
-
-    def locator_arguments(self) -> dict[str, Any]:
-        """Those that `Locator` takes as they are."""
-        return self.model_dump(exclude={"track", "calibration"})

@@ -1,5 +1,6 @@
 """`earbit mote`: change a site's motes. A running daemon follows the changes."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -54,10 +55,14 @@ def list_motes(site_path: Path, output_format: str) -> None:
 @command.command()
 @site_argument
 @place_options
-def add(site_path: Path, **given: Any) -> None:
+def add(site_path: Path, hints: PositionHints, **given: Any) -> None:
     """Add a mote, or all those in a file."""
+    from earbit.site.placing import refuse_far
+
     site = _open(site_path)
-    places, frame = _places(site, **given)
+    places, frame = _places(site, hints, **given)
+    if not hints.allow_far:
+        refuse_far(site.roster, places)
     site.change_motes(lambda roster: roster.added(places).anchored(frame))
     tell(f"Added {_named(places)}. Next: earbit flash {site_path} --port PORT --mote ID")
 
@@ -65,14 +70,19 @@ def add(site_path: Path, **given: Any) -> None:
 @command.command()
 @site_argument
 @place_options
-def move(site_path: Path, **given: Any) -> None:
+def move(site_path: Path, hints: PositionHints, **given: Any) -> None:
     """Give a mote, or all those in a file, a new position from now on."""
+    from earbit.site.placing import refuse_far
+
     site = _open(site_path)
-    places, frame = _places(site, **given)
+    # A GPS brings back other waypoints too, from anywhere. Only the motes must be near.
+    places, frame = _places(site, dataclasses.replace(hints, allow_far=True), **given)
     known = [place for place in places if place[0] in site.roster.by_id] or places
+    if not hints.allow_far:
+        refuse_far(site.roster, known)
     site.change_motes(lambda roster: roster.moved(known).anchored(frame))
     tell(f"Moved {_named(known)}.")
-    if len(known) < len(places):  # a GPS brings other waypoints back from the field
+    if len(known) < len(places):
         others = [mote_id for mote_id, _, _ in places if mote_id not in site.roster.by_id]
         tell(f"Passed over, as they are not motes of this site: {', '.join(others)}.")
 
@@ -127,7 +137,7 @@ def _change_each(
 
 
 def _places(
-    site: "Site", mote_id: str | None, path: Path | None, hints: PositionHints, **point: Any
+    site: "Site", hints: PositionHints, mote_id: str | None, path: Path | None, **point: Any
 ) -> tuple[list["Place"], "Frame | None"]:
     from earbit.site import placing
 
@@ -141,8 +151,6 @@ def _places(
         places = [placing.at_degrees(site.roster, mote_id, point["lat"], point["lon"])]
     else:
         raise click.UsageError("give an ID with --x and --y or --lat and --lon; or --positions")
-    if not hints.allow_far:
-        placing.refuse_far(site.roster, places)
     return places, frame
 
 
