@@ -1,5 +1,8 @@
+from functools import partial
+
 import numpy as np
 
+from earbit import Locator
 from earbit.scene import SCENES, Weather
 from earbit_tools.study import paper, scenes, tracking, weather
 from earbit_tools.study.bench import Bench
@@ -30,8 +33,15 @@ def test_tracking_halves_the_error_of_a_source_that_crosses_the_site(tmp_path, m
     assert np.allclose([row["median_speed"] for row in tracked], [1, 2], rtol=0.2)
 
 
-def test_an_hour_of_frequent_gusts_gives_no_incident():
-    counts = weather.listen(3600, [0], Weather(gusts_per_hour=10, showers_per_day=0))
-    assert counts["rounds"] == 3600
+def test_a_hundred_gusts_give_no_incident():
+    counts = weather.listen(36_000, [0], Weather(gusts_per_hour=10, showers_per_day=0))
+    assert counts["rounds"] == 36_000
     assert 0 < counts["site_noise_rounds"] < counts["weather_rounds"]
-    assert counts["false_incidents"] == 0
+    assert counts["near_weather"] == 0
+    assert counts["false_incidents"] <= 1  # chance gives one a week in calm air
+
+
+def test_incidents_that_gusts_cause_are_put_down_to_the_weather(monkeypatch):
+    monkeypatch.setattr(weather, "Locator", partial(Locator, fusion="counting"))
+    counts = weather.listen(3600, [1], Weather(gusts_per_hour=10, showers_per_day=0))
+    assert counts["near_weather"] == counts["false_incidents"] > 0

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from earbit.locator import Locator
-from earbit.pipeline import Pipeline
+from earbit.pipeline import COAST_S, IncidentEvent, Pipeline
 from earbit.scene import Field, Floats, Scene, Weather
 from earbit_tools.study.bench import Bench
 from earbit_tools.study.summary import Row
@@ -14,7 +14,14 @@ from earbit_tools.study.summary import Row
 SITE = Scene(motes=100, size_m=300, false_alarm_rate=0.01)
 ROUNDS_PER_DAY = 86_400
 _BLOCK_ROUNDS = 1000
-_COUNTS = ("rounds", "weather_rounds", "site_noise_rounds", "detections", "false_incidents")
+_COUNTS = (
+    "rounds",
+    "weather_rounds",
+    "site_noise_rounds",
+    "detections",
+    "false_incidents",
+    "near_weather",
+)
 
 
 def run(bench: Bench) -> list[Row]:
@@ -28,20 +35,31 @@ def run(bench: Bench) -> list[Row]:
 
 
 def listen(rounds: int, seed: list[int], weather: Weather | None = None) -> Counter[str]:
-    """Every round of 1 s goes through a pipeline with default settings, on a layout of its own."""
+    """Every round of 1 s goes through a pipeline with default settings, on a layout of its own.
+
+    `near_weather` counts the false incidents that began within `COAST_S` of a gust or a shower.
+    The others are chance, which the site's false-alarm rate allows once a week.
+    """
     rng = np.random.default_rng(seed)
     field = SITE.deploy(rng)
     pipeline = Pipeline(Locator(field.positions, false_alarm_rate=SITE.false_alarm_rate))
     counts = Counter[str]()
+    in_weather: list[bool] = []
+    events: list[IncidentEvent] = []
     for noise_db in _noise(rng, field, rounds, weather or Weather()):
-        counts["weather_rounds"] += int(noise_db.any(axis=1).sum())
+        in_weather += noise_db.any(axis=1).tolist()
         for bits in field.decide(rng, np.zeros_like(noise_db), noise_db=noise_db):
             result = pipeline.step(counts["rounds"], bits)
+            events += result.events
             counts["rounds"] += 1
             counts["detections"] += result.detected
             counts["site_noise_rounds"] += result.site_noise
-    pipeline.finish()
-    counts["false_incidents"] = pipeline.next_ids.incident - 1
+    events += pipeline.finish()
+    starts = [incident.first_round for change, incident in events if change == "opened"]
+    near = round(COAST_S)
+    counts["weather_rounds"] = sum(in_weather)
+    counts["false_incidents"] = len(starts)
+    counts["near_weather"] = sum(any(in_weather[max(0, n - near) : n + near + 1]) for n in starts)
     return counts
 
 
