@@ -150,7 +150,11 @@ class Pipeline:
         """Update the tracks. A bang's fix replaces what the locator made of this round alone."""
         stir = self._backdrop.note(number, observation, result)
         bang = self._bangs.step(number, observation, result, stir)
-        if bang is None:
+        # A faint source that comes and goes would pass for one bang after another.
+        if bang is None or (
+            not result.site_noise
+            and self._tracker.carries_on(number, result.fixes, bang.first_round)
+        ):
             if result.fixes and self._is_wake(number, observation):
                 return Result(True, lambda: result.region), []
             return result, self._tracker.step(number, result.fixes) if result.fixes else []

@@ -109,6 +109,23 @@ def test_a_bang_over_several_rounds_is_one_incident_with_one_position(size_m, po
         assert not site.told("updated")
 
 
+def test_a_source_that_comes_and_goes_keeps_what_its_track_has_learnt():
+    site = Site()
+    for _ in range(20):
+        site.hear(1, WEST).hear(2)
+    fixes = [fix for result in site.results for fix in result.fixes]
+    assert {fix.track_id for fix in fixes} == {1}
+    assert fixes[-1].radius_m < 0.6 * fixes[0].radius_m
+
+
+def test_a_second_shot_from_the_same_place_is_placed_like_the_first():
+    site = Site(replace(SITE, size_m=2000, power=3e6))
+    for _ in range(3):
+        site.take(site.field.bang(site.rng, (900, 700), 1.8, 1, rounds=10))
+    assert len(site.told("opened")) == 1
+    assert all(gap(fix, (900, 700)) < 200 for result in site.results for fix in result.fixes)
+
+
 def test_a_lasting_source_that_fires_every_mote_is_one_incident():
     site = Site(replace(SITE, power=1e8)).hear(3)
     rounds = itertools.islice(site.field.lasting(site.rng, WEST), 20)

@@ -68,6 +68,13 @@ class Tracker:
             tracked.append(self._report(track, fix))
         return tracked
 
+    def carries_on(self, number: int, fixes: Sequence[Fix], since: int) -> bool:
+        """Whether these fixes, and all from round `since` on, belong to one track from before."""
+        heard = [track for track in self.tracks if track.last_round >= since]
+        if len(heard) != 1 or heard[0].first_round >= since or heard[0].bang:
+            return False
+        return all(match and match[0] is heard[0] for match in self._match(number, fixes))
+
     def place_bang(self, number: int, fix: Fix, since: int) -> TrackedFix:
         """Put one fix in place of all that the rounds from `since` on made of the same sound."""
         touched = [track for track in self.tracks if track.last_round >= since]
