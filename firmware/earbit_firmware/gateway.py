@@ -22,7 +22,7 @@ from earbit_protocol.lines import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbit_firmware.interfaces import GatewayBoard
+    from earbit_firmware.interfaces import GatewayBoard, Ticks
 
 _IDLE_MS = 10
 _CHORES_MS = 500
@@ -32,6 +32,7 @@ _MAX_SILENCES = 3
 _FRAMES_PER_STEP = 64
 _MAX_MAIL = 512
 _MAX_QUEUED = 32
+_ANSWERS_MS = 150  # a mote listens for 250 ms, and needs the beacon too
 
 
 class Gateway:
@@ -45,7 +46,7 @@ class Gateway:
         self._hello = Hello(config["radio"], config["channel"], *identity, 0)
         self._mail: dict[int, bytes] = {}
         self._queue: list[bytes] = []
-        self._beacon_wanted = False
+        self._beacon_wanted: Ticks | None = None  # since when
         # Two generations, so that a frame is remembered for one to two chores.
         self._seen: set[bytes] = set()
         self._seen_before: set[bytes] = set()
@@ -99,28 +100,34 @@ class Gateway:
                 self._console.forward(frame, rssi_dbm, ticks_ms())
 
     def _answer(self, frame: bytes | None) -> None:
-        if frame and len(self._queue) < _MAX_QUEUED:
+        """Send a beacon, after this frame if there is one."""
+        if frame and len(self._queue) < _MAX_QUEUED and frame not in self._queue:
             self._queue.append(frame)
-        self._beacon_wanted = True
+        if self._beacon_wanted is None:
+            self._beacon_wanted = ticks_ms()
 
     def _transmit(self) -> None:
-        """A mote stops listening at a beacon, so the beacon goes last."""
+        """A mote stops listening at a beacon, so the beacon goes last.
+
+        Answers that are not out in time are dropped: their motes will ask again, and a backlog
+        would make every later answer late too.
+        """
         radio = self._radio
-        while radio.is_ready():
-            if self._queue:
+        while radio.is_ready() and self._beacon_wanted is not None:
+            if self._queue and ticks_diff(ticks_ms(), self._beacon_wanted) < _ANSWERS_MS:
                 radio.send(self._queue.pop(0))
                 continue
-            beacon = self._time.beacon(ticks_ms()) if self._beacon_wanted else b""
-            self._beacon_wanted = False
-            if not beacon:
-                return
-            radio.send(beacon)
+            self._queue.clear()
+            self._beacon_wanted = None
+            beacon = self._time.beacon(ticks_ms())
+            if beacon:
+                radio.send(beacon)
 
     def _do_chores(self) -> None:
         self._seen_before, self._seen = self._seen, set()
         self._chores = (self._chores + 1) % _HELLO_CHORES
         if self._chores % 2 == 0:
-            self._beacon_wanted = True
+            self._answer(None)
         if self._chores == 0:
             self._say_hello()
         if self._silent_chores is not None:

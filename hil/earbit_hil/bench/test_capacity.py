@@ -22,6 +22,11 @@ def test_bits_arrive_in_time_when_every_mote_fires(new_scene, sized, measured, m
     assert scene.counters["gateway_drops"] == 0
 
 
+def test_a_crowd_that_starts_together_does_not_jam_a_ble_gateway(new_scene):
+    scene = new_scene("nano33", 50, spacing_m=5, step_s=1)
+    assert scene.await_bits() < 30
+
+
 def test_heartbeats_complete_the_record_over_lossy_air(new_scene, family, sized, measured):
     scene = new_scene(family, sized(3, 10), step_s=1, ladder=False)
     scene.await_bits()
