@@ -1,5 +1,6 @@
 """The `earbit` command. A subcommand's module is imported only when that subcommand runs."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -52,6 +53,10 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
+        # Earbit's matrices are small: threads gain little, and on a busy host cost several times
+        # as much. The peers in a benchmark keep theirs. NumPy reads this as it loads.
+        if cmd_name != "bench":
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         command: click.Command = import_module(f"earbit_tools.commands.{cmd_name}").command
         return command
 

@@ -36,7 +36,6 @@ RestartSec=5
 StandardOutput=null
 StandardError=journal
 SyslogIdentifier=earbit
-Environment=OPENBLAS_NUM_THREADS=1
 UMask=0077
 NoNewPrivileges=yes
 ProtectSystem=full

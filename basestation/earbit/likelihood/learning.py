@@ -123,7 +123,9 @@ class Learner:
         self._gain = np.array(state["gain"])
         self._gain_information = np.array(state["gain_information"])
         self._information = np.array(state["information"])
-        self.hearing = self._with(state["site_in_use"], np.array(state["gain_in_use"]))
+        site, gain = state["site_in_use"], state["gain_in_use"]
+        if site != _site_parameters(self.hearing) or gain != self.hearing.gain.tolist():
+            self.hearing = self._with(site, np.array(gain))
 
 
 def _site_parameters(hearing: Hearing) -> list[float]:

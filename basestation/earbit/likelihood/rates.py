@@ -53,7 +53,9 @@ class FiringRates:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._rounds, self._counted = state["rounds"]
-        self.rates, self._fired, self._watched, self._excused = np.array(state["counts"])
+        rates, self._fired, self._watched, self._excused = np.array(state["counts"])
+        if not np.array_equal(rates, self.rates):
+            self.rates = rates
 
     def _count(self, observation: Observation, result: Result) -> None:
         watched = observation.known

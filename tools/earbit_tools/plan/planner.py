@@ -38,17 +38,18 @@ class Planner:
     progress: Callable[[str], None] = lambda message: None
 
     def propose(self, count: int) -> Proposal:
-        """An even spread, refined for this sound, unless a square grid does better."""
+        """The best of a square grid, an even spread, and that spread refined for this sound."""
         self.progress(f"Placing {count} motes")
         rng = np.random.default_rng(self.seed)
-        positions = spread_evenly(self.ground, count, rng)
+        spread = spread_evenly(self.ground, count, rng)
         if count <= _REFINED_UP_TO_MOTES:
-            positions = refine(self.ground, positions, Confusion(self.ground, self.sound, rng))
-        positions, grid = walking_order(positions), walking_order(self.ground.grid(count))
-        expected, grid_rms_m = self.forecast(positions), self.rms_m(grid)
-        if grid_rms_m < expected.rms_m[0]:
-            positions, expected = grid, self.forecast(grid)
-        return Proposal(positions, expected, grid_rms_m)
+            refined = refine(self.ground, spread, Confusion(self.ground, self.sound, rng))
+            spread = min(spread, refined, key=self._rough_rms_m)
+        spread, grid = walking_order(spread), walking_order(self.ground.grid(count))
+        of_spread, of_grid = self.forecast(spread), self.forecast(grid)
+        if of_grid.rms_m[0] < of_spread.rms_m[0]:
+            return Proposal(grid, of_grid, of_grid.rms_m[0])
+        return Proposal(spread, of_spread, of_grid.rms_m[0])
 
     def propose_for(self, wanted_m: float) -> Proposal:
         """About the fewest motes whose forecast RMS error is at most `wanted_m`."""
@@ -90,14 +91,16 @@ class Planner:
             positions = np.vstack([positions, confusion.best_addition(positions, spots)])
         return positions[len(positions) - count :]
 
+    def _rough_rms_m(self, positions: Floats) -> float:
+        return rms_error_m(self.ground, positions, self.sound, self.seed, self.runs // 3)
+
     def _count_for(self, wanted_m: float) -> int:
         """Narrow a bracket to a tenth, guessing that the error falls as the root of the count."""
         too_few, enough, count = MIN_MOTES - 1, MAX_MOTES + 1, 40
         while enough > max(too_few + 1, 1.1 * too_few):
             self.progress(f"Trying {count} motes")
             rng = np.random.default_rng(self.seed)
-            even = spread_evenly(self.ground, count, rng)
-            error_m = rms_error_m(self.ground, even, self.sound, self.seed, self.runs // 3)
+            error_m = self._rough_rms_m(spread_evenly(self.ground, count, rng))
             if error_m <= wanted_m:
                 enough = count
             elif count == MAX_MOTES:

@@ -3,7 +3,6 @@
 In a thread, the solvers would compete with the round in progress for Python's lock.
 """
 
-import os
 import subprocess
 import sys
 import threading
@@ -58,11 +57,8 @@ class Replayer:
         arguments = [str(self._store_path.resolve()), str(first), str(last)]
         # -P keeps the working directory, which may hold anyone's files, out of the import path.
         command = [sys.executable, "-P", "-m", "earbit.daemon.web.comparison", *arguments]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
         try:
-            worker = subprocess.run(
-                command, capture_output=True, timeout=_TIMEOUT_S, env=environment, check=False
-            )
+            worker = subprocess.run(command, capture_output=True, timeout=_TIMEOUT_S, check=False)
         except subprocess.TimeoutExpired:
             raise EarbitError("the replay takes too long here; use `earbit replay`") from None
         if worker.returncode:
