@@ -17,7 +17,7 @@ from earbit.layout import Floats, Mask
 
 MAX_RANK = 1000
 MAX_STEPS = 50_000_000
-_RESIDUAL = 1e-4
+_RESIDUAL = 1e-3  # as the solver's tolerance; it changes under one label in 10,000
 
 
 class TwinSvm:
@@ -30,7 +30,7 @@ class TwinSvm:
     def __init__(self, centred: Floats, sigma: float) -> None:
         factor = _pivoted_cholesky(centred, sigma)
         rank = len(factor)
-        self._features = np.zeros((len(centred), rank + _native.PADDING - rank % _native.PADDING))
+        self._features = np.empty((len(centred), rank + 1))
         np.matmul(factor.T, np.linalg.cholesky(factor @ factor.T), out=self._features[:, :rank])
         self._features[:, rank] = 1
 
@@ -38,8 +38,10 @@ class TwinSvm:
         """The surface of the class `own`, at every mote."""
         h = self._features[own]
         # With H'H + ridge I = R'R and v = R u, the first two terms are |v|² / 2.
-        whiten = np.linalg.inv(np.linalg.cholesky(h.T @ h + ridge * np.eye(h.shape[1]))).T
-        v = np.empty(len(whiten))
+        size = h.shape[1]
+        v = np.empty(size + -size % _native.PADDING)
+        whiten = np.zeros((size, len(v)))
+        whiten[:, :size] = np.linalg.inv(np.linalg.cholesky(h.T @ h + ridge * np.eye(size))).T
         if not _native.solve_hinge(self._features[~own] @ whiten, c, TOLERANCE, MAX_STEPS, v):
             raise ConvergenceError(
                 f"the twin SVM did not converge in {MAX_STEPS:,} steps with c = {c:g} "
