@@ -16,12 +16,15 @@ from earbit.likelihood.windows import windows_of
 from earbit.results import Floats, Observation
 
 MAX_GRID_MOTES = 256
+# In spacings. Patches of motes far apart would get cells wider than a source's range.
+_COARSEST_PITCH = 0.75
 # A grid posterior that rests on fewer hypotheses than this is sharper than the grid.
 _RESOLVED_HYPOTHESES = 4
 # A range beyond this share of the site's diagonal may really be rain.
 _VAST = 0.35
 _LOG_COST_OF_RAIN = 5.0
 _BANG_HEADROOM_DB = 18
+_LOUD_HEADROOM_DB = 12
 _BANG_DRAWS = 512
 
 
@@ -31,7 +34,8 @@ class Search:
     def __init__(self, layout: Layout) -> None:
         self._windows = windows_of(layout)
         self.area = self._windows.area
-        self._places = Places(self.area) if layout.count <= MAX_GRID_MOTES else None
+        places = Places(self.area) if layout.count <= MAX_GRID_MOTES else None
+        self._places = places if places and places.pitch <= _COARSEST_PITCH else None
         self._grid: Grid | None = None
 
     def sources(self, hearing: Hearing, observation: Observation, most: int) -> list[Posterior]:
@@ -69,11 +73,7 @@ class Search:
             start = self._start(observation)
             rates = background(observation, far_from(self.area, *start[0].tolist()))
             return refine(hearing, hearing.evidence(observation, rates), *start)
-        grid, rates = self._grid_for(self._places, hearing, observation), observation.firing_rate
-        if observation.offsets_db is observation.loss is observation.thresholds_db is None:
-            rough = grid.weigh_plain(observation.fired, observation.known)
-        else:
-            rough = grid.weigh(hearing.evidence(observation, rates))
+        rough = self._on_grid(self._places, hearing, observation)
         rates = background(observation, far_from(self.area, rough.x, rough.y, rough.log_range))
         resolved = rough.weights.dot(rough.weights) < 1 / _RESOLVED_HYPOTHESES
         if resolved and rates is observation.firing_rate:
@@ -96,13 +96,20 @@ class Search:
         start = guess_from_weights(hypotheses, log_weights, pitch)
         return refine(hearing, evidence, *start, also=arrivals.log_likelihood)
 
-    def _grid_for(self, places: Places, hearing: Hearing, observation: Observation) -> Grid:
+    def _on_grid(self, places: Places, hearing: Hearing, observation: Observation) -> Posterior:
+        """The usual grid is kept. A loud source needs one that goes on to longer ranges."""
         rates = observation.firing_rate
-        if observation.offsets_db is not None:
-            return Grid(places, hearing, rates, float(observation.offsets_db.max()))
+        headroom_db = 0.0 if observation.offsets_db is None else float(observation.offsets_db.max())
+        if 2 * np.count_nonzero(observation.fired) > np.count_nonzero(observation.known):
+            headroom_db += _LOUD_HEADROOM_DB
+        if headroom_db:
+            grid = Grid(places, hearing, rates, headroom_db)
+            return grid.weigh(hearing.evidence(observation, rates))
         if self._grid is None or self._grid.hearing is not hearing or self._grid.rates is not rates:
             self._grid = Grid(places, hearing, rates)
-        return self._grid
+        if observation.loss is observation.thresholds_db is None:
+            return self._grid.weigh_plain(observation.fired, observation.known)
+        return self._grid.weigh(hearing.evidence(observation, rates))
 
     def _start(self, observation: Observation) -> tuple[Floats, Floats]:
         """A guess for the sampler: the best window or, on a saturated site, the loudest motes."""

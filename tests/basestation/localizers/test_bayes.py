@@ -141,3 +141,20 @@ def test_real_data_is_placed_no_worse_than_by_the_centroid(shared_data):
     assert np.median(errors["bayes"]) <= np.median(errors["centroid"])
     assert np.mean(errors["bayes"] ** 2) <= np.mean(errors["centroid"] ** 2)
     assert np.mean(errors["bayes"] <= radii) >= 0.8
+
+
+PATCH = np.array([(x, y) for x in range(0, 100, 10) for y in range(0, 100, 10)], float)
+
+
+@pytest.mark.parametrize("others", [PATCH + 1000, [(2000, 2000)]], ids=["patch", "mote"])
+def test_motes_far_away_do_not_move_a_fix(others):
+    positions = np.vstack([PATCH, others])
+    (fix,) = Locator(positions).locate(distances(positions, (35, 55))[:, 0] < 22).fixes
+    assert error(fix, (35, 55)) < 2
+
+
+def test_the_radius_holds_a_source_that_fires_nearly_every_mote():
+    _, covered = run(Scene(100, power=1.2e5, false_alarm_rate=0.01), 40)
+    assert covered.mean() >= 0.85
+    (fix,) = Locator(PATCH, assume_source=True).locate(np.ones(100)).fixes
+    assert fix.radius_m > 45
