@@ -29,6 +29,10 @@ class Attribute:
     def deviation(self, value: float) -> float:
         return (value - self.drift - self._centre) / self.scale
 
+    def leap(self, value: float) -> float:
+        """The change since the latest readings, in units that a wide, slow swing does not widen."""
+        return abs(value - self._latest) / self._stride
+
     def size(self, value: float) -> float:
         """1 or more for a change that is large beside both the wander and the usual value."""
         units = abs(self.deviation(value))
@@ -66,5 +70,7 @@ class Attribute:
         if not step:  # a coarse sensor, which now and then flicks by its resolution
             floor = max(floor, min([change for change in steps if change] or [0]))
         self.scale = max(spread, self._least or floor, 1e-9)
+        least = self._least or max(floor, 2 * _ACCURACY * abs(centre))
+        self._stride = max(least, _STEPS * step, 1e-9)
         self._leash = _LEASH * max(long_spread, floor)
         self.follow(self._latest)

@@ -57,6 +57,10 @@ class Watcher:
         # The rows before it may hold an outlier from the warm-up, which is not this one's fault.
         return radius > limits[1] and radius > self._attribute_radius(before) + self._slacks[1] / 2
 
+    def leaps(self, reading: list[float]) -> bool:
+        """Whether it is a sudden jump, which a sphere that holds a daily cycle may hold too."""
+        return 0 < self._margin < max(a.leap(value) for a, value in zip(self._attributes, reading))
+
     def learn(self, reading: list[float], outlier: bool) -> None:
         self._alarm = outlier
         self._calm = 0 if outlier else self._calm + 1
@@ -134,11 +138,12 @@ def judge_group(watchers: list[Watcher], readings: list) -> list[tuple]:
         if reading is None:
             verdicts.append((None, None))
             continue
-        outlier = bool(watcher.radii) and watcher.is_outlier(reading, group_radii)
+        beyond = bool(watcher.radii) and watcher.is_outlier(reading, group_radii)
+        outlier = beyond or (bool(watcher.radii) and watcher.leaps(reading))
         outliers += outlier
         quiet = "normal" if watcher.radii else "learning"
         verdicts.append(("outlier", watcher.deviations(reading)) if outlier else (quiet, None))
-        watcher.learn(reading, outlier)
+        watcher.learn(reading, beyond)
     if outliers > max(1, len(ready) // 2):
         return [("event", moves) if moves else (state, moves) for state, moves in verdicts]
     return verdicts

@@ -134,3 +134,14 @@ def test_a_failing_sensor_is_a_fault(sensing):
     assert sensing([0, 20], [0, 20], [0]) == (1, FAULT_SENSOR, [1])
     assert sensing("a", "b") == (None, FAULT_SENSOR, [])
     assert sensing() == (None, FAULT_SENSOR, [])  # read() raises
+
+
+@pytest.mark.parametrize("rows_a_day", [288, 1440])
+def test_a_jump_within_a_daily_cycle_is_flagged_and_the_cycle_is_not(rows_a_day):
+    rows = np.arange(3 * rows_a_day)
+    values = (20 - 10 * np.cos(2 * np.pi * rows / rows_a_day))[:, None, None]
+    values += 0.1 * readings(len(rows), 1, 1)
+    dawn = 2 * rows_a_day
+    values[dawn:] += 12
+    flagged = np.flatnonzero(states(values) == "outlier")
+    assert flagged[0] == dawn
