@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING
 
 from earbit.errors import InputError
@@ -41,6 +42,8 @@ class Options:
             raise InputError(
                 f"site_false_alarm_rate must lie between 0 and 1, not {self.site_false_alarm_rate}"
             )
+        if isinstance(self.calibration, str | PathLike):
+            raise InputError("calibration must not be a path: use read_calibration(path, ids)")
         _choose("solver", self.solver, SOLVERS)
         _choose("max_sources", self.max_sources, tuple(range(1, MAX_SOURCES + 1)))
         if self.edge is not None:

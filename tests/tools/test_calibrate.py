@@ -132,3 +132,15 @@ def test_the_command_keeps_its_inputs_and_names_a_useless_truth(cli, files, tmp_
     result = cli("calibrate", *files, "-o", tmp_path / "c.json")
     assert result.exit_code != 0 and "truth.csv: none of its rounds" in result.stderr
     assert not (tmp_path / "c.json").exists()
+
+
+def test_places_that_do_not_match_the_bits_are_refused(survey):
+    field, bits, sources = survey
+    for wrong in (sources[:, ::-1], np.roll(sources, 1, axis=0)):
+        with pytest.raises(InputError, match="not near these places"):
+            calibrate(field.positions, bits, wrong)
+
+
+def test_a_path_is_not_taken_for_a_calibration(survey, saved):
+    with pytest.raises(InputError, match="read_calibration"):
+        Locator(survey[0].positions, calibration=saved)

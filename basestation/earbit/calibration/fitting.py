@@ -45,6 +45,8 @@ def calibrate(
     """Learn from (R, N) bits, NaN for unknown, with one source at each of (R, 2) positions."""
     layout = Layout(positions)
     trial = _Trial(layout, np.asarray(bits), _places(sources), offsets_db, false_alarm_rate)
+    uncalibrated = trial.errors(trial.tested, "bayes")
+    _check_match(layout, trial.sources[trial.tested], float(np.median(uncalibrated)))
     choices = [False]
     if layout.count * len(trial.sources) <= _MAX_SHADED_READINGS:
         choices.append(True)
@@ -56,7 +58,7 @@ def calibrate(
         int(trial.spots.max()) + 1,
         {
             "calibrated": errors[shaded],
-            "uncalibrated": trial.errors(trial.tested, "bayes"),
+            "uncalibrated": uncalibrated,
             "centroid": trial.errors(trial.tested, "centroid"),
         },
     )
@@ -67,6 +69,17 @@ def check_size(readings: int) -> None:
         raise InputError(
             f"{readings:,} readings (motes times rounds) are more than a calibration's limit "
             f"of {MAX_READINGS:,}: use fewer rounds"
+        )
+
+
+def _check_match(layout: Layout, sources: Floats, error_m: float) -> None:
+    """A calibration can fit even wrong places, and would then spoil every fix."""
+    blind_m = float(np.median(np.hypot(*(sources - layout.positions.mean(axis=0)).T)))
+    if error_m > max(0.7 * blind_m, 1.5 * layout.spacing):
+        raise InputError(
+            f"the motes that fired are not near these places: the fixes are typically "
+            f"{error_m:,.0f} m from them, and the middle of the site {blind_m:,.0f} m. "
+            "Are x and y swapped, or the rounds numbered differently, or was the source too faint?"
         )
 
 
