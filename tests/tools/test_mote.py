@@ -74,7 +74,7 @@ def test_a_refused_change_changes_nothing(cli, site, arguments, message):
 
 
 def test_a_resurvey_names_the_waypoints_that_are_no_motes(cli, file, site):
-    survey = file("name,lat,lon\nb,-3.0011,37\ncar,-3.002,37\nGARMIN,38.86,-94.8\n")
+    survey = file("name,lat,lon\nb,-3.0011,37\ncar,-3.002,37\nGARMIN,38.86,-94.8\ncar,-3,37\n")
     result = cli("mote", "move", site, "--positions", survey)
     assert "not motes of this site: car, GARMIN" in result.stderr
     assert [mote["lat"] for mote in listed(cli, site).values()] == [-3.0, -3.0011, -3.0]
@@ -86,3 +86,16 @@ def test_a_site_learns_its_utm_zone_later(cli, file, tmp_path):
     assert "lon" not in listed(cli, site)["a"]
     cli("mote", "move", site, "--positions", positions, "--utm-zone", "37M")
     assert listed(cli, site)["a"]["lon"] == 39
+
+
+def test_a_site_made_in_the_wrong_place_is_moved_whole_and_keeps_its_shape(cli, file, tmp_path):
+    site, rows = tmp_path / "wrong", "id,lat,lon\na,{0}3.1,{0}60.1\nb,{0}3.101,{0}60.1\n"
+    cli("init", site, "--positions", file(rows.format("")))
+    one = cli("mote", "move", site, "a", "--lat", -3.1, "--lon", -60.1, "--allow-far")
+    assert "off this site's map" in one.stderr
+    right = file(rows.format("-"))
+    assert "--allow-far" in cli("mote", "move", site, "--positions", right).stderr
+    assert cli("mote", "move", site, "--positions", right, "--allow-far").exit_code == 0
+    a, b = listed(cli, site).values()
+    assert (a["lat"], a["lon"]) == (-3.1, -60.1)
+    assert a["y"] - b["y"] == pytest.approx(110.6, abs=0.1)

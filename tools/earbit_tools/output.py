@@ -127,6 +127,6 @@ def _table_cell(column: str, value: Any) -> str:
         return printable(cell_text(value)) or "-"
     if value != value:
         return "-"
-    if column in _DECIMALS:
-        return f"{value:.{_DECIMALS[column]}f}"
+    if decimals := _DECIMALS.get(column.removeprefix("found_")):
+        return f"{value:z.{decimals}f}"
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -21,7 +21,7 @@ from earbit.daemon.outputs.channels import open_channels
 from earbit.daemon.outputs.ignore import read_rules
 from earbit.daemon.outputs.outbox import waiting_alerts
 from earbit.daemon.setups import setup_of
-from earbit.errors import EarbitError
+from earbit.errors import EarbitError, InputError
 from earbit.files.times import iso_time
 from earbit.site import Site
 from earbit.store import Store
@@ -30,6 +30,7 @@ _MIN_FREE_BYTES = 50e6
 _AMPLE_FREE_BYTES = 500e6
 _AMPLE_DAYS = 90
 _STALE_S = 30.0
+_FARTHEST_ZONE_M = 20_000
 
 Result = Literal["ok", "warning", "problem"]
 Verdict = tuple[Result, str]
@@ -72,7 +73,13 @@ class Doctor:
 
     def settings(self) -> Iterator[Verdict]:
         make_pipeline(setup_of(self.site))
-        read_rules(self.site.settings.alerts.ignore, self.site.frame)
+        for rule in read_rules(self.site.settings.alerts.ignore, self.site.frame):
+            away_m = min((rule.distance_m(mote.x, mote.y) for mote in self.site.motes), default=0)
+            if not away_m < _FARTHEST_ZONE_M:
+                raise InputError(
+                    f"the zone {rule.name!r} to ignore is {away_m / 1000:,.0f} km from the motes: "
+                    "are its coordinates swapped?"
+                )
         if self.site.settings.mqtt.url:
             Address.parse(self.site.settings.mqtt.url.get_secret_value())
         yield "ok", f"{len(self.site.motes)} motes, located by {self.site.settings.locate.method}"

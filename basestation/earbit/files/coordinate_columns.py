@@ -34,6 +34,9 @@ _HEADERS = {
     "hemisphere": ["hemisphere", "hemi"],
 }
 _OTHER_UNIT = re.compile(r"[(\[]\s*(km|cm|mm|ft|feet|foot|yd|yards?|mi|miles?)\s*[)\]]", re.I)
+_SOUTH_OR_WEST = re.compile(
+    r"[(\[]\s*((decimal )?deg(rees)?|dd|[°º˚])?[\s_,]*(s|w|south|west)\s*[)\]]", re.I
+)
 _GPS_ERROR_M = 20.0
 _GRID_ERROR = 0.02
 
@@ -81,7 +84,12 @@ def _metres(column: Column) -> Floats:
 
 def _angles(column: Column, letters: str) -> Floats:
     complaint = "is not a latitude" if letters == "NS" else "is not a longitude"
-    return column.convert(partial(parse_degrees, letters=letters), complaint, np.float64)
+    angles = column.convert(partial(parse_degrees, letters=letters), complaint, np.float64)
+    # Under "Longitude (°W)", both 81.1 and -81.1 are written for the west.
+    if _SOUTH_OR_WEST.search(column.name) and (angles > 0).any():
+        lettered = np.array([bool(set(letters) & set(text.upper())) for text in column.texts()])
+        return np.where(lettered, angles, -angles)
+    return angles
 
 
 def _degrees(lat: Column, lon: Column) -> Points:

@@ -1,5 +1,6 @@
 """Reads where the motes stand, from a table or a map file."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,13 @@ class Positions(Points):
     ids: list[str]
 
 
-def read_positions(path: str | Path, hints: PositionHints = NO_HINTS) -> Positions:
-    """Ids and (N, 2) metres, with the frame that ties them to the globe if the file does."""
+def read_positions(
+    path: str | Path, hints: PositionHints = NO_HINTS, wanted: Container[str] | None = None
+) -> Positions:
+    """Ids and (N, 2) metres, with the frame that ties them to the globe if the file does.
+
+    With `wanted`, other ids may be empty or repeat: the caller will pass them over.
+    """
     path = Path(path)
     data = read_bytes(path, MAX_DOCUMENT_BYTES)
     features = parse_map(data, path)
@@ -47,7 +53,7 @@ def read_positions(path: str | Path, hints: PositionHints = NO_HINTS) -> Positio
     else:
         ids, points, where = _from_features(features, path, hints)
     ids = list(map(normal_id, ids))
-    _check_ids(ids, where)
+    _check_ids(ids, where, wanted)
     if not hints.allow_far:
         refuse_stray(points.xy, lambda row: f"{where(row)}: mote {ids[row]!r}")
     return Positions(points.xy, points.frame, points.from_degrees, points.notes, ids=ids)
@@ -122,9 +128,11 @@ def _check_count(count: int, path: Path) -> None:
         raise InputError(f"{path} has {count:,} motes; the limit is {MAX_MOTES:,}")
 
 
-def _check_ids(ids: list[str], where: Where) -> None:
+def _check_ids(ids: list[str], where: Where, wanted: Container[str] | None) -> None:
     first_row: dict[str, int] = {}
     for row, mote_id in enumerate(ids):
+        if wanted is not None and mote_id not in wanted:
+            continue
         if not 0 < len(mote_id) <= MAX_ID_LENGTH:
             raise InputError(
                 f"{where(row)}: give the mote an id of 1 to {MAX_ID_LENGTH} characters"

@@ -16,7 +16,9 @@ PADDING = " \t\r\n\xa0\ufeff\u200b\x1a"
 
 _CHUNK_ROWS = 500  # few enough that a chunk is gone before the garbage collector looks at it
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "subtotal"})
-_UNIT = re.compile(r"[(\[]?(m|metres|meters|deg|degrees|dd|°|°c|%|db|s|units?|-|)[)\]]?", re.I)
+# South and west are no mere units: they change the sign.
+_DEGREES = "(deg|degrees|°)([ _]?(n|e|north|east))?"
+_UNIT = re.compile(rf"[(\[]?(m|metres|meters|{_DEGREES}|dd|°c|%|db|s|units?|-|)[)\]]?", re.I)
 
 
 def data_chunks(

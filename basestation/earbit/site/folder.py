@@ -50,7 +50,10 @@ class Site:
         """Make a site with a new key. Settings go by table: {"motes": {"round_s": 0.5}}."""
         path = Path(path)
         if (path / SETTINGS_FILE).exists() or (path / STORE_FILE).exists():
-            raise InputError(f"{path} already holds a site; change its motes with `earbit mote`")
+            raise InputError(
+                f"{path} already holds a site; choose another folder, or change "
+                "its motes with `earbit mote`"
+            )
         chosen = {"format": settings.FORMAT, "name": path.resolve().name}
         chosen |= settings_by_table or {}
         validated(Settings, chosen, "the new site's settings")

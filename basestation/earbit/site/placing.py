@@ -9,16 +9,24 @@ from earbit.files.degrees import parse_degrees
 from earbit.files.hints import PositionHints
 from earbit.files.points import are_degrees_of, from_degrees, from_metres
 from earbit.files.positions import FAR_REMEDY, is_far, read_positions
-from earbit.geo import Frame
+from earbit.geo import Floats, Frame
 from earbit.site.roster import Place, Roster
 
+# This far from its centre, a flat map stretches distances by a part in a thousand or so.
+FLAT_WITHIN_M = 300_000
 
-def from_file(roster: Roster, path: Path, hints: PositionHints) -> tuple[list[Place], Frame | None]:
-    """The places, and the file's own frame."""
-    positions = read_positions(path, hints)
-    xy = positions.in_frame(roster.frame, path)
+
+def from_file(
+    roster: Roster, path: Path, hints: PositionHints, moving: bool
+) -> tuple[list[Place], Frame | None]:
+    """The places, and the frame that they are in."""
+    positions = read_positions(path, hints, roster.by_id if moving else None)
+    xy, frame = positions.in_frame(roster.frame, path), roster.frame or positions.frame
+    whole_site = moving and sorted(positions.ids) == sorted(roster.ids)
+    if whole_site and positions.frame and not (_off_centre_m(roster, xy) < FLAT_WITHIN_M).any():
+        xy, frame = positions.xy, positions.frame
     places = [(mote_id, x, y) for mote_id, (x, y) in zip(positions.ids, xy.tolist(), strict=True)]
-    return places, positions.frame
+    return places, frame
 
 
 def at_metres(roster: Roster, mote_id: str, x: float, y: float, hints: PositionHints) -> Place:
@@ -41,12 +49,29 @@ def at_degrees(roster: Roster, mote_id: str, lat: str, lon: str) -> Place:
     return mote_id, x, y
 
 
-def refuse_far(roster: Roster, places: list[Place]) -> None:
-    if len(roster.motes) < 2:
+def refuse_far(roster: Roster, places: list[Place], frame: Frame | None, allow_far: bool) -> None:
+    """Refuse places in `frame` that are far from the motes or, whatever is allowed, off the map."""
+    if roster.frame and frame != roster.frame:
+        if not allow_far:
+            raise InputError(
+                "this would move the whole site to another part of the world; "
+                "if it was made in the wrong place, give --allow-far"
+            )
         return
-    middle = np.median(roster.positions, axis=0)
-    radius_m = np.hypot(*(roster.positions - middle).T).max()
-    for mote_id, x, y in places:
-        distance_m = np.hypot(x - middle[0], y - middle[1])
-        if is_far(distance_m, radius_m):
-            raise InputError(f"mote {mote_id!r} would be {distance_m / 1000:,.1f} {FAR_REMEDY}")
+    if not roster.motes:
+        return
+    radius_m = _off_centre_m(roster, roster.positions).max()
+    distances_m = _off_centre_m(roster, np.array([place[1:] for place in places]))
+    for (mote_id, _, _), distance_m in zip(places, distances_m, strict=True):
+        away = f"mote {mote_id!r} would be {distance_m / 1000:,.1f}"
+        if not allow_far and is_far(distance_m, radius_m):
+            raise InputError(f"{away} {FAR_REMEDY}")
+        if roster.frame and distance_m > radius_m + FLAT_WITHIN_M:
+            raise InputError(
+                f"{away} km away, which is off this site's map. To move a whole site, "
+                "give --positions a file with all its motes and nothing else"
+            )
+
+
+def _off_centre_m(roster: Roster, xy: Floats) -> Floats:
+    return np.hypot(*(xy - np.median(roster.positions, axis=0)).T)

@@ -95,8 +95,8 @@ class Roster(Section):
         return self._with([mote.model_dump() | new.get(mote.id, {}) for mote in self.motes])
 
     def anchored(self, frame: Frame | None) -> "Roster":
-        """A site of local metres learns where on Earth it is. A frame never changes after that."""
-        return Roster(frame=self.frame or frame, motes=self.motes, retired=self.retired)
+        """A site of local metres learns where on Earth it is, or a whole site has moved."""
+        return Roster(frame=frame or self.frame, motes=self.motes, retired=self.retired)
 
     def switched(self, mote_id: str, enabled: bool) -> "Roster":
         return self._with(self._changed(mote_id, enabled=enabled))

@@ -129,3 +129,9 @@ def test_damage_among_old_rounds_is_found(stage, doctor):
         file.seek(-3 * 4096, os.SEEK_END)
         file.write(b"\xff" * 4096)
     assert re.match("problem: .*store.sqlite is damaged.*move it", doctor()["store"])
+
+
+def test_a_zone_far_from_the_site_is_a_problem(stage, doctor):
+    zone = '[alerts]\nignore = [{name = "sawmill", x = 0, y = 5e6, radius_m = 80}]\n'
+    (stage.site.path / "site.toml").write_text(zone)
+    assert "problem: the zone 'sawmill'" in doctor()["settings"]

@@ -253,3 +253,19 @@ def test_a_mistyped_corner_is_named(file):
     with pytest.raises(InputError, match=r"row 5: this corner is .* km from the middle"):
         read_boundary(corners)
     assert len(read_boundary(corners, PositionHints(allow_far=True)).xy) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("id,Latitude (°N),Longitude (°W)\na,39.1,81.1", (39.1, -81.1)),
+        ("id,Latitude (S),Longitude (degrees west)\na,39.1,-81.1", (-39.1, -81.1)),
+        ("id,Latitude (S),Longitude (W)\na,39.1 N,81.1 W", (39.1, -81.1)),
+        ("id,Latitude (N/S),Longitude (E or W)\na,39.1,81.1", (39.1, 81.1)),
+        ("id,lat (degrees),lon (d m s)\na,39.1,81 6 0", (39.1, 81.1)),
+        ("id,lat,lon\n,degrees_north,°E\na,39.1,81.1", (39.1, 81.1)),
+    ],
+)
+def test_a_hemisphere_in_the_header_counts(file, text, place):
+    positions = read_positions(file(text))
+    assert positions.frame.to_latlon(*positions.xy[0]) == pytest.approx(place)

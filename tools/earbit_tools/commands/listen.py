@@ -130,5 +130,6 @@ def _summary(tally: Counter[object]) -> str:
     decided = tally[0] + tally[1]
     others = ", ".join(f"{count} {name}" for name, count in tally.items() if name not in (0, 1))
     if not decided:
-        return f"No round was decided ({others}). For a short clip, try a lower --learn-s."
+        advice = " For a short clip, try a lower --learn-s." if tally["learning"] else ""
+        return f"No round was decided ({others}).{advice}"
     return f"Fired in {tally[1]} of {decided} rounds ({tally[1] / decided:.1%}); also {others}."

@@ -60,9 +60,8 @@ def add(site_path: Path, hints: PositionHints, **given: Any) -> None:
     from earbit.site.placing import refuse_far
 
     site = _open(site_path)
-    places, frame = _places(site, hints, **given)
-    if not hints.allow_far:
-        refuse_far(site.roster, places)
+    places, frame = _places(site, hints, moving=False, **given)
+    refuse_far(site.roster, places, frame, hints.allow_far)
     site.change_motes(lambda roster: roster.added(places).anchored(frame))
     tell(f"Added {_named(places)}. Next: earbit flash {site_path} --port PORT --mote ID")
 
@@ -76,10 +75,9 @@ def move(site_path: Path, hints: PositionHints, **given: Any) -> None:
 
     site = _open(site_path)
     # A GPS brings back other waypoints too, from anywhere. Only the motes must be near.
-    places, frame = _places(site, dataclasses.replace(hints, allow_far=True), **given)
+    places, frame = _places(site, dataclasses.replace(hints, allow_far=True), moving=True, **given)
     known = [place for place in places if place[0] in site.roster.by_id] or places
-    if not hints.allow_far:
-        refuse_far(site.roster, known)
+    refuse_far(site.roster, known, frame, hints.allow_far)
     site.change_motes(lambda roster: roster.moved(known).anchored(frame))
     tell(f"Moved {_named(known)}.")
     if len(known) < len(places):
@@ -137,14 +135,19 @@ def _change_each(
 
 
 def _places(
-    site: "Site", hints: PositionHints, mote_id: str | None, path: Path | None, **point: Any
+    site: "Site",
+    hints: PositionHints,
+    moving: bool,
+    mote_id: str | None,
+    path: Path | None,
+    **point: Any,
 ) -> tuple[list["Place"], "Frame | None"]:
     from earbit.site import placing
 
     given = {key for key, value in point.items() if value is not None}
-    frame = None
+    frame = site.frame
     if path and not given and mote_id is None:
-        places, frame = placing.from_file(site.roster, path, hints)
+        places, frame = placing.from_file(site.roster, path, hints, moving)
     elif not path and mote_id is not None and given == {"x", "y"}:
         places = [placing.at_metres(site.roster, mote_id, point["x"], point["y"], hints)]
     elif not path and mote_id is not None and given == {"lat", "lon"}:
