@@ -47,7 +47,7 @@ def listen(rounds: int, seed: list[int], weather: Weather | None = None) -> Coun
     in_weather: list[bool] = []
     events: list[IncidentEvent] = []
     for noise_db in _noise(rng, field, rounds, weather or Weather()):
-        in_weather += map(bool, noise_db.any(axis=1))
+        in_weather += (noise_db.max(axis=1) > 0).tolist()
         for bits in field.decide(rng, np.zeros_like(noise_db), noise_db=noise_db):
             result = pipeline.step(counts["rounds"], bits)
             events += result.events
