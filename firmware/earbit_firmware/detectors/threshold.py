@@ -5,26 +5,49 @@ the level exceeds a threshold. Outdoor noise is far from white, so the threshold
 a chi-square table. It extends an exponential tail fitted to the loudest recent rounds, and a slow
 feedback loop stretches that tail until the mote fires as often as was asked.
 
+Most false alarms come when wind or rain swells past anything heard so far. So a background that
+wanders gets a margin of doubt, which shrinks as more is heard, and a swell is followed a little
+way. An engine starts with a jump, and a jump is not followed.
+
 A source must not be learnt as background, even one that approaches slowly. So while the level stays
-over its median, rounds are held back. If their mean power is well over the background's for some
-seconds, they were a source and are dropped; otherwise they are learnt. Only a source that keeps
-coming for many minutes is accepted.
+over its median, rounds are held back. If their mean power is over nearly all of the background for
+some seconds, they were a source and are dropped; otherwise they are learnt.
+
+The history itself can be wrong. It is cut back and learnt again when a pause shows that its loud
+part was a source, when a lull lasts, and when a source has kept coming for many minutes.
+
+Constants marked "measured" trade false alarms on field recordings against faint sources missed.
 """
 
-from math import exp, log
+from math import exp, log, sqrt
 
-_HISTORY_MS = 240_000
+DB_PER_LOG = 4.342945
 _EMPTY = 0x3FFFFFFF  # sorts after every level
-_SOURCE_MS = 8_000  # the span over which a rise is judged
-_HELD_SPANS = 4
-# The rise in mean power that makes a source follows the background's own spread, within these.
-_LEAST_RISE_DB = 0.5
-_MOST_RISE_DB = 5
-_MOST_LIFT_DB = 0.5
+_HISTORY_MS = 240_000
+_MOST_HEADROOM_DB = 20  # over the floor: a mote this dull has a tenth of its range in the open
+
+_SPAN_MS = 8_000  # a rise is judged over this long: a saw's cut and its pause
+_HELD_SPANS = 6  # lets a source at walking pace stand out before it is learnt
+_MOST_HELD = 128  # rounds. Learning more at once would keep a mote from its audio
+_LEAST_RISE_DB = 0.5  # white noise, in rounds of 0.25 s, stays within this of its floor
+
+_DOUBT_PER_WANDER = 10  # measured
+_MOST_DOUBT_DB = 1.5  # half of the rise that a source as loud as the background gives
+_SWELL_MS = 2_000  # smooths single rounds away
+_SWELL_PER_LIFT = 3  # a swell may go this much further than it is followed, and be no source
+_MOST_RISE_DB = 6  # no swell excuses more. A saw 10 dB up that cuts half of the time gives 8
+
+# Both depths are under the history's loud rounds.
+_PAUSE_MS = 2_000  # so much quiet is more than a dropout or the trough of a wave
+_PAUSE_DB = 18  # measured: birdsong and surf pause by up to about 15
+_LULL_MS = 12_000  # longer than the time between waves or songs
+_LULL_DB = 7  # deeper than most ordinary lulls, but not than the end of a saw 10 dB up
+_RETURN_DB = 10  # over a lull. Less is the background coming back; a saw 10 dB up is more
+
 _CALM_MS = 60_000  # an episode of sources ends after this long without one
 _PATIENCE_MS_PER_DB = 120_000  # an episode becomes background after this long per dB of rise
-_PATIENCE_MS = 1_200_000
-DB_PER_LOG = 4.342945
+_PATIENCE_MS = 1_200_000  # about as long as a saw runs on one tank
+_ACCEPTING_SPANS = 8  # about a minute, which covers the gaps within an episode
 
 
 class Threshold:
@@ -34,86 +57,116 @@ class Threshold:
         self, rate: float, round_ms: int, white_spread_db: float, learning_ms: int
     ) -> None:
         self.learning = True
-        self.threshold_db = self._fitted_db = 0.0
+        self.threshold_db = 0.0
         self.floor_db = -120.0
         self._rate = rate
         self._round_ms = round_ms
-        self._least_scale_db = white_spread_db / 3
+        self._white_db = white_spread_db
+        self._span = min(32, max(3, _SPAN_MS // round_ms))
         size = min(256, max(32, _HISTORY_MS // round_ms))
-        self._learning_rounds = min(size, max(2, learning_ms // round_ms))
         # Levels in thousandths of a dB. Both lists keep their length, so the heap does not grow.
-        self._ring = [_EMPTY] * size
+        self._history = [_EMPTY] * size
         self._sorted = [_EMPTY] * size
-        self._next = self._count = 0
-        self._stretch = 1.0
-        self._mean_power = self._source_rise_db = self._often_db = 0.0
-        self._held: list[float] = []  # powers
-        self._span = min(32, max(3, _SOURCE_MS // round_ms))
-        self._after_source = False
-        self._calm_ms = _CALM_MS
-        self._episode_ms = self._accept_rounds = 0
-        self._peak_rise_db = 0.0
+        self._covariance: float = 0  # of each level with the one before
+        self._pause = _EMPTY
+        self._relearn(_EMPTY)
+        self._trusted = min(size, max(2, learning_ms // round_ms))
 
     def learn(self, level_db: float) -> None:
         """Take in a round's level. Compare it with `threshold_db` first."""
-        if self.learning or self._accept_rounds:
-            self._accept_rounds = max(0, self._accept_rounds - 1)
+        if self._trusted and level_db * 1000 < self._ceiling:
+            self._trusted -= 1
+            self.learning = self.learning and self._trusted > 0
             self._remember(level_db)
-            self.learning = self._count < self._learning_rounds
             self._fit()
-            return
-        held, span = self._held, self._span
-        held.append(exp(level_db / DB_PER_LOG))
-        mean_db = DB_PER_LOG * log(sum(held[-span:]) / min(span, len(held)))
-        rise_db = mean_db - DB_PER_LOG * log(self._mean_power)
-        unusual = rise_db > self._source_rise_db and mean_db > self._often_db
-        is_source = unusual and len(held) >= span
-        if is_source:
-            self._after_source = True
-            self._held = held[1 - span :]
-        elif unusual:
-            pass  # too soon to tell a source from a gust
-        elif level_db <= self.floor_db:
-            self._release(len(held))
-        elif len(held) >= _HELD_SPANS * span:
-            self._release(len(held) if self._after_source else 1)
-        self._watch_episode(rise_db if is_source else 0)
-        # Meanwhile the threshold follows a drift of the background, but only a little way, and
-        # alike as a source comes and goes: fixes would otherwise trail behind it.
-        most_db = min(_MOST_LIFT_DB, self._source_rise_db / 2) if len(held) > span // 2 else 0
-        lift_db = min(max(0, rise_db), most_db)
+            self._smooth_db = self.floor_db
+        else:
+            self._hold(level_db)
+        lift_db = max(0, min(self._smooth_db - self.floor_db, self._most_lift_db))
         self.threshold_db = self._fitted_db + lift_db
+        if not self._accepted:
+            self.threshold_db = min(self.threshold_db, self.floor_db + _MOST_HEADROOM_DB)
 
-    def _watch_episode(self, rise_db: float) -> None:
-        self._episode_ms += self._round_ms
-        self._calm_ms += self._round_ms
-        if rise_db:
-            self._calm_ms = 0
-            self._peak_rise_db = max(self._peak_rise_db, rise_db)
-            if self._episode_ms > min(_PATIENCE_MS, _PATIENCE_MS_PER_DB * self._peak_rise_db):
-                self._accept_rounds = len(self._ring)
-                self._calm_ms = _CALM_MS
+    def _relearn(self, ceiling: int) -> None:
+        """Forget the levels over the ceiling, and take the next rounds under it on trust."""
+        for levels in self._history, self._sorted:
+            for index, level in enumerate(levels):
+                if level > ceiling:
+                    levels[index] = _EMPTY
+        self._ceiling = ceiling
+        self._trusted = self._span
+        self._accepted = False  # the history is of a source that would not go, pauses and all
+        self._lull_ms = _LULL_MS
+        self._return_db: float = -_EMPTY
+        self._held: list[float] = []  # powers
+        self._after_source = False
+        self._age_ms = self._episode_ms = self._calm_ms = 0
+        self._stretch: float = 1
+        self._surplus: float = 0  # false alarms beyond those requested, since the last release
+        self._peak_db: float = 0  # the greatest rise in this episode; 0 between episodes
+
+    def _hold(self, level_db: float) -> None:
+        held, span, floor_db = self._held, self._span, self.floor_db
+        held.append(exp(level_db / DB_PER_LOG))
+        self._surplus += (level_db > self.threshold_db) - self._rate
+        swell_db = min(self._smooth_db - floor_db, _SWELL_PER_LIFT * self._most_lift_db)
+        source_db = self._source_db
+        source_db = max(source_db, min(source_db + swell_db, floor_db + _MOST_RISE_DB))
+        step_db = (level_db - self._smooth_db) * min(1, self._round_ms / _SWELL_MS)
+        if step_db < 0 or not (self._after_source or level_db > source_db + _LEAST_RISE_DB):
+            self._smooth_db += step_db
+        mean_db = DB_PER_LOG * log(sum(held[-span:]) / min(span, len(held)))
+        if self._peak_db:
+            self._episode_ms += self._round_ms
+            self._calm_ms += self._round_ms
         if self._calm_ms >= _CALM_MS:
-            self._calm_ms = _CALM_MS
-            self._episode_ms = 0
-            self._peak_rise_db = 0.0
+            self._peak_db = self._episode_ms = 0
+        if mean_db > source_db:
+            if len(held) >= span:  # any sooner, it could be a gust
+                self._held = held[1 - span :]
+                self._note_source(level_db, mean_db)
+        elif level_db <= floor_db:
+            self._release(len(held))
+        elif len(held) >= min(_HELD_SPANS * span, _MOST_HELD):
+            self._release(len(held) if self._after_source else 1)
+
+    def _note_source(self, level_db: float, mean_db: float) -> None:
+        """Accept it as background if it has lasted, or if it only ends a lull."""
+        self._after_source = True
+        self._calm_ms = 0
+        self._peak_db = max(self._peak_db, mean_db - self.floor_db)
+        lull_ms = _LULL_MS
+        if self._age_ms < _CALM_MS and max(mean_db, level_db) < self._return_db:
+            lull_ms = 2 * _LULL_MS + self._age_ms  # it came back, so lulls last longer here
+        elif self._episode_ms <= min(_PATIENCE_MS, _PATIENCE_MS_PER_DB * self._peak_db):
+            return
+        self._relearn(-_EMPTY)
+        self._ceiling = _EMPTY
+        self._trusted *= _ACCEPTING_SPANS
+        self._lull_ms = lull_ms
+        self._accepted = lull_ms == _LULL_MS
 
     def _release(self, count: int) -> None:
         """Learn the oldest rounds held, unless they are a source fading away."""
-        # One loud round can pull the threshold only so far.
-        limit_db = 2 * self._fitted_db - self.floor_db + self._source_rise_db / 4
-        for power in self._held[: 0 if self._after_source else count]:
-            level_db = DB_PER_LOG * log(power)
-            self._remember(min(level_db, limit_db))
-            step = 0.05 * ((level_db > self._fitted_db) - self._rate)
-            self._stretch = min(1.5, max(0.4, self._stretch * exp(step)))
+        if not self._after_source:
+            # One loud round can pull the threshold only so far.
+            limit_db = 2 * max(self.threshold_db, self._source_db) - self.floor_db
+            for power in self._held[:count]:
+                self._remember(min(DB_PER_LOG * log(power), limit_db))
+            # Each false alarm too many lengthens the tail by 5%.
+            self._stretch = min(1.5, max(0.4, self._stretch * exp(self._surplus / 20)))
         self._held = self._held[count:]
         self._after_source = False
+        self._surplus = 0
         self._fit()
 
     def _remember(self, level_db: float) -> None:
-        level, ordered = round(level_db * 1000), self._sorted
-        ordered.remove(self._ring[self._next])
+        level, ordered, history = round(level_db * 1000), self._sorted, self._history
+        self._age_ms = min(self._age_ms + self._round_ms, _HISTORY_MS)
+        if history[-1] != _EMPTY:
+            product = (level_db - self.floor_db) * (history[-1] / 1000 - self.floor_db)
+            self._covariance += (product - self._covariance) * self._round_ms / self._age_ms
+        ordered.remove(history.pop(0))
         low, high = 0, len(ordered)
         while low < high:
             middle = (low + high) >> 1
@@ -122,25 +175,49 @@ class Threshold:
             else:
                 high = middle
         ordered.insert(low, level)
-        self._ring[self._next] = level
-        self._next = (self._next + 1) % len(ordered)
-        self._count = min(self._count + 1, len(ordered))
-        power = exp(level_db / DB_PER_LOG)
-        self._mean_power += (power - self._mean_power) / min(self._count, len(ordered) // 3)
+        history.append(level)
+
+    def _revise(self) -> None:
+        """Forget the loud part of the history if a pause or a lull shows it to be over."""
+        ordered, history = self._sorted, self._history
+        count = len(ordered) - ordered.count(_EMPTY)
+        pause = min(self._pause, max(history[-_PAUSE_MS // self._round_ms :]))
+        lull = max(history[min(-3, -self._lull_ms // self._round_ms) :])
+        # A saw that comes and goes shows itself in the first minute. After that, a pause must be
+        # far under even the quiet rounds, so that a restless background survives its own.
+        loud = ordered[count * (3 if self._age_ms < _CALM_MS else 1) // 4]
+        self._pause = _EMPTY
+        if self.learning:
+            self._pause = pause  # the deepest is judged when learning ends
+        elif loud > pause + 1000 * _PAUSE_DB and not self._accepted:
+            self._relearn((pause + loud) // 2)
+        elif ordered[count * 17 // 20] > lull + 1000 * _LULL_DB:
+            self._relearn(lull)
+            self._return_db = lull / 1000 + _RETURN_DB
 
     def _fit(self) -> None:
-        """threshold = knee + scale * ln(P(level > knee) / rate), for the `top` loudest rounds."""
-        ordered, count = self._sorted, self._count
-        top = max(1, min(8, count // 2), int(count * (0.15 + 1.3 * self._rate)))
+        self._revise()
+        ordered, rate = self._sorted, self._rate
+        count = len(ordered) - ordered.count(_EMPTY)
+        self.floor_db = ordered[count // 2] / 1000
+        # The wander is what a round's level shares with the next, so steady noise has none.
+        wander_db = sqrt(max(0, self._covariance)) - self._white_db
+        doubt_db = max(0, min(_DOUBT_PER_WANDER * wander_db, _MOST_DOUBT_DB))
+        doubt_db /= sqrt(max(1, self._age_ms / _LULL_MS))  # as the error of a mean falls
+        often_db = ordered[count * 19 // 20] / 1000  # what comes this often is no source
+        self._source_db = max(self.floor_db + _LEAST_RISE_DB, often_db + doubt_db)
+        doubt_db *= log(rate) / -3  # as it is at a rate of 0.05, and more for rarer alarms
+        self._most_lift_db = 1.5 * doubt_db  # measured: following a swell further costs range
+        # The tail is knee + scale * ln(P(level > knee) / rate), for the `top` loudest rounds.
+        top = max(1, min(8, count // 2), int(count * (0.15 + 1.3 * rate)))
         knee = ordered[max(0, count - top - 1)]
         mean_excess = sum(ordered[count - top : count]) / top - knee
         # One bang among few rounds would swamp the mean, so the median excess bounds it.
         scale_db = min(mean_excess, 3 * (ordered[count - (top + 1) // 2] - knee)) / 1000
-        reach = log((top + 1) / (count + 1) / self._rate)
+        reach = log((top + 1) / (count + 1) / rate)
         reach *= 1 + reach / (2 * top + 4)  # few rounds give an uncertain scale
-        tail_db = max(scale_db, self._least_scale_db) * reach * self._stretch
-        self.threshold_db = self._fitted_db = knee / 1000 + tail_db
-        self.floor_db = ordered[count // 2] / 1000
-        self._often_db = ordered[count * 19 // 20 - 1] / 1000  # what comes this often is no source
-        spread_db = (ordered[count * 9 // 10] - ordered[count // 10]) / 1000
-        self._source_rise_db = min(_MOST_RISE_DB, max(_LEAST_RISE_DB, 3 * spread_db))
+        tail_db = max(scale_db, self._white_db / 3) * reach * self._stretch
+        # A tail fitted to a few restless rounds overshoots. It may pass the loudest of them by
+        # 1.5 dB (measured) for each factor of e by which alarms are to be rarer than that round.
+        most_db = ordered[count - 1] / 1000 + max(doubt_db, 1.5 * log(1 + 1 / rate / count))
+        self._fitted_db = min(knee / 1000 + tail_db + doubt_db, most_db)
