@@ -1,19 +1,19 @@
 """The container of a trained sound model, which the host writes and checks and a mote reads.
 
-It is the line "earbit-model 1", a line of JSON, some tables of bytes, and the little-endian CRC-32
-of all that.
+It is the line "earbit-model 2", a line of JSON, some tables of bytes, and the little-endian CRC-32
+of all that. Version 1 had fewer features and no way to say "none of these", and is still read.
 """
 
 import json
 from binascii import crc32
 
 _MAGIC = b"earbit-model "
-_VERSION = b"1"
+_VERSIONS = (b"1", b"2")
 
 
 def pack_model(header: dict, tables: bytes) -> bytes:
     text = json.dumps(header, separators=(",", ":"))
-    body = _MAGIC + _VERSION + b"\n" + text.encode() + b"\n" + tables
+    body = _MAGIC + _VERSIONS[-1] + b"\n" + text.encode() + b"\n" + tables
     return body + crc32(body).to_bytes(4, "little")
 
 
@@ -22,7 +22,7 @@ def unpack_model(data: bytes) -> tuple[dict, memoryview]:
     first = data.find(b"\n")
     if first < 0 or not data.startswith(_MAGIC):
         raise ValueError("not a model that `earbit train` wrote")
-    if data[len(_MAGIC) : first].strip() != _VERSION:
+    if data[len(_MAGIC) : first].strip() not in _VERSIONS:
         raise ValueError("the model has a newer format than this Earbit reads; upgrade Earbit")
     body = memoryview(data)[:-4]
     if crc32(body) != int.from_bytes(data[-4:], "little"):

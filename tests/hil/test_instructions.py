@@ -5,15 +5,16 @@ import pytest
 
 from earbit.errors import EarbitError
 from earbit_firmware.detectors import make_detector
-from earbit_firmware.detectors.features import SpectralDetector
+from earbit_firmware.detectors.features import FEATURES, SpectralDetector
 from earbit_firmware.detectors.model import SoundModel
 from earbit_firmware.detectors.spectrum import BAND_ENDS
 from earbit_firmware.detectors.sphere import Sphere
 from earbit_firmware.detectors.viper import make_words, micropython, ptr32
+from earbit_hil import sounds
 from earbit_hil.instructions import CPUS, BoardFunction
 from earbit_tools.detectors import costs
 from earbit_tools.study.detector_costs import count_work, on_board, typical_model
-from support.sound import extreme_blocks
+from support.sound import extreme_blocks, samples
 
 each_cpu = pytest.mark.parametrize("cpu", CPUS)
 
@@ -72,7 +73,22 @@ def test_the_spectrum_matches_numpy(cpu):
         spectrum = np.abs(np.fft.rfft((block - block.mean().round()) * np.hanning(257)[:256]))
         bands = np.add.reduceat(spectrum[:128], [1, *BAND_ENDS[:-1]]) / 4
         floor = 1 + 0.01 * block.std() + 0.05 * np.ptp(block.astype(int))
-        assert words[-1][:28:2] == pytest.approx(bands, rel=0.08, abs=floor)
+        assert words[detector.WORDS.index("frames")][:28:2] == pytest.approx(
+            bands, rel=0.08, abs=floor
+        )
+
+
+@each_cpu
+def test_the_harmonics_are_the_same_on_a_board(cpu):
+    blocks = [*extreme_blocks(1600), samples(4000 * sounds.engine()[:1600])]
+    reference, detector = SpectralDetector({}), SpectralDetector({})
+    for block in blocks:
+        reference.feed(bytearray(block))
+    with on_board(cpu):
+        for block in blocks:
+            detector.feed(bytearray(block))
+    assert detector.ripples == reference.ripples
+    assert detector.features() == reference.features()
 
 
 @each_cpu
@@ -93,14 +109,14 @@ def test_the_audio_kernel_takes_at_most_50_instructions_a_sample():
 @pytest.mark.parametrize("method", ["svm", "knn", "gmm"])
 def test_a_model_answers_alike_on_a_board_and_costs_what_train_says(tmp_path, method):
     data = typical_model(method)
-    model, extreme = SoundModel(data), [99.0, -99.0] * 17 + [0.0]
-    expected = model.probabilities(extreme)
+    model, extreme = SoundModel(data), ([99.0, -99.0] * FEATURES)[:FEATURES]
+    expected = model.probabilities(extreme), model.probabilities([0.3] * FEATURES)
     for cpu in CPUS:
         with on_board(cpu):
-            assert model.probabilities(extreme) == expected
+            assert (model.probabilities(extreme), model.probabilities([0.3] * FEATURES)) == expected
     (tmp_path / "model").write_bytes(data)
     settings = {"detector": "classifier", "options": {"model": str(tmp_path / "model")}}
-    instructions, bytecodes = count_work(settings, "cortex-m4", blocks=2)
+    instructions, bytecodes = count_work(settings, "cortex-m4", blocks=4)
     counted = instructions + bytecodes * costs.INSTRUCTIONS_PER_BYTECODE
-    assert costs.instructions_per_second(model) == pytest.approx(counted, rel=0.07)
-    assert costs.cpu_percent(counted, 64) <= 50
+    assert costs.instructions_per_second(model) == pytest.approx(counted, rel=0.03)
+    assert costs.cpu_percent(counted, 64) <= 42.5

@@ -1,108 +1,83 @@
-"""What a round sounded like, in 35 numbers that do not depend on how loud it was."""
+"""What a round sounded like, in 49 numbers that do not depend on how loud it was."""
 
+from array import array
 from math import log
 
-from earbit_firmware.detectors.band import MAX_BLOCK_SAMPLES
-from earbit_firmware.detectors.energy import EnergyDetector
-from earbit_firmware.detectors.spectrum import (
-    BANDS,
-    FRAME_WORDS,
-    WORK_WORDS,
-    load_frame,
-    make_fft_table,
-    sum_bands,
-    transform_frame,
+from earbit_firmware.detectors.harmonics import (
+    COMBS,
+    DEPTHS,
+    FLICKERS,
+    GLIDES,
+    HARMONIC_WORDS,
+    HOLDS,
+    RIPPLE_WORDS,
+    STRENGTHS,
+    ZONE_BINS,
+    ZONES,
+    add_ripple,
+    find_pitches,
+    make_comb_table,
+    pool_frame,
+    take_ripple,
 )
-from earbit_firmware.detectors.viper import make_words, micropython, ptr32
+from earbit_firmware.detectors.timbre import TIMBRE_FEATURES, TimbreDetector
+from earbit_firmware.detectors.viper import make_words
 
-FEATURES = BANDS + 3 * BANDS // 2
-# Where each band's statistics begin in a round's words. Its magnitude in the last frame follows.
-_TOTAL = 0
-_PEAK = 14
-_CHANGE = 28
-_ROUGHNESS = 42
-_STATISTICS_WORDS = 70
+FEATURES = TIMBRE_FEATURES + 2 * ZONES + 3 * COMBS
+_MOST_LONG_FRAMES = 2  # that the six frames of the largest block can complete
+_LEAST_STRENGTH = 10  # far under noise's, and keeps the logarithm of silence finite
 
 
-@micropython.viper
-def add_frame(frames: object, place: int, statistics: object, halvings: int, follows: int) -> int:
-    """Add a frame to the round. Returns non-zero if a total is near the end of the small ints."""
-    sums = ptr32(frames)
-    words = ptr32(statistics)
-    largest = 0
-    band = 0
-    while band < 14:
-        magnitude = sums[place] >> halvings
-        words[band] += magnitude
-        largest |= words[band]
-        if magnitude > words[band + 14]:
-            words[band + 14] = magnitude
-        if follows:
-            gap = magnitude - words[band + 56]
-            words[band + 28] += gap ^ (gap >> 31)
-        words[band + 42] += sums[place + 1] >> halvings
-        words[band + 56] = magnitude
-        place += 2
-        band += 1
-    return largest >> 28
+class SpectralDetector(TimbreDetector):
+    """Adds the round's harmonics to its timbre. It carries nothing from one round to the next."""
 
-
-class SpectralDetector(EnergyDetector):
-    """An energy detector that also keeps statistics of each band over the round's frames."""
-
-    WORDS = EnergyDetector.WORDS + ("work", "frames")
+    WORDS = TimbreDetector.WORDS + ("pooled", "ripples")
+    STRIDE_BLOCKS = 4  # `measure` pools this many blocks of 256 samples
 
     def __init__(self, settings: dict) -> None:
-        self._statistics = make_words(_STATISTICS_WORDS)
-        self._table = make_fft_table()
-        self.work = make_words(WORK_WORDS)
-        self.frames = make_words(FRAME_WORDS * (MAX_BLOCK_SAMPLES >> 8))
+        self._combs = make_comb_table()
+        self._harmonics = make_words(HARMONIC_WORDS)
+        self.pooled = array("H", bytes(512))
+        self.ripples = make_words(RIPPLE_WORDS * _MOST_LONG_FRAMES)
         super().__init__(settings)
 
     def start_round(self) -> None:
         super().start_round()
-        self._frame_count = self._halvings = 0
-        self._halve(30)
+        self._pooled_samples = 0
+        for index in range(DEPTHS, HARMONIC_WORDS):
+            self._harmonics[index] = 0
 
     def measure(self, block: object, in_band: object, count: int) -> None:
-        """The spectrum is of the whole sound, as in training; the band affects only the level."""
         super().measure(block, in_band, count)
+        place = 0
         for frame in range(count >> 8):
-            load_frame(block, frame << 8, self.work, self._table)
-            transform_frame(self.work, self._table)
-            sum_bands(self.work, self._table, self.frames, frame * FRAME_WORDS)
+            pool_frame(frame << 8, self._pooled_samples, block, self.pooled)
+            self._pooled_samples = (self._pooled_samples + 64) & 255
+            if not self._pooled_samples:
+                self.take_spectrum(self.pooled, 0, self.ripples, place)  # its bands go unused
+                take_ripple(self.work, self.ripples, place)
+                find_pitches(self.ripples, place, self._combs)
+                place += RIPPLE_WORDS
 
     def absorb(self, count: int) -> None:
+        done = self.frame_count >> 2
         super().absorb(count)
-        for frame in range(count >> 8):
-            place = frame * FRAME_WORDS
-            if add_frame(self.frames, place, self._statistics, self._halvings, self._frame_count):
-                self._halvings += 1
-                self._halve(1)
-            self._frame_count += 1
-
-    def _halve(self, times: int) -> None:
-        for index in range(_STATISTICS_WORDS):
-            self._statistics[index] >>= times
-
-    def mean_magnitudes(self) -> list[float]:
-        return self._bands(_TOTAL, self._frame_count)
-
-    def _bands(self, first: int, divisor: int) -> list[float]:
-        unit = (1 << self._halvings) / (divisor or 1)
-        return [word * unit for word in self._statistics[first : first + BANDS]]
+        place = 0
+        while done < self.frame_count >> 2:
+            add_ripple(self._harmonics, self.ripples, place, done)
+            place += RIPPLE_WORDS
+            done += 1
 
     def features(self) -> list[float]:
-        """Logarithms of each band's share, then of three ratios for each pair of bands.
-
-        The ratios, each to the band's mean, are its peak (bursts), its change from frame to frame
-        (flutter) and its change from bin to bin (tones).
-        """
-        means = [mean + 1 for mean in self.mean_magnitudes()]
-        whole = sum(means)
-        features = [log(mean / whole + 0.001) for mean in means]
-        for first in (_PEAK, _CHANGE, _ROUGHNESS):
-            values = self._bands(first, 1 if first == _PEAK else self._frame_count)
-            ratios = [value / mean + 0.02 for value, mean in zip(values, means)]
-            features += [log(ratios[band] * ratios[band + 1]) for band in range(0, BANDS, 2)]
+        """The timbre; each zone's depth and flicker; each comb's strength, holds and glides."""
+        words = self._harmonics
+        frames = max(1, self.frame_count >> 2)
+        features = super().features()
+        for zone in range(ZONES):
+            depth = words[DEPTHS + zone] / frames + ZONE_BINS
+            flicker = words[FLICKERS + zone] / frames + ZONE_BINS
+            features += [log(depth / ZONE_BINS), log(flicker / depth)]
+        for comb in range(COMBS):
+            features.append(log(words[STRENGTHS + comb] / frames + _LEAST_STRENGTH))
+            features += [words[HOLDS + comb] / frames, words[GLIDES + comb] / frames]
         return features

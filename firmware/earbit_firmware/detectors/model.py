@@ -1,12 +1,16 @@
-"""A trained sound model, and the probability that it gives each class.
+"""A trained sound model, and the probability that it gives each label.
 
 Its tables hold a row of features for each prototype, and then the method's own: a row of weights
 for each class (svm), each prototype's class (knn), or a row of precisions for each prototype (gmm).
+
+A sound can be "none of these" in two ways. A last class, with no label, may win it. Or it may lie
+beyond a label's *reach*, too far from all of that label's prototypes. Version 1 has neither.
 """
 
 from math import exp
 
 from earbit_firmware.detectors.features import FEATURES
+from earbit_firmware.detectors.timbre import TIMBRE_FEATURES
 from earbit_firmware.detectors.viper import make_words, micropython, ptr8, ptr32
 from earbit_protocol.model_file import unpack_model
 
@@ -15,9 +19,9 @@ FEATURE_STEPS = 24  # a feature is a byte: 128, plus this many for each standard
 
 @micropython.viper
 def square_distances(  # type: ignore[no-untyped-def]
-    point: object, rows: object, weights: object, out: object, count: int, weighted: int
+    point: object, width: int, rows: object, weights: object, out: object, count: int, weighted: int
 ):
-    """out[r] = sum((point - rows[r]) ** 2 * (weights[r] / 16) ** 2), over the 35 features.
+    """out[r] = sum((point - rows[r]) ** 2 * (weights[r] / 16) ** 2), over `width` features.
 
     Unless `weighted`, the weights are all 16.
     """
@@ -30,7 +34,7 @@ def square_distances(  # type: ignore[no-untyped-def]
     while row < count:
         total = 0
         index = 0
-        while index < 35:
+        while index < width:
             gap = features[index] - prototypes[place]
             if weighted:
                 gap = (gap * scales[place] + 8) >> 4
@@ -68,24 +72,42 @@ class SoundModel:
         self.header = header
         self.labels = header["labels"]
         self.count = header["prototypes"]
-        self._rows = tables[: self.count * FEATURES]
-        self._extra = tables[self.count * FEATURES :]
+        self.width = width = len(header["centres"])
+        self.classes = header.get("classes", len(self.labels))
+        self._rows = tables[: self.count * width]
+        self._extra = tables[self.count * width :]
         # The kernels trust these sizes.
-        per_row = {"svm": len(self.labels), "knn": 1, "gmm": FEATURES}[header["method"]]
-        if len(header["centres"]) != FEATURES or len(header["scales"]) != FEATURES:
+        per_row = {"svm": self.classes, "knn": 1, "gmm": width}[header["method"]]
+        if width not in (TIMBRE_FEATURES, FEATURES) or len(header["scales"]) != width:
             raise ValueError("the model has other features than this firmware")
         if self.count < 1 or len(self._extra) != self.count * per_row:
             raise ValueError("the model's tables do not match its header")
         self._words = make_words(self.count)
 
     def probabilities(self, features: list[float]) -> list[float]:
+        """One for each label. What they lack of 1 is the probability of "none of these"."""
         header = self.header
         point = quantise_features(features, header["centres"], header["scales"])
-        weighted = int(header["method"] == "gmm")
-        square_distances(point, self._rows, self._extra, self._words, self.count, weighted)
+        self._measure(point, weighted=0)
+        familiar = self._familiarities()  # before the method overwrites the distances
+        if header["method"] == "gmm":
+            self._measure(point, weighted=1)
         shares = getattr(self, "_" + header["method"])(header)
         whole = sum(shares)
-        return [share / whole for share in shares]
+        return [share / whole * part for share, part in zip(shares, familiar)]
+
+    def _measure(self, point: bytes, weighted: int) -> None:
+        square_distances(
+            point, self.width, self._rows, self._extra, self._words, self.count, weighted
+        )
+
+    def _familiarities(self) -> list[float]:
+        """For each label: 1 within its reach, falling to 0 at twice that square distance."""
+        familiar, first = [1.0] * len(self.labels), 0
+        for label, (end, reach) in enumerate(self.header.get("reaches", ())):
+            familiar[label] = min(1.0, max(0.0, 2 - min(self._words[first:end]) / reach))
+            first = end
+        return familiar
 
     def _svm(self, header: dict) -> list[float]:
         """g(x) = sum(alpha_i * K(x, x_i)) + b for each class, through a softmax."""
@@ -100,7 +122,7 @@ class SoundModel:
 
     def _knn(self, header: dict) -> list[float]:
         """The nearest k vote. Nearer ones count a little more, which settles ties."""
-        words, votes = self._words, [0.0] * len(self.labels)
+        words, votes = self._words, [0.0] * self.classes
         for rank in range(header["k"]):
             nearest = 0
             for row in range(self.count):
@@ -112,7 +134,7 @@ class SoundModel:
 
     def _gmm(self, header: dict) -> list[float]:
         """Each class's likelihood under its diagonal Gaussians, tempered to a probability."""
-        gamma, likelihoods = header["gamma"], [0.0] * len(self.labels)
+        gamma, likelihoods = header["gamma"], [0.0] * self.classes
         logs = [bias - gamma * word for bias, word in zip(header["biases"], self._words)]
         for label, odds in zip(header["owners"], _relative_odds(logs)):
             likelihoods[label] += odds

@@ -70,7 +70,7 @@ def test_segments_catch_twice_as_many_faint_shots(shared_data, ambient):
 def test_the_svm_holds_up_on_an_unseen_fold_20_db_down(shared_data, tmp_path):
     clips = read_index(shared_data / "esc10/index.csv")
     examples, _ = prepare([clip for clip in clips if clip.fold != "4"], 1000)
-    model = SoundModel(train(examples, "svm", 192, 1000, []).model)
+    model = SoundModel(train(examples, "svm", 160, 1000, []).model)
     unseen = [clip for clip in clips if clip.fold == "4"]
     for gain in (1, 0.1):
         files = [write_wav(tmp_path / c.path.name, gain * read_audio(c.path)) for c in unseen]
@@ -78,6 +78,24 @@ def test_the_svm_holds_up_on_an_unseen_fold_20_db_down(shared_data, tmp_path):
         right = np.mean([label == clip.label for label, clip in zip(labels, unseen, strict=True)])
         print(f"gain {gain}: {right:.3f}")
         assert right >= 0.78
+
+
+def test_a_model_of_saws_and_rain_turns_other_sounds_away(shared_data):
+    clips = read_index(shared_data / "esc10/index.csv")
+    examples, _ = prepare([clip for clip in clips if clip.label in ("chainsaw", "rain")], 1000)
+    model = SoundModel(train(examples, "svm", 160, 1000, []).model)
+    for label, least in {
+        "baby_cry": 0.9,
+        "dog_bark": 0.9,
+        "rooster": 0.9,
+        "helicopter": 0.5,
+    }.items():
+        records = list(classify(model, [clip.path for clip in clips if clip.label == label]))
+        share = np.mean([record["label"] is None for record in records])
+        worst = max(record["probabilities"]["chainsaw"] for record in records)
+        print(f"{label}: {share:.2f} none of these; chainsaw at {worst:.2f} at most")
+        assert share >= least
+        assert worst < 0.5 or label == "helicopter"
 
 
 def test_telosb_events_are_flagged(cli, shared_data):

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import resample
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from sklearn.metrics.pairwise import rbf_kernel
@@ -16,7 +17,7 @@ from earbit_protocol.model_file import pack_model, unpack_model
 from earbit_tools.detectors.examples import Clip
 from earbit_tools.detectors.fitting import fit
 from earbit_tools.detectors.training import Example, train
-from support.sound import barks, engine_model, noise, write_corpus, write_wav
+from support.sound import RATE, barks, engine_model, noise, tone, write_corpus, write_wav
 
 
 def test_train_then_classify(cli, tmp_path):
@@ -29,6 +30,45 @@ def test_train_then_classify(cli, tmp_path):
     files = [write_wav(tmp_path / f"new{n}.wav", wave) for n, wave in enumerate(waves)]
     lines = cli("classify", model, *files, "--format", "jsonl").stdout.splitlines()
     assert [json.loads(line)["label"] for line in lines] == ["engine", "dog", "hiss", None]
+
+
+def test_only_wanted_learns_the_other_labels_as_none_of_these(cli, tmp_path):
+    arguments = "train", write_corpus(tmp_path), "-o", tmp_path / "m", "--only-wanted"
+    assert "needs --wanted" in cli(*arguments).stderr
+    assert cli(*arguments, "--wanted", "engine", "--format", "csv").stdout.splitlines() == [
+        "label,clips,right,as engine,none of these",
+        "dog,4,4,0,4",
+        "engine,4,4,4,0",
+        "hiss,4,4,0,4",
+    ]
+    assert SoundModel((tmp_path / "m").read_bytes()).labels == ["engine"]
+
+
+def test_a_background_is_learnt_as_none_of_these_and_an_engine_is_heard_over_it(cli, tmp_path):
+    def pump(seed, seconds):
+        """Another engine, a little slower."""
+        return 30 * resample(sounds.engine(seed, seconds), round(1.1 * seconds * RATE)) + sum(
+            tone(1.1 * seconds, hz, 30) for hz in (2500, 3700)
+        )
+
+    index, model = write_corpus(tmp_path), tmp_path / "m"
+    waves = [pump(8, 2), pump(8, 2)[: 2 * RATE] + 300 * sounds.engine(9, 2)]
+    files = [write_wav(tmp_path / f"new{n}.wav", wave) for n, wave in enumerate(waves)]
+
+    def labels(*options):
+        cli("train", index, "-o", model, *options)
+        lines = cli("classify", model, *files, "--format", "jsonl").stdout.splitlines()
+        return [json.loads(line)["label"] for line in lines]
+
+    assert labels() == ["engine", "engine"]
+    assert labels("--background", write_wav(tmp_path / "pump.wav", pump(7, 20))) == [None, "engine"]
+
+
+def test_a_background_must_hold_sound_and_is_never_overwritten(cli, tmp_path):
+    silence = write_wav(tmp_path / "silence.wav", np.zeros(RATE))
+    arguments = "train", write_corpus(tmp_path), "--background", silence, "-o"
+    assert "silence.wav: holds only silence" in cli(*arguments, tmp_path / "m").stderr
+    assert "one of the inputs" in cli(*arguments, silence).stderr
 
 
 def blobs(rng, labels):
@@ -44,6 +84,7 @@ def test_the_motes_answer_is_the_textbook_one(method, names):
     header, tables = fit(method, blobs(rng, labels), labels, np.ones(len(labels)), 24)
     model, count = SoundModel(pack_model(header, tables)), header["prototypes"]
     rows, extra = np.split(np.frombuffer(tables, np.uint8).astype(float), [count * FEATURES])
+    ends, reaches = np.transpose(header["reaches"])
     rows, right = rows.reshape(count, -1), 0
     for features, label in zip(blobs(rng, labels[:30]).tolist(), labels, strict=False):
         point = np.array([list(quantise_features(features, header["centres"], header["scales"]))])
@@ -64,6 +105,8 @@ def test_the_motes_answer_is_the_textbook_one(method, names):
             assert np.bincount(header["owners"], shares) == pytest.approx(1, abs=0.01)
             likelihoods = np.bincount(header["owners"], shares * softmax(logs))
             expected = softmax(header["gain"] * np.log(likelihoods))
+        distances = np.split(((rows - point) ** 2).sum(axis=1), ends[:-1])
+        expected *= np.clip(2 - np.array([min(part) for part in distances]) / reaches, 0, 1)
         found = model.probabilities(features)
         assert found == pytest.approx(expected, abs=0.03)
         right += names[np.argmax(found)] == label
@@ -113,7 +156,7 @@ def test_a_bad_index_is_named_and_the_old_model_kept(cli, tmp_path, index, argum
     [
         (lambda data: b"", "not a model"),
         (lambda data: data[:-9], "damaged"),
-        (lambda data: data.replace(b"model 1", b"model 2"), "newer format"),
+        (lambda data: data.replace(b"model 2", b"model 3"), "newer format"),
         (lambda data: pack_model(unpack_model(data)[0], b"abc"), "do not match"),
         (lambda data: pack_model({}, b""), "not valid"),
     ],
@@ -136,7 +179,7 @@ def padded_model(size_kib):
 
 
 def test_a_model_of_the_default_size_fits_the_smallest_board(tmp_path):
-    model = padded_model(9)
+    model = padded_model(11)
     assert board_files(tmp_path, "nano33", model, model="m", wanted="dog")["model.bin"] == model
 
 

@@ -1,8 +1,10 @@
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
-from earbit_tools.output import format_option, write_records
+from earbit_tools.output import format_option, tell, write_records
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -14,10 +16,20 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def command(model: Path, audio: tuple[Path, ...], output_format: str) -> None:
     """Give each AUDIO file the most probable label of MODEL.
 
-    The probability is the mean over the file's loud rounds. To see each round, as a mote would,
-    use `earbit listen --model`.
+    The probability is the mean over the file's loud rounds. A file has no label if it is silent, or
+    more likely none of these. To see each round, as a mote would, use `earbit listen --model`.
     """
     from earbit_tools.detectors.classifying import classify, read_model
 
-    records = classify(read_model(model), audio)
-    write_records(records, output_format, ["file", "label", "probability"])
+    sound_model = read_model(model)
+    records = _explained(classify(sound_model, audio), sound_model.labels)
+    write_records(records, output_format, ["file", "label", "probability", "none_of_these"])
+
+
+def _explained(records: Iterable[dict[str, Any]], labels: list[str]) -> Iterator[dict[str, Any]]:
+    for record in records:
+        if record["none_of_these"] is None:
+            tell(f"{record['file']} holds only silence.")
+        elif record["label"] is None:
+            tell(f"{record['file']} is none of these: {', '.join(labels)}.")
+        yield record

@@ -8,7 +8,6 @@ from typing import Any
 from earbit.errors import InputError
 from earbit.provision import load_profiles, mote_files
 from earbit.site import Site
-from earbit_firmware.detectors.features import FEATURES
 from earbit_firmware.detectors.model import SoundModel
 
 CYCLES_PER_INSTRUCTION = 1.5
@@ -17,18 +16,18 @@ NRF_MHZ = 64
 _MHZ = {"armv7emsp": NRF_MHZ, "rv32imc": 160, "xtensawin": 160}  # an Xtensa can go to 240
 
 # As `earbit study detector-costs` counts them on the Cortex-M4. A test holds the two together.
-_FEATURE_INSTRUCTIONS_PER_S = 11.92e6
-_FEATURE_BYTECODES_PER_S = 23_000
+_FEATURE_INSTRUCTIONS_PER_S = 13.5e6
+_FEATURE_BYTECODES_PER_S = 30_500
 _INSTRUCTIONS_PER_TABLE_BYTE = 54
 _BYTECODES_PER_PROTOTYPE = {"svm": 22, "knn": 55, "gmm": 45}
-_FEATURE_HEAP_BYTES = 14_000
+_FEATURE_HEAP_BYTES = 19_000
 
 
 def instructions_per_second(model: SoundModel) -> float:
     """When every round is loud enough to be classified."""
     method = model.header["method"]
-    table_bytes = model.count * (FEATURES + (len(model.labels) if method == "svm" else 0))
-    per_round = table_bytes * _INSTRUCTIONS_PER_TABLE_BYTE
+    row_bytes = model.width + {"svm": model.classes, "knn": 0, "gmm": model.width}[method]
+    per_round = model.count * row_bytes * _INSTRUCTIONS_PER_TABLE_BYTE
     per_round += model.count * _BYTECODES_PER_PROTOTYPE[method] * INSTRUCTIONS_PER_BYTECODE
     features = _FEATURE_INSTRUCTIONS_PER_S + _FEATURE_BYTECODES_PER_S * INSTRUCTIONS_PER_BYTECODE
     return float(features + per_round * 1000 / model.header["round_ms"])

@@ -13,6 +13,8 @@ from earbit.files.table import read_table
 from earbit_firmware.detectors.features import FEATURES, SpectralDetector
 from earbit_tools.detectors.lanes import feed_rounds
 
+Floats = NDArray[np.float64]
+
 _KEPT_POWER_RATIO = 100  # rounds more than 20 dB under a clip's loudest are pauses
 _MOST_ROUNDS = 600  # of one recording, spread evenly over it
 MAX_CLIPS = 100_000
@@ -22,7 +24,7 @@ MAX_LABELS = 100
 @dataclass(frozen=True)
 class Clip:
     path: Path
-    label: str
+    label: str | None  # None for a sound that is "none of these"
     fold: str | None
 
 
@@ -42,8 +44,9 @@ def read_index(path: Path) -> list[Clip]:
         file = (path.parent / name.replace("\\", "/")).resolve()
         if not file.is_file():
             raise table["file"].error(row, f"is not a file (looked for {file})")
-        clip = Clip(file, cells["label"][row], cells["fold"][row] if "fold" in cells else None)
-        if (first := spellings.setdefault(clip.label.casefold(), clip.label)) != clip.label:
+        label = cells["label"][row]
+        clip = Clip(file, label, cells["fold"][row] if "fold" in cells else None)
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
             raise table["label"].error(row, f"differs from {first!r} only in case")
         if clips.setdefault(file, clip) != clip:
             raise table["file"].error(row, "is listed earlier with another label or fold")
@@ -71,22 +74,7 @@ def loud_rounds(sound: Samples, round_ms: int, skip: int = 0) -> Samples:
     return np.lib.stride_tricks.sliding_window_view(sound, length)[kept]
 
 
-def from_afar(rounds: Samples, rng: np.random.Generator) -> Samples:
-    """The rounds as a mote might hear them: fainter, and over a background of random colour.
-
-    This also keeps a model from learning the digital silence with which clips are often padded.
-    """
-    from scipy.signal import lfilter
-
-    sound = rounds - rounds.mean(axis=1, keepdims=True, dtype=np.float32)
-    sound *= 10 ** (-rng.uniform(0, 30) / 20)
-    white = rng.standard_normal(sound.shape, np.float32)
-    noise = lfilter([1], [1, 10 ** -rng.uniform(0, 2) - 1], white)
-    noise *= sound.std() / noise.std() * 10 ** (-rng.uniform(8, 35) / 20)
-    return np.rint(sound + noise + white[:, ::-1]).clip(-32768, 32767).astype(np.int16)
-
-
-def describe(groups: Iterable[Samples], round_ms: int) -> list[NDArray[np.float64]]:
+def describe(groups: Iterable[Samples], round_ms: int) -> list[Floats]:
     """For each group of rounds, its (rounds, FEATURES). All groups share the same lanes."""
     sizes: list[int] = []
 

@@ -1,137 +1,70 @@
-"""Fits k-NN, Gaussian-mixture and SVM models with scikit-learn, in the form that a mote reads.
-
-Each sees the features as the bytes that a mote computes, and keeps a bounded number of prototypes,
-so that a model's size does not grow with the training set.
-"""
+"""Fits a model to labelled rounds: what all the methods share."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from earbit.errors import import_extra
 from earbit_firmware.detectors.features import FEATURES
 from earbit_firmware.detectors.model import FEATURE_STEPS, quantise_features
+from earbit_tools.detectors.examples import Floats
+from earbit_tools.detectors.methods import METHODS, Solution
+from earbit_tools.detectors.prototypes import Problem
 
-Floats = NDArray[np.float64]
 Fitted = tuple[dict[str, Any], bytes]  # a model file's header and tables
 
-_SVM_GAMMA = 0.5 / (FEATURES * FEATURE_STEPS**2)
-_SVM_PENALTY = 300  # C times the number of rounds
-_SVM_RIDGE = 0.02  # keeps the weights small enough to be bytes
-_NEIGHBOURS = 5
-_POINTS_PER_GAUSSIAN = 80
-_LEAST_DEVIATION = FEATURE_STEPS / 4
-
-
-@dataclass(frozen=True)
-class _Problem:
-    points: Floats
-    classes: NDArray[np.intp]
-    weights: Floats
-    prototypes: int
-
-    def by_class(self, budget: int) -> list[tuple[Floats, Floats, int]]:
-        """Each class's points and weights, and its part of the budget, by the root of its size."""
-        roots = np.sqrt(np.bincount(self.classes))
-        parts = np.maximum(1, budget * roots // roots.sum()).astype(int)
-        members = [self.classes == index for index in range(len(roots))]
-        return [
-            (self.points[mine], self.weights[mine], min(int(part), int(mine.sum())))
-            for mine, part in zip(members, parts, strict=True)
-        ]
+_LEAST_SCALE = 0.1  # or a feature that hardly varies in training would decide everything
+# A smaller share turns away more strange sounds, and more of a label's own unseen recordings.
+_REACHED_SHARE = 0.985
+# A label with few rounds has a prototype on each. Those of ESC-10 all reach over 0.5 in this unit.
+_LEAST_REACH = 0.4 * FEATURES * FEATURE_STEPS**2
 
 
 def fit(
-    method: str, features: Floats, labels: list[str], weights: Floats, prototypes: int
+    method: str,
+    features: Floats,
+    labels: Sequence[str | None],
+    weights: Floats,
+    prototypes: int,
+    none_weight: float = 1,
 ) -> Fitted:
-    """`weights` are the rounds' shares of their clips. Each class counts the same in all."""
+    """`weights` are the rounds' shares of their class. Each label counts the same in all.
+
+    Rounds whose label is None form a last class, which counts as `none_weight` labels.
+    """
     exceptions = import_extra("sklearn.exceptions", "train")
-    names, classes = np.unique(labels, return_inverse=True)
-    weights = weights / np.bincount(classes, weights)[classes] * len(classes) / len(names)
-    centres = features.mean(axis=0).round(3).tolist()
-    scales = np.maximum(features.std(axis=0), 0.1).round(3).tolist()
-    points = [list(quantise_features(row, centres, scales)) for row in features.tolist()]
+    names = sorted({label for label in labels if label is not None})
+    numbers = {name: number for number, name in enumerate([*names, None])}
+    classes = np.array([numbers[label] for label in labels])
+    weights = weights / np.bincount(classes, weights)[classes]
+    weights[classes == len(names)] *= none_weight
+    centres, variances = _moments(features, weights)
+    scales = np.maximum(np.sqrt(variances), _LEAST_SCALE)
+    scaling = {"centres": centres.round(3).tolist(), "scales": scales.round(3).tolist()}
+    points = [list(quantise_features(row, **scaling)) for row in features.tolist()]
+    problem = Problem(np.array(points, float), classes, weights / weights.mean(), prototypes)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", exceptions.ConvergenceWarning)  # as from repeated rounds
-        header, tables = METHODS[method](
-            _Problem(np.array(points, float), classes, weights, prototypes)
-        )
-    shared = {"method": method, "labels": names.tolist(), "centres": centres, "scales": scales}
-    return shared | header, tables
+        solution = METHODS[method](problem)
+    header = {"method": method, "labels": names, "classes": int(classes.max()) + 1}
+    header["prototypes"] = len(solution.rows)
+    header["reaches"] = [_reach(problem, solution, label) for label in range(len(names))]
+    tables = np.concatenate([solution.rows, solution.extra], axis=None).clip(0, 255)
+    return header | scaling | solution.header, tables.astype(np.uint8).tobytes()
 
 
-def _cluster(problem: _Problem) -> tuple[Floats, NDArray[np.intp]]:
-    from sklearn.cluster import KMeans
-
-    centres = [
-        KMeans(count, n_init=1, random_state=0).fit(points, sample_weight=weights).cluster_centers_
-        for points, weights, count in problem.by_class(problem.prototypes)
-    ]
-    owners = np.repeat(np.arange(len(centres)), [len(part) for part in centres])
-    return np.concatenate(centres).round(), owners
+def _moments(features: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    means = np.average(features, axis=0, weights=weights)
+    return means, np.average((features - means) ** 2, axis=0, weights=weights)
 
 
-def _fit_knn(problem: _Problem) -> Fitted:
-    rows, owners = _cluster(problem)
-    k = min(_NEIGHBOURS, int(np.bincount(owners).min()))
-    return {"prototypes": len(rows), "k": k}, _bytes(rows) + _bytes(owners)
-
-
-def _fit_svm(problem: _Problem) -> Fitted:
-    """An RBF SVM for each class against the rest, confined to the span of the prototypes."""
-    from sklearn.metrics.pairwise import rbf_kernel
-    from sklearn.svm import LinearSVC
-
-    rows, _ = _cluster(problem)
-    values, vectors = np.linalg.eigh(rbf_kernel(rows, gamma=_SVM_GAMMA))
-    basis = vectors / np.sqrt(values + _SVM_RIDGE)
-    mapped = rbf_kernel(problem.points, rows, _SVM_GAMMA) @ basis
-    machine = LinearSVC(C=_SVM_PENALTY / len(mapped), dual=False, tol=1e-3)
-    machine.fit(mapped, problem.classes, problem.weights)
-    alphas, biases = machine.coef_ @ basis.T, machine.intercept_
-    if len(alphas) == 1:
-        alphas, biases = np.concatenate([-alphas, alphas]), np.concatenate([-biases, biases])
-    step = max(np.abs(alphas).max(), 1e-9) / 127
-    stored = np.rint(alphas / step)
-    # The rounding shifts each score by much the same amount for any sound; the bias takes it back.
-    biases = biases + (alphas - stored * step) @ rbf_kernel(problem.points, rows, _SVM_GAMMA).mean(
-        0
-    )
-    header = {"prototypes": len(rows), "gamma": _SVM_GAMMA, "step": step / 4096, "gain": 4.0}
-    return header | {"biases": biases.round(4).tolist()}, _bytes(rows) + _bytes(stored + 128)
-
-
-def _fit_gmm(problem: _Problem) -> Fitted:
-    from sklearn.mixture import GaussianMixture
-
-    means, variances, shares, owners = [], [], [], []
-    for owner, (points, _, count) in enumerate(problem.by_class(problem.prototypes // 2)):
-        count = min(count, 1 + len(points) // _POINTS_PER_GAUSSIAN)
-        mixture = GaussianMixture(
-            count, covariance_type="diag", reg_covar=_LEAST_DEVIATION**2, random_state=0
-        ).fit(points)
-        means.append(mixture.means_)
-        variances.append(mixture.covariances_)
-        shares.append(mixture.weights_)
-        owners += [owner] * count
-    # The kernel multiplies a gap by precision / 16, which is here 64 over the deviation.
-    precisions = np.rint(1024 / np.sqrt(np.concatenate(variances)))
-    biases = np.log(np.concatenate(shares)) + np.log(precisions / 64).sum(axis=1)
-    header = {"prototypes": len(owners), "owners": owners, "gamma": 0.5 / 64**2, "gain": 0.25}
-    tables = _bytes(np.concatenate(means).round()) + _bytes(precisions)
-    return header | {"biases": biases.round(2).tolist()}, tables
-
-
-def _bytes(values: NDArray[Any]) -> bytes:
-    return values.clip(0, 255).astype(np.uint8).tobytes()
-
-
-METHODS: dict[str, Callable[[_Problem], Fitted]] = {
-    "svm": _fit_svm,
-    "knn": _fit_knn,
-    "gmm": _fit_gmm,
-}
+def _reach(problem: Problem, solution: Solution, label: int) -> list[int]:
+    """Where the label's prototypes end, and the square distance within which its rounds lie."""
+    mine, rows = problem.classes == label, np.flatnonzero(solution.owners == label)
+    distances = cdist(problem.points[mine], solution.rows[rows], "sqeuclidean").min(axis=1)
+    weights = problem.weights[mine]
+    reach = np.quantile(distances, _REACHED_SHARE, weights=weights, method="inverted_cdf")
+    return [int(rows[-1]) + 1, round(max(float(reach), _LEAST_REACH))]

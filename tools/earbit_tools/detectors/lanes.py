@@ -3,9 +3,12 @@
 No branch in a viper kernel depends on a sample. So where a mote has one integer, the host puts a
 numpy row of 32-bit integers with one *lane* for each block, and the same source measures them all
 at once. Each block's results then go to the detector in turn, as they do on a mote.
+
+Where `measure` gathers several blocks, as a detector's `STRIDE_BLOCKS` says, a lane holds them all.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,10 @@ BLOCK_SAMPLES = 256  # as on the boards
 _BATCH_SAMPLES = 8192 * BLOCK_SAMPLES
 _FILTER_LANE_SAMPLES = 1024
 _SETTLING_PERIODS = 3  # of the lowest edge; two poles have then fallen by 130 dB
+_MOST_WORDS = 512  # in any of a detector's arrays
+_SCRATCH_WORDS = ("work", "pooled")  # only `measure` reads these
+
+_Results = Iterator[tuple[list[int], ...]]  # for each lane, the contents of a detector's arrays
 
 
 def feed_rounds(detector: EnergyDetector, sound: Iterable[Samples]) -> Iterator[None]:
@@ -27,25 +34,28 @@ def feed_rounds(detector: EnergyDetector, sound: Iterable[Samples]) -> Iterator[
     A round's last block takes what is left over, so rounds are exact to the sample.
     """
     length = detector.round_ms * SAMPLE_RATE_HZ // 1000
-    split = max(0, length // BLOCK_SAMPLES - 1) * BLOCK_SAMPLES
+    whole_blocks = max(0, length // BLOCK_SAMPLES - 1)
+    stride = [BLOCK_SAMPLES] * getattr(detector, "STRIDE_BLOCKS", 1)
+    strides, spare_blocks = divmod(whole_blocks, len(stride))
+    ending = [BLOCK_SAMPLES] * spare_blocks + [length - whole_blocks * BLOCK_SAMPLES]
+    split = strides * sum(stride)
     band = _BandFilter(detector.band)
-    names = [name for name in detector.WORDS if name != "work"]
-    for batch in _whole_rounds(sound, length):
+    names = [name for name in detector.WORDS if name not in _SCRATCH_WORDS]
+    for batch in _whole_rounds(sound, length, _BATCH_SAMPLES * len(stride)):
         rounds, in_band = batch.reshape(-1, length), band.apply(batch).reshape(-1, length)
-        blocks = _measure(detector, names, rounds[:, :split], in_band[:, :split], BLOCK_SAMPLES)
-        last = _measure(detector, names, rounds[:, split:], in_band[:, split:], length - split)
+        body = _measure(detector, names, rounds[:, :split], in_band[:, :split], stride)
+        end = _measure(detector, names, rounds[:, split:], in_band[:, split:], ending)
+        blocks = body * strides + end
         attributes, absorb = vars(detector), detector.absorb
         for _ in range(len(rounds)):
-            for _ in range(split // BLOCK_SAMPLES):
-                attributes.update(zip(names, next(blocks)))  # noqa: B905 - strict costs a third
-                absorb(BLOCK_SAMPLES)
-            attributes.update(zip(names, next(last), strict=True))
-            absorb(length - split)
+            for count, results in blocks:
+                attributes.update(zip(names, next(results)))  # noqa: B905 - strict costs a third
+                absorb(count)
             yield
 
 
-def _whole_rounds(sound: Iterable[Samples], length: int) -> Iterator[Samples]:
-    batch_samples = max(1, _BATCH_SAMPLES // length) * length
+def _whole_rounds(sound: Iterable[Samples], length: int, most_samples: int) -> Iterator[Samples]:
+    batch_samples = max(1, most_samples // length) * length
     pieces, held = [np.empty(0, np.int16)], 0
     for piece in sound:
         pieces.append(piece)
@@ -60,21 +70,31 @@ def _whole_rounds(sound: Iterable[Samples], length: int) -> Iterator[Samples]:
 
 
 def _measure(
-    detector: EnergyDetector, names: list[str], raw: Samples, in_band: Samples, count: int
-) -> Iterator[tuple[list[int], ...]]:
-    """For each block, the contents of the named arrays."""
+    detector: EnergyDetector, names: list[str], raw: Samples, in_band: Samples, counts: list[int]
+) -> list[tuple[int, _Results]]:
+    """A lane holds blocks of these sizes in a row. For each: its size, and every lane's results."""
     if not raw.size:
-        return iter(())
+        return []
     own = {name: getattr(detector, name) for name in detector.WORDS}
-    lanes: dict[str, list[Any]] = {name: [None] * 256 * 2 for name in own}
-    vars(detector).update(lanes)
-    block = _as_lanes(raw.reshape(-1, count))
-    survey_block(block, count, detector.survey)
-    filtered = _as_lanes(in_band.reshape(-1, count)) if detector.band.stages else block
-    detector.measure(block, filtered, count)
+    samples = _as_lanes(raw.reshape(-1, sum(counts)))
+    filtered = _as_lanes(in_band.reshape(-1, sum(counts))) if detector.band.stages else samples
+    vars(detector).update({name: [None] * _MOST_WORDS for name in own})
+    measured: list[tuple[int, _Results]] = []
+    for count in counts:
+        survey_block(samples, count, detector.survey)
+        detector.measure(samples, filtered, count)
+        results = zip(*(_by_lane(getattr(detector, name)) for name in names), strict=False)
+        measured.append((count, results))
+        vars(detector).update({name: [None] * _MOST_WORDS for name in names})
+        samples, filtered = samples[count:], filtered[count:]
     vars(detector).update(own)
-    written = ([row for row in lanes[name] if row is not None] for name in names)
-    return zip(*(np.array(rows).T.tolist() for rows in written), strict=True)
+    return measured
+
+
+def _by_lane(rows: list[Any]) -> Iterable[list[int]]:
+    """Each lane's words, of those that a kernel has written."""
+    written = [row for row in rows if row is not None]
+    return np.array(written).T.tolist() if written else repeat([])
 
 
 def _as_lanes(blocks: Samples) -> list[Any]:

@@ -6,9 +6,9 @@ from typing import Any
 from earbit.audio import Samples
 from earbit.errors import InputError
 from earbit_firmware.detectors import make_detector
-from earbit_firmware.detectors.classifier import ClassifierDetector
+from earbit_firmware.detectors.combined import CombinedDetector
 from earbit_firmware.detectors.unusual import SOUND_ATTRIBUTES, QuarterSphereDetector
-from earbit_protocol.frames import FAULT_CLIPPING, FAULT_LEARNING, FAULT_SILENT
+from earbit_protocol.records import FAULT_CLIPPING, FAULT_LEARNING, FAULT_SILENT
 from earbit_tools.detectors.lanes import feed_rounds
 
 _FAULT_NAMES = {FAULT_SILENT: "silent", FAULT_CLIPPING: "clipping", FAULT_LEARNING: "learning"}
@@ -31,7 +31,7 @@ def listen(sound: Iterable[Samples], settings: dict[str, Any]) -> Iterator[dict[
             "bit": bit,
             "fault": fault,
         }
-        if isinstance(detector, ClassifierDetector):
+        if isinstance(detector, CombinedDetector):
             record["probability"] = detector.probability
         if isinstance(detector, QuarterSphereDetector):
             record["threshold_db"] = None  # its boundary is a sphere, not a level

@@ -7,25 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from earbit.errors import InputError, import_extra
 from earbit_tools.figures import COLOURS, literal, new_figure
 
 if TYPE_CHECKING:
     from earbit_tools.detectors.readings import Readings
 
-_SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_MOTES = 8
 _MOST_ATTRIBUTES = 5
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _, _GREY = COLOURS
-
-
-def check_plot_path(path: Path) -> None:
-    """Fail before the work, not after it."""
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: a plot's name must end in {', '.join(_SUFFIXES)}")
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent}: no such folder")
-    import_extra("matplotlib", "plot")
 
 
 def plot_rounds(records: Sequence[dict[str, Any]], round_s: float, title: str, path: Path) -> None:

@@ -1,116 +1,129 @@
-"""Trains a sound model, and judges it on clips that it has not seen."""
+"""Trains a sound model, and judges it on clips that it has not seen.
+
+`prepare` is the slow step. To leave clips out, filter its examples by their `clip`, and `train`.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from earbit.audio import SAMPLE_RATE_HZ, Samples, read_audio
 from earbit.errors import InputError
 from earbit_firmware.detectors.model import SoundModel
 from earbit_protocol.model_file import pack_model
-from earbit_tools.detectors.classifying import clip_probabilities
-from earbit_tools.detectors.examples import Clip, describe, from_afar, loud_rounds
-from earbit_tools.detectors.fitting import Fitted, Floats, fit
+from earbit_tools.detectors.classifying import likeliest_label, round_probabilities
+from earbit_tools.detectors.examples import Clip, Floats
+from earbit_tools.detectors.fitting import Fitted, fit
+from earbit_tools.detectors.preparing import Example, prepare
 
-_COPIES = 3  # each clip as it is, and twice from afar
+__all__ = ["Example", "Trained", "prepare", "train"]
+
 _OWN_FOLDS = 4
 _MOST_FOLDS = 10
-_MOST_TRAINING_ROUNDS = 30_000
-
-
-@dataclass(frozen=True)
-class Example:
-    clip: Clip
-    own: Floats  # the features of its rounds
-    copies: Floats  # those, and the features of its altered copies
+_MOST_TRAINING_ROUNDS = 80_000
+# A clip as recorded counts as this many copies, or a model does worse on recordings like it.
+_OWN_WEIGHT = 24
+# None of these counts as this many labels when it stands for all the unwanted ones. On held-out
+# folds of ESC-10, nine chainsaws in ten are then heard from afar.
+_POOLED_WEIGHT = 2
 
 
 @dataclass(frozen=True)
 class Trained:
     model: bytes
-    confusion: Counter[tuple[str, str]]
+    confusion: Counter[tuple[str, str | None]]
     """Held-out clips by (label, what they were taken for). Empty if none could be held out."""
     folds: int
+    answers: dict[str, str | None]
+    """The right answer for each label: itself, or None if it was learnt as none of these."""
 
-
-def prepare(clips: Sequence[Clip], round_ms: int) -> tuple[list[Example], list[Clip]]:
-    """The clips' features, and the clips that hold only silence."""
-    rng = np.random.default_rng(0)
-
-    def groups() -> Iterator[Samples]:
-        for clip in clips:
-            sound = read_audio(clip.path)
-            yield loud_rounds(sound, round_ms)
-            for skip in rng.integers(round_ms * SAMPLE_RATE_HZ // 1000, size=_COPIES - 1):
-                rounds = loud_rounds(sound, round_ms, int(skip))
-                yield from_afar(rounds, rng) if len(rounds) else rounds
-
-    described = describe(groups(), round_ms)
-    examples = [
-        Example(clip, described[first], np.concatenate(described[first : first + _COPIES]))
-        for clip, first in zip(clips, range(0, len(described), _COPIES), strict=True)
-    ]
-    return [e for e in examples if len(e.own)], [e.clip for e in examples if not len(e.own)]
+    def right(self, label: str) -> int:
+        return self.confusion[label, self.answers[label]]
 
 
 def train(
-    examples: list[Example], method: str, prototypes: int, round_ms: int, wanted: Sequence[str]
+    examples: list[Example],
+    method: str,
+    prototypes: int,
+    round_ms: int,
+    wanted: Sequence[str],
+    only_wanted: bool = False,
 ) -> Trained:
-    """Each fold is judged by a model of the others. The model that is returned saw them all."""
-    if len({example.clip.label for example in examples}) < 2:
+    """Each fold is judged by a model of the others. The model that is returned saw them all.
+
+    With `only_wanted`, the other labels are learnt as none of these.
+    """
+    labels = _labels(examples)
+    if len(labels) < 2:
         raise InputError("fewer than two labels have any sound")
-    folds = _folds(examples)
-    confusion: Counter[tuple[str, str]] = Counter()
+    answers = {label: label if label in wanted or not only_wanted else None for label in labels}
+    folds = _folds([example.clip for example in examples])
+    confusion: Counter[tuple[str, str | None]] = Counter()
     held_out: list[tuple[Floats, int]] = []
     judged = 0
-    for fold in range(max(folds) + 1):
+    for fold in sorted({fold for fold in folds if fold is not None}):
         seen = [example for example, mine in zip(examples, folds, strict=True) if mine != fold]
-        if len({example.clip.label for example in seen}) < 2:
+        if len({answers[label] for label in _labels(seen)}) < 2:
             continue
         judged += 1
-        header, tables = _fit(seen, method, prototypes)
-        model = SoundModel(pack_model(header, tables))
+        model = SoundModel(pack_model(*_fit(seen, answers, method, prototypes)))
+        outcomes = [*model.labels, None]
         for example in (e for e, mine in zip(examples, folds, strict=True) if mine == fold):
-            rounds = np.array([model.probabilities(row) for row in example.own.tolist()])
-            label = example.clip.label
-            confusion[label, model.labels[clip_probabilities(rounds).argmax()]] += 1
-            if label in model.labels:
-                held_out.append((rounds, model.labels.index(label)))
-    header, tables = _fit(examples, method, prototypes)
+            rounds, label = round_probabilities(model, example.own), str(example.clip.label)
+            confusion[label, likeliest_label(model, rounds)] += 1
+            if answers[label] in outcomes:
+                held_out.append((rounds, outcomes.index(answers[label])))
+    header, tables = _fit(examples, answers, method, prototypes)
     if "gain" in header and held_out:
         header["gain"] = round(header["gain"] * _best_sharpening(held_out), 4)
     header |= {"round_ms": round_ms, "wanted": list(wanted)}
-    return Trained(pack_model(header, tables), confusion, judged)
+    return Trained(pack_model(header, tables), confusion, judged, answers)
 
 
-def _folds(examples: list[Example]) -> list[int]:
-    """The given folds, merged if there are very many; or else each label's clips cut in four."""
-    given = sorted({example.clip.fold for example in examples if example.clip.fold})
+def _labels(examples: list[Example]) -> set[str]:
+    return {example.clip.label for example in examples if example.clip.label}
+
+
+def _folds(clips: list[Clip]) -> list[int | None]:
+    """The given folds, merged if there are very many; or else each label's clips cut in four.
+
+    A clip with no label is in no fold, so every model sees it.
+    """
+    given = sorted({clip.fold for clip in clips if clip.fold})
     if len(given) > 1:
         numbers = {name: index % _MOST_FOLDS for index, name in enumerate(given)}
-        return [numbers[example.clip.fold or ""] for example in examples]
-    sizes = Counter(example.clip.label for example in examples)
-    dealt: Counter[str] = Counter()
+        return [numbers[clip.fold] if clip.fold else None for clip in clips]
+    sizes = Counter(clip.label for clip in clips)
+    dealt: Counter[str | None] = Counter()
     folds = []
-    for example in examples:
-        label = example.clip.label
+    for label in (clip.label for clip in clips):
         # Neighbours in the table are often cut from one recording, so they stay together.
-        folds.append(dealt[label] * min(_OWN_FOLDS, sizes[label]) // sizes[label])
+        fold = dealt[label] * min(_OWN_FOLDS, sizes[label]) // sizes[label]
+        folds.append(fold if label else None)
         dealt[label] += 1
     return folds
 
 
-def _fit(examples: list[Example], method: str, prototypes: int) -> Fitted:
+def _fit(
+    examples: list[Example], answers: dict[str, str | None], method: str, prototypes: int
+) -> Fitted:
+    """A label's clips count alike. What is none of these counts by how long it lasts."""
     share = min(1, _MOST_TRAINING_ROUNDS / sum(len(example.copies) for example in examples))
-    parts = [
-        e.copies[np.linspace(0, len(e.copies) - 1, max(2, int(share * len(e.copies)))).astype(int)]
-        for e in examples
-    ]
-    sizes = np.array([len(part) for part in parts])
-    labels = np.repeat([example.clip.label for example in examples], sizes).tolist()
-    return fit(method, np.concatenate(parts), labels, np.repeat(1 / sizes, sizes), prototypes)
+    is_pooled = None in answers.values()
+    # Were only the wanted clips stressed as recorded, a clean recording would pass for wanted.
+    own_weight = 1 if is_pooled else _OWN_WEIGHT
+    parts, labels, weights = [], [], []
+    for example in examples:
+        count = max(2, int(share * len(example.copies)))
+        picks = np.linspace(0, len(example.copies) - 1, count).astype(int)
+        stress = np.where(picks < len(example.own), own_weight, 1)
+        answer = answers[example.clip.label] if example.clip.label else None
+        parts.append(example.copies[picks])
+        labels += [answer] * count
+        weights.append(stress / stress.sum() if answer else np.ones(count))
+    none_weight = _POOLED_WEIGHT if is_pooled else 1
+    return fit(method, np.concatenate(parts), labels, np.hstack(weights), prototypes, none_weight)
 
 
 def _best_sharpening(held_out: list[tuple[Floats, int]]) -> float:

@@ -31,10 +31,11 @@ from earbit_tools.study.bench import Bench
 KERNELS = {
     "band": ["filter_block"],
     "energy": ["survey_block", "sum_squares"],
-    "features": ["load_frame", "transform_frame", "sum_bands", "add_frame"],
+    "features": ["pool_frame", "take_ripple", "find_pitches", "add_ripple"],
     "model": ["square_distances", "weigh_words"],
     "segments": ["sum_differences"],
     "sphere": ["sum_kernels"],
+    "timbre": ["load_frame", "transform_frame", "sum_bands", "add_frame"],
 }
 _PACKAGE = "earbit_firmware.detectors"
 _HEAP_SCRIPT = """
@@ -69,9 +70,9 @@ def run(bench: Bench) -> list[dict[str, Any]]:
 
 
 def typical_model(method: str) -> bytes:
-    """The default size, with ten classes. What a model has learnt does not change its cost."""
-    features = np.random.default_rng(0).normal(size=(4000, FEATURES))
-    header, tables = fit(method, features, list("0123456789") * 400, np.ones(4000), 192)
+    """The default size, with ten labels. What a model has learnt does not change its cost."""
+    features = np.random.default_rng(0).normal(size=(4400, FEATURES))
+    header, tables = fit(method, features, [*"0123456789", None] * 400, np.ones(4400), 160)
     return pack_model(header | {"round_ms": 1000, "wanted": ["0"]}, tables)
 
 
