@@ -6,6 +6,7 @@ _CLASSES = (
     ("segments", "segments:SegmentsDetector"),
     ("classifier", "classifier:ClassifierDetector"),
     ("quarter-sphere", "unusual:QuarterSphereDetector"),
+    ("combined", "combined:CombinedDetector"),
 )
 
 DETECTOR_NAMES = tuple(name for name, _ in _CLASSES)

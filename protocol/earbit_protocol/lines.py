@@ -6,7 +6,7 @@ Lines are printable and begin with `#`, so none can interrupt the board or run a
 from binascii import a2b_base64, b2a_base64, crc32, hexlify
 from struct import calcsize, pack, unpack_from
 
-LINE_VERSION = 1
+LINE_VERSION = 2
 MAX_LINE_BYTES = 512
 MAX_PAYLOAD_BYTES = 360
 # A board's input buffer holds 260 bytes and drops the rest.

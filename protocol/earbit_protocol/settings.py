@@ -7,6 +7,7 @@ from earbit_protocol.detectors import DETECTOR_NAMES
 
 _SETTINGS = "<BHbHHBBB"
 SETTINGS_BYTES = calcsize(_SETTINGS)
+MAX_HEARTBEAT_ROUNDS = 40
 _RATE_STEPS = 100_000
 
 
@@ -21,7 +22,7 @@ def pack_settings(settings: dict) -> bytes:
         round(settings["band_high_hz"]),
         round(settings["min_probability"] * 100),
         settings["heartbeat_rounds"],
-        1 if settings["ladder"] else 0,
+        1 if settings["details"] else 0,
     )
 
 
@@ -37,7 +38,7 @@ def unpack_settings(body: bytes) -> dict:
         "band_high_hz": high,
         "min_probability": probability / 100,
         "heartbeat_rounds": heartbeat,
-        "ladder": bool(flags & 1),
+        "details": bool(flags & 1),
     }
 
 

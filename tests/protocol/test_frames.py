@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from earbit_protocol import frames
+from earbit_protocol import frames, records
 from earbit_protocol.advert import advert_data, advert_frame
 from earbit_protocol.auth import Key, beacon_secret, mote_secret
 from earbit_protocol.settings import SETTINGS_BYTES, pack_settings, unpack_settings
@@ -13,12 +13,12 @@ SITE = bytes(range(32))
 SECRET = mote_secret(SITE, 7)
 KEY = Key(SECRET)
 FRAMES = [
-    frames.report_frame(KEY, 7, 99, None),
-    frames.heartbeat_frame(KEY, 7, 99, frames.Heartbeat(2**40 - 1, 40, -60, -55, 3700, 0, 1)),
-    frames.join_frame(KEY, 7, 0, bytes(8)),
-    frames.welcome_frame(KEY, 7, 99, 1000, b""),
-    frames.beacon_frame(KEY, 99, 1, 1000),
-    frames.command_frame(KEY, 7, 99, bytes(SETTINGS_BYTES)),
+    records.report_record(KEY, 7, 99, None),
+    records.heartbeat_record(KEY, 7, 99, records.Heartbeat(2**40 - 1, 40, -60, -55, 3700, 0, 1)),
+    records.join_record(KEY, 7, 0, bytes(8)),
+    records.welcome_record(KEY, 7, 99, 1000, b""),
+    records.beacon_record(KEY, 99, 1, 1000),
+    records.command_record(KEY, 7, 99, bytes(SETTINGS_BYTES)),
 ]
 
 
@@ -33,12 +33,12 @@ def test_a_report_can_be_made_from_the_manual_alone():
     key = hmac.digest(SITE, b"earbit mote\x07\x00", "sha256")
     signed = struct.pack("<BHIBB", 0b001_000_00, 7, 99, 3 << 2 | 1, 0b101)
     expected = signed + hmac.digest(key, signed, "sha256")[:8]
-    assert frames.report_frame(KEY, 7, 99, 1, 3, 0b101) == expected
+    assert records.report_record(KEY, 7, 99, 1, 3, 0b101) == expected
 
 
 @pytest.mark.parametrize("frame", FRAMES)
 def test_each_frame_fits_an_advertisement(frame):
-    assert len(frame) <= frames.MAX_FRAME_BYTES
+    assert len(frame) <= frames.SMALL_FRAME_BYTES
     assert len(advert_data(frame)) <= 31
     assert advert_frame(advert_data(frame)) == frame
 
@@ -48,7 +48,7 @@ def test_only_the_hop_count_can_change_unnoticed(frame):
     accepted = []
     for bit in range(8 * len(frame)):
         changed = (int.from_bytes(frame, "little") ^ 1 << bit).to_bytes(len(frame), "little")
-        if frames.read_header(changed) and frames.is_authentic(KEY, changed):
+        if records.read_header(changed) and frames.is_authentic(KEY, changed):
             accepted.append(bit)
     assert accepted == [0, 1]
 
@@ -59,13 +59,13 @@ def test_no_other_key_of_the_site_speaks_for_a_mote():
 
 
 def test_telemetry_out_of_range_is_clamped():
-    beat = frames.Heartbeat(0, 0, float("-inf"), 12.0, 9000, 0, 0)
-    read = frames.read_heartbeat(frames.heartbeat_frame(KEY, 7, 1, beat))
+    beat = records.Heartbeat(0, 0, float("-inf"), 12.0, 9000, 0, 0)
+    read = records.read_heartbeat(records.heartbeat_record(KEY, 7, 1, beat))
     assert (read.floor_db, read.threshold_db, read.battery_mv) == (-127.5, 0, 5100)
 
 
 def test_a_beacon_with_an_impossible_time_is_refused():
-    assert frames.read_beacon(KEY, frames.beacon_frame(KEY, 5, 0, 0)) is None
+    assert records.read_beacon(KEY, records.beacon_record(KEY, 5, 0, 0)) is None
 
 
 def test_random_bytes_never_pass_or_raise():
@@ -76,8 +76,8 @@ def test_random_bytes_never_pass_or_raise():
             rng.randrange(29)
         )
         advert_frame(data)
-        assert frames.read_beacon(KEY, data) is None
-        if frames.read_header(data):
+        assert records.read_beacon(KEY, data) is None
+        if records.read_header(data):
             shaped += 1
             assert not frames.is_authentic(KEY, data)
     assert shaped > 100

@@ -2,7 +2,7 @@
 
 from binascii import hexlify
 
-from earbit_protocol import advert, auth, frames, ladder, lines, settings
+from earbit_protocol import advert, auth, frames, ladder, lines, records, settings
 
 ROUND = 2_000_000_000
 NONCE = bytes(range(0xA0, 0xA8))
@@ -21,17 +21,17 @@ site = bytes(range(32))
 key = auth.Key(auth.mote_secret(site, 258))
 beacon_key = auth.Key(auth.beacon_secret(site))
 body = settings.pack_settings(SETTINGS)
-beat = frames.Heartbeat(0x800000000F, 40, -62.5, -58, 3700, 0, settings.digest_settings(body))
+beat = records.Heartbeat(0x800000000F, 40, -62.5, -58, 3700, 0, settings.digest_settings(body))
 made = {
     "mote key": auth.mote_secret(site, 258),
     "beacon key": auth.beacon_secret(site),
     "site tag": auth.site_tag(beacon_key),
-    "report": frames.report_frame(key, 258, ROUND, 1, 2, 7),
-    "heartbeat": frames.heartbeat_frame(key, 258, ROUND, beat),
-    "join": frames.join_frame(key, 258, 0, NONCE),
-    "welcome": frames.welcome_frame(key, 258, ROUND, 1000, NONCE),
-    "beacon": frames.beacon_frame(beacon_key, ROUND, 250, 1000),
-    "command": frames.command_frame(key, 258, ROUND, body),
+    "report": records.report_record(key, 258, ROUND, 1, 2, 7),
+    "heartbeat": records.heartbeat_record(key, 258, ROUND, beat),
+    "join": records.join_record(key, 258, 0, NONCE),
+    "welcome": records.welcome_record(key, 258, ROUND, 1000, NONCE),
+    "beacon": records.beacon_record(beacon_key, ROUND, 250, 1000),
+    "command": records.command_record(key, 258, ROUND, body),
 }
 for name in sorted(made):
     print(f"| {name} | `{hexlify(made[name]).decode()}` |")
@@ -40,12 +40,12 @@ print(f"`{line.strip().decode()}`")
 
 assert lines.unpack_heard(lines.decode_line(b"\xff#E\x00" + line)[1]) == [(made["report"], -70)]
 assert lines.decode_line(line[:9] + line[10:]) is None
-assert frames.read_header(made["report"]) == (frames.REPORT, 258, ROUND)
-assert frames.read_report(made["report"]) == (1, 2, 7)
-assert frames.read_heartbeat(made["heartbeat"]).__dict__ == beat.__dict__
-assert frames.read_beacon(beacon_key, made["beacon"]) == (ROUND, 250, 1000)
+assert records.read_header(made["report"]) == (records.REPORT, 258, ROUND)
+assert records.read_report(made["report"]) == (1, 2, 7)
+assert records.read_heartbeat(made["heartbeat"]).__dict__ == beat.__dict__
+assert records.read_beacon(beacon_key, made["beacon"]) == (ROUND, 250, 1000)
 assert frames.is_authentic(key, made["welcome"], NONCE)
 assert not frames.is_authentic(key, made["welcome"])
-assert settings.unpack_settings(frames.frame_body(made["command"])) == SETTINGS
+assert settings.unpack_settings(frames.record_body(made["command"])) == SETTINGS
 assert advert.advert_frame(advert.advert_data(made["heartbeat"])) == made["heartbeat"]
 assert ladder.recover_steps(0b001111, 6, 258, ROUND)[:4] == [2, 1, 0, 0]

@@ -1,0 +1,174 @@
+"""The kinds of record, and what each holds. `frames` wraps and signs them."""
+
+from struct import calcsize, pack, unpack
+
+from earbit_protocol.auth import Key
+from earbit_protocol.frames import (
+    is_authentic,
+    read_envelope,
+    record_body,
+    seal_record,
+    split_frame,
+)
+from earbit_protocol.settings import SETTINGS_BYTES
+
+REPORT = 0
+HEARTBEAT = 1
+JOIN = 2
+BEACON = 3
+WELCOME = 4
+COMMAND = 5
+
+FAULT_LEARNING = 0x01
+FAULT_SILENT = 0x02
+FAULT_CLIPPING = 0x04
+FAULT_LOST_AUDIO = 0x08
+FAULT_SENSOR = 0x10
+FAULT_DETECTOR = 0x20
+FAULT_RADIO = 0x40
+
+# What a fired round sounded like.
+SOUND_UNTOLD = 0
+SOUND_OTHER = 1
+SOUND_BANG = 2
+SOUND_WANTED = 3
+
+NONCE_BYTES = 8
+REPORT_ROUNDS = 16
+HISTORY_ROUNDS = 32
+DETAILS_BYTES = 3
+LEVEL_STEPS_PER_DB = 2
+ONSET_BITS = 14
+COMMAND_LIFE_ROUNDS = 256
+# Reports on a round go out during this share of the next; the rest is for the serial link.
+REPORT_WINDOW_PERCENT = 80
+
+_REPORT = "<HB"
+_REPORT_BYTES = calcsize(_REPORT)
+_HEARTBEAT = "<IBBBBBH"
+_BODY_BYTES = (_REPORT_BYTES, calcsize(_HEARTBEAT), NONCE_BYTES, 4, 2, SETTINGS_BYTES)
+_BATTERY_STEP_MV = 20
+
+
+def read_header(record: bytes) -> tuple[int, int, int] | None:
+    """(kind, mote, round), or None unless these bytes are one record that this module can read."""
+    if split_frame(record) != [record]:
+        return None
+    header = read_envelope(record)
+    kind = header[0]
+    if kind >= len(_BODY_BYTES):
+        return None
+    extra = len(record_body(record)) - _BODY_BYTES[kind]
+    if kind == REPORT and extra > 0:
+        extra %= DETAILS_BYTES
+    return None if extra else header
+
+
+def _byte(value: float) -> int:
+    return round(max(0, min(255, value)))
+
+
+def pack_details(level_db: float, onset: float, sound: int) -> bytes:
+    """The level over the threshold, the share of the round before its sharpest rise, a SOUND_."""
+    steps = max(0, min((1 << ONSET_BITS) - 1, int(onset * (1 << ONSET_BITS))))
+    return pack("<BH", _byte(level_db * LEVEL_STEPS_PER_DB), sound << ONSET_BITS | steps)
+
+
+def report_record(
+    key: Key, mote: int, round_number: int, history: int, decided: int, details: bytes = b""
+) -> bytes:
+    """`history` and `decided` are as in a `Heartbeat`, and are cut to REPORT_ROUNDS.
+
+    `details` holds those of the newest fired rounds, newest first.
+    """
+    body = pack(_REPORT, history & (1 << REPORT_ROUNDS) - 1, min(decided, REPORT_ROUNDS))
+    return seal_record(key, REPORT, mote, round_number, body + details)
+
+
+def read_report(record: bytes) -> tuple[int, int, bytes]:
+    """(history, decided, details)"""
+    body = record_body(record)
+    history, decided = unpack(_REPORT, body[:_REPORT_BYTES])
+    return history, min(decided, REPORT_ROUNDS), body[_REPORT_BYTES:]
+
+
+class Heartbeat:
+    """What a mote says of itself.
+
+    Bit i of `history` is set if the mote fired i rounds before the record's round. A clear bit
+    means quiet only for i < `decided`: before that, the mote had a round without a bit.
+    """
+
+    def __init__(
+        self,
+        history: int,
+        decided: int,
+        floor_db: float,
+        threshold_db: float,
+        battery_mv: int,
+        faults: int,
+        settings_digest: int,
+    ) -> None:
+        self.history = history
+        self.decided = decided
+        self.floor_db = floor_db
+        self.threshold_db = threshold_db
+        self.battery_mv = battery_mv  # 0 if not measured
+        self.faults = faults
+        self.settings_digest = settings_digest
+
+
+def heartbeat_record(key: Key, mote: int, round_number: int, beat: Heartbeat) -> bytes:
+    body = pack(
+        _HEARTBEAT,
+        beat.history,
+        beat.decided,
+        _byte(-2 * beat.floor_db),
+        _byte(-2 * beat.threshold_db),
+        _byte(beat.battery_mv / _BATTERY_STEP_MV),
+        beat.faults,
+        beat.settings_digest,
+    )
+    return seal_record(key, HEARTBEAT, mote, round_number, body)
+
+
+def read_heartbeat(record: bytes) -> Heartbeat:
+    history, decided, floor, threshold, battery, faults, digest = unpack(
+        _HEARTBEAT, record_body(record)
+    )
+    decided = min(decided, HISTORY_ROUNDS)
+    battery_mv = battery * _BATTERY_STEP_MV
+    return Heartbeat(history, decided, -floor / 2, -threshold / 2, battery_mv, faults, digest)
+
+
+def join_record(key: Key, mote: int, last_round: int, nonce: bytes) -> bytes:
+    """`last_round` is the last round that the mote heard of since it started, or 0."""
+    return seal_record(key, JOIN, mote, last_round, nonce)
+
+
+def welcome_record(key: Key, mote: int, round_number: int, round_ms: int, nonce: bytes) -> bytes:
+    return seal_record(key, WELCOME, mote, round_number, pack("<H", round_ms), nonce)
+
+
+def read_welcome(record: bytes) -> int:
+    """The round length in ms."""
+    return unpack("<H", record_body(record))[0]
+
+
+def beacon_record(beacon_key: Key, round_number: int, phase_ms: int, round_ms: int) -> bytes:
+    """The time: `phase_ms` into a round that lasts `round_ms`."""
+    return seal_record(beacon_key, BEACON, 0, round_number, pack("<HH", phase_ms, round_ms))
+
+
+def read_beacon(beacon_key: Key, record: bytes) -> tuple[int, int, int] | None:
+    """(round, phase_ms, round_ms), or None unless these bytes are a beacon of this site."""
+    header = read_header(record)
+    if header is None or header[0] != BEACON or not is_authentic(beacon_key, record):
+        return None
+    phase_ms, round_ms = unpack("<HH", record_body(record))
+    return (header[2], phase_ms, round_ms) if phase_ms < round_ms else None
+
+
+def command_record(key: Key, mote: int, round_number: int, settings: bytes) -> bytes:
+    """New settings, from `pack_settings`. The round in which it is issued is its counter."""
+    return seal_record(key, COMMAND, mote, round_number, settings)
