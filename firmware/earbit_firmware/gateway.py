@@ -10,7 +10,7 @@ from earbit_firmware.console import Console
 from earbit_firmware.stored import config_key
 from earbit_firmware.timekeeper import Timekeeper
 from earbit_protocol.auth import site_tag
-from earbit_protocol.frames import HEARTBEAT, JOIN, REPORT, read_header
+from earbit_protocol.frames import outdated_sender, read_envelope, split_frame
 from earbit_protocol.lines import (
     LINE_DOWNLINK,
     LINE_HELLO,
@@ -19,6 +19,7 @@ from earbit_protocol.lines import (
     Hello,
     pack_hello,
 )
+from earbit_protocol.records import HEARTBEAT, JOIN, REPORT, read_header
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -86,18 +87,29 @@ class Gateway:
             if heard is None:
                 return
             frame, rssi_dbm, _ = heard
-            header = read_header(frame)
-            if header is None or header[0] not in (REPORT, HEARTBEAT, JOIN):
-                continue
-            self._silent_chores = 0
-            is_new = frame not in self._seen and frame not in self._seen_before
-            if header[0] != REPORT:  # the mote listens now
-                # It is deaf while it sends its next copy, so that copy gets the mail again.
-                fetch = self._mail.get if is_new else self._mail.pop
-                self._answer(fetch(header[1], None))
-            if is_new:
-                self._seen.add(frame)
-                self._console.forward(frame, rssi_dbm, ticks_ms())
+            for record in split_frame(frame):
+                self._hear(record, rssi_dbm)
+            if outdated_sender(frame):  # the host names it
+                self._forward(frame, rssi_dbm)
+
+    def _hear(self, record: bytes, rssi_dbm: int) -> None:
+        kind, mote, _ = read_envelope(record)
+        if kind not in (REPORT, HEARTBEAT, JOIN):
+            return
+        self._silent_chores = 0
+        is_new = self._forward(record, rssi_dbm)
+        if kind != REPORT:  # the mote listens now
+            # It is deaf while it sends its next copy, so that copy gets the mail again.
+            fetch = self._mail.get if is_new else self._mail.pop
+            self._answer(fetch(mote, None))
+
+    def _forward(self, record: bytes, rssi_dbm: int) -> bool:
+        """False if this is a copy of one that has just been passed on."""
+        if record in self._seen or record in self._seen_before:
+            return False
+        self._seen.add(record)
+        self._console.forward(record, rssi_dbm, ticks_ms())
+        return True
 
     def _answer(self, frame: bytes | None) -> None:
         """Send a beacon, after this frame if there is one."""

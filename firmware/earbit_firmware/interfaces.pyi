@@ -17,6 +17,7 @@ class Microphone(Protocol):
 
 class Radio(Protocol):
     copies: int  # how often a mote sends each frame
+    frame_bytes: int  # the most that a frame holds
     start_ms: int  # what `start` may take
     restarts: int  # counts recoveries from a fault
 

@@ -7,8 +7,7 @@ from earbit_firmware.detectors import make_detector
 from earbit_firmware.reporter import Reporter
 from earbit_firmware.session import Session
 from earbit_firmware.stored import config_key, load_settings, save_settings
-from earbit_protocol.frames import FAULT_DETECTOR, FAULT_RADIO, REPORT_WINDOW_PERCENT
-from earbit_protocol.ladder import ladder_offset_db
+from earbit_protocol.records import FAULT_DETECTOR, FAULT_RADIO, REPORT_WINDOW_PERCENT
 from earbit_protocol.settings import digest_settings, unpack_settings
 
 TYPE_CHECKING = False
@@ -76,7 +75,7 @@ class Mote:
 
     def _end_round(self) -> None:
         reporter, session, clock = self._reporter, self._session, self._clock
-        bit = self._detector.decide(ladder_offset_db(reporter.step) if reporter else 0)
+        bit = self._detector.decide()
         round_number = clock.round
         clock.advance()
         if not session.joined:
@@ -98,15 +97,16 @@ class Mote:
         if board.radio.restarts != self._radio_restarts:
             self._radio_restarts = board.radio.restarts
             reporter.faults |= FAULT_RADIO
-        report = reporter.record(round_number, bit, self._ladder)
-        frames = [(report, False)] if report else []
-        if reporter.is_heartbeat_due(round_number, self._heartbeat_rounds):
+        report = reporter.record(round_number, bit, detector.details if self._details else b"")
+        records = [report] if report else []
+        beats = reporter.is_heartbeat_due(round_number, self._heartbeat_rounds)
+        if beats:
             state = detector.floor_db, detector.threshold_db, board.battery_mv()
             digest = digest_settings(self._body)
-            frames.append((reporter.heartbeat(round_number, *state, digest), True))
-        if frames:
+            records.append(reporter.heartbeat(round_number, *state, digest))
+        if records:
             window_ms = clock.round_ms * REPORT_WINDOW_PERCENT // 100
-            self._session.outbox.post(frames, window_ms - clock.phase_ms(ticks_ms()))
+            self._session.outbox.post(records, beats, window_ms - clock.phase_ms(ticks_ms()))
 
     def _obey(self, counter: int, body: bytes) -> None:
         reporter = self._reporter
@@ -124,11 +124,11 @@ class Mote:
     def _adopt(self, round_ms: int, body: bytes) -> None:
         """Put settings in force, or raise ValueError and keep the old ones."""
         settings = unpack_settings(body)
-        heartbeat_rounds, ladder = settings.pop("heartbeat_rounds"), settings.pop("ladder")
+        heartbeat_rounds, details = settings.pop("heartbeat_rounds"), settings.pop("details")
         settings["round_ms"] = round_ms
         settings["options"] = self._options
         if settings != self._detector_settings:  # a new detector has to learn again
             self._detector = make_detector(settings)
             self._detector_settings = settings
         self._round_ms, self._body = round_ms, body
-        self._heartbeat_rounds, self._ladder = heartbeat_rounds, ladder
+        self._heartbeat_rounds, self._details = heartbeat_rounds, details

@@ -3,6 +3,8 @@
 from random import randint
 from time import ticks_add, ticks_diff, ticks_ms
 
+from earbit_protocol.frames import batch_records
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Radio, Ticks
@@ -20,15 +22,23 @@ class Outbox:
         self._due = ticks_ms()
         self._satisfied = False
 
-    def post(self, frames: list[tuple[bytes, bool]], within_ms: int) -> None:
-        """Send each (frame, expects an answer), starting at a random time that ends in time."""
+    def post(self, records: list[bytes], expects_answer: bool, within_ms: int) -> None:
+        """Send in as few frames as may be, starting at a random time that ends in time.
+
+        An answer is expected to the last record.
+        """
         radio = self._radio
+        frames = batch_records(records, radio.frame_bytes)
         if not self._queue:
             slack_ms = within_ms - radio.start_ms - len(frames) * radio.copies * _GAP_MS
             delay_ms = 0 if self.active else randint(0, max(0, slack_ms))
             self._due = ticks_add(ticks_ms(), delay_ms)
         # Copies left from an earlier round are worth less than this round's frames.
-        self._queue = [entry for entry in frames for _ in range(radio.copies)]
+        self._queue = [
+            (frame, expects_answer and frame is frames[-1])
+            for frame in frames
+            for _ in range(radio.copies)
+        ]
 
     def wake(self) -> None:
         if not self.active:

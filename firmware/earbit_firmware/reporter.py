@@ -1,16 +1,17 @@
 """What a joined mote says after each round: a report, a heartbeat, both or nothing."""
 
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import (
+from earbit_protocol.records import (
     FAULT_LEARNING,
     HISTORY_ROUNDS,
+    REPORT_ROUNDS,
     Heartbeat,
-    heartbeat_frame,
-    report_frame,
+    heartbeat_record,
+    report_record,
 )
-from earbit_protocol.ladder import next_step
 
 _HISTORY_MASK = (1 << HISTORY_ROUNDS) - 1
+_REPORT_MASK = (1 << REPORT_ROUNDS) - 1
 _FIRST_GAP_ROUNDS = 4
 
 
@@ -18,30 +19,37 @@ class Reporter:
     """One for each join, since a history holds only for an unbroken run of rounds."""
 
     def __init__(self, key: Key, mote: int) -> None:
-        self.step = 0  # the ladder step of the round under way
         self.faults = 0
         self.heartbeat_wanted = True
         self._key = key
         self._mote = mote
         self._history = 0
         self._decided = 0
+        self._details = b""
         self._gap_rounds = _FIRST_GAP_ROUNDS
 
-    def record(self, round_number: int, bit: int | None, ladder: bool) -> bytes | None:
-        """Note a round's bit, and return its report unless silence says the same."""
-        news = bit or self.step or (bit is None) != (self._decided == 0)
-        frame = None
-        if news:
-            earlier = self._history & 0xFF
-            frame = report_frame(self._key, self._mote, round_number, bit, self.step, earlier)
+    def record(self, round_number: int, bit: int | None, details: bytes) -> bytes | None:
+        """Note a round's bit, and return its report unless silence says the same.
+
+        A report repeats the details of the fired round before, in case they were lost.
+        """
+        news = bit or (bit is None) != (self._decided == 0)
         self._history = (self._history << 1 | (bit or 0)) & _HISTORY_MASK
         if bit is None:
             self._decided = 0
         else:
             self._decided = min(self._decided + 1, HISTORY_ROUNDS)
             self.faults &= ~FAULT_LEARNING
-        self.step = next_step(self.step, self._history, self._mote, round_number) if ladder else 0
-        return frame
+        if not news:
+            return None
+        told = b""
+        if bit:
+            repeats = details and self._history & _REPORT_MASK != 1
+            told = details + self._details if repeats else details
+            self._details = details
+        return report_record(
+            self._key, self._mote, round_number, self._history, self._decided, told
+        )
 
     def is_heartbeat_due(self, round_number: int, heartbeat_rounds: int) -> bool:
         """Motes take turns by number. The first gaps are short, to learn the clock's rate."""
@@ -59,4 +67,4 @@ class Reporter:
         )
         self.faults = 0
         self.heartbeat_wanted = False
-        return heartbeat_frame(self._key, self._mote, round_number, beat)
+        return heartbeat_record(self._key, self._mote, round_number, beat)

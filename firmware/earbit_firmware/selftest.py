@@ -5,7 +5,7 @@ from time import sleep_ms, ticks_diff, ticks_ms
 
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.stored import config_key, load_config
-from earbit_protocol.frames import NONCE_BYTES, join_frame, read_beacon
+from earbit_protocol.records import NONCE_BYTES, join_record, read_beacon
 from earbit_protocol.settings import pack_settings, unpack_settings
 
 TYPE_CHECKING = False
@@ -39,7 +39,7 @@ def try_microphone(board: "MoteBoard", config: dict) -> dict:
             first = last
         else:
             samples += len(block) // 2
-    detector.decide(0)
+    detector.decide()
     span_ms = 0 if first is None or last is None else ticks_diff(last, first)
     rate_hz = 1000 * samples // span_ms if span_ms else 0
     return {"rate_hz": rate_hz, "level_db": detector.level_db, "faults": detector.faults}
@@ -50,7 +50,7 @@ def try_radio(radio: "Radio", config: dict) -> dict:
     beacon_key = config_key(config, "beacon_key")
     radio.start()
     # No mote has number 0, so the host takes no notice.
-    radio.send(join_frame(beacon_key, 0, 0, urandom(NONCE_BYTES)))
+    radio.send(join_record(beacon_key, 0, 0, urandom(NONCE_BYTES)))
     began = ticks_ms()
     rssi_dbm = None
     while rssi_dbm is None and ticks_diff(ticks_ms(), began) < _LISTEN_MS:

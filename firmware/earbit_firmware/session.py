@@ -7,15 +7,14 @@ from time import ticks_add, ticks_diff
 from earbit_firmware.clock import RoundClock
 from earbit_firmware.outbox import Outbox
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import (
+from earbit_protocol.frames import is_authentic, record_body, split_frame
+from earbit_protocol.records import (
     BEACON,
     COMMAND,
     COMMAND_LIFE_ROUNDS,
     NONCE_BYTES,
     WELCOME,
-    frame_body,
-    is_authentic,
-    join_frame,
+    join_record,
     read_beacon,
     read_header,
     read_welcome,
@@ -81,8 +80,8 @@ class Session:
         if not self._nonce or ticks_diff(now, self._nonce_drawn) > _NONCE_LIFE_MS:
             self._nonce = urandom(NONCE_BYTES)
             self._nonce_drawn = now
-        frame = join_frame(self._key, self._mote, self._last_round, self._nonce)
-        self.outbox.post([(frame, True)], 0)
+        join = join_record(self._key, self._mote, self._last_round, self._nonce)
+        self.outbox.post([join], True, 0)
         self._joins = min(self._joins + 1, _EAGER_JOINS)
         pause_ms = _RETRY_MS if self._joins < _EAGER_JOINS else 15_000
         self._join_due = ticks_add(now, randint(pause_ms, 2 * pause_ms))
@@ -93,36 +92,37 @@ class Session:
             if heard is None:
                 return
             frame, _, at = heard
-            header = read_header(frame)
-            if header is None:
-                continue
-            kind, mote, round_number = header
-            if kind == BEACON:
-                self._hear_beacon(frame, at)
-            elif mote == self._mote and kind == WELCOME:
-                self._hear_welcome(frame, round_number, at)
-            elif mote == self._mote and kind == COMMAND:
-                self._hear_command(frame, round_number)
+            for record in split_frame(frame):
+                self._hear(record, at)
 
-    def _hear_welcome(self, frame: bytes, round_number: int, at: "Ticks") -> None:
+    def _hear(self, record: bytes, at: "Ticks") -> None:
+        kind, mote, round_number = read_header(record) or (None, 0, 0)
+        if kind == BEACON:
+            self._hear_beacon(record, at)
+        elif mote == self._mote and kind == WELCOME:
+            self._hear_welcome(record, round_number, at)
+        elif mote == self._mote and kind == COMMAND:
+            self._hear_command(record, round_number)
+
+    def _hear_welcome(self, record: bytes, round_number: int, at: "Ticks") -> None:
         awaited = self._nonce and not self.joined and self._offer is None
-        if awaited and is_authentic(self._key, frame, self._nonce):
-            self._offer = RoundClock(round_number, 0, read_welcome(frame), at)
+        if awaited and is_authentic(self._key, record, self._nonce):
+            self._offer = RoundClock(round_number, 0, read_welcome(record), at)
 
-    def _hear_command(self, frame: bytes, counter: int) -> None:
+    def _hear_command(self, record: bytes, counter: int) -> None:
         fresh = self.joined and -2 <= self.clock.round - counter <= COMMAND_LIFE_ROUNDS
         newest = self.command is None or counter > self.command[0]
-        if fresh and newest and is_authentic(self._key, frame):
-            self.command = counter, frame_body(frame)
+        if fresh and newest and is_authentic(self._key, record):
+            self.command = counter, record_body(record)
 
-    def _hear_beacon(self, frame: bytes, at: "Ticks") -> None:
+    def _hear_beacon(self, record: bytes, at: "Ticks") -> None:
         clock = self.clock if self.joined else self._offer
         if clock is None:
             # A gateway is there, and may be waiting for a slow host: ask again with this nonce.
             if ticks_diff(at, self._nonce_drawn) < _RETRY_MS:
                 self._join_due = ticks_add(self._nonce_drawn, randint(_RETRY_MS, 2 * _RETRY_MS))
             return
-        beacon = read_beacon(self._beacon_key, frame)
+        beacon = read_beacon(self._beacon_key, record)
         if beacon is None:
             return
         round_number, phase_ms, round_ms = beacon

@@ -9,15 +9,18 @@ from earbit_protocol.settings import SETTINGS_BYTES, pack_settings
 
 _CONFIG_FILE = "config.json"
 _SETTINGS_FILE = "settings.bin"
-_FORMAT = 1
+_CONFIG_FORMAT = 2
+_SETTINGS_FORMAT = 1
 _HEAD = "<BIH"
 
 
 def load_config() -> dict:
     with open(_CONFIG_FILE) as file:
         config: dict = json.load(file)
-    if config["format"] != _FORMAT:
-        raise ValueError("config.json is of another version; flash this board again")
+    if config["format"] > _CONFIG_FORMAT:
+        raise ValueError("config.json is of a newer version; flash this board again")
+    if config["format"] == 1 and "settings" in config:
+        config["settings"]["details"] = config["settings"].pop("ladder")
     return config
 
 
@@ -33,7 +36,7 @@ def load_settings(config: dict) -> tuple[int, int, bytes]:
     except OSError:
         data = b""
     # A power cut while the file is first made leaves it empty.
-    if len(data) != calcsize(_HEAD) + SETTINGS_BYTES or data[0] != _FORMAT:
+    if len(data) != calcsize(_HEAD) + SETTINGS_BYTES or data[0] != _SETTINGS_FORMAT:
         return 0, config["round_ms"], pack_settings(config["settings"])
     _, counter, round_ms = unpack_from(_HEAD, data)
     return counter, round_ms, data[-SETTINGS_BYTES:]
@@ -42,4 +45,4 @@ def load_settings(config: dict) -> tuple[int, int, bytes]:
 def save_settings(counter: int, round_ms: int, settings: bytes) -> None:
     """littlefs keeps the old contents until the close, so a power cut leaves old or new."""
     with open(_SETTINGS_FILE, "wb") as file:
-        file.write(pack(_HEAD, _FORMAT, counter, round_ms) + settings)
+        file.write(pack(_HEAD, _SETTINGS_FORMAT, counter, round_ms) + settings)

@@ -4,7 +4,7 @@ from time import ticks_diff, ticks_ms
 
 from earbit_firmware.clock import RoundClock
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import beacon_frame, read_beacon
+from earbit_protocol.records import beacon_record, read_beacon
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,4 +49,4 @@ class Timekeeper:
         if clock is None:
             return b""
         clock.catch_up(now)
-        return beacon_frame(self._key, clock.round, max(0, clock.phase_ms(now)), clock.round_ms)
+        return beacon_record(self._key, clock.round, max(0, clock.phase_ms(now)), clock.round_ms)

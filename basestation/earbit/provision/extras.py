@@ -13,6 +13,7 @@ from earbit_protocol.model_file import unpack_model, wanted_labels
 MAX_MODEL_BYTES = 1024**2
 # A mote holds its model in one piece of a heap that may be no more than 64 KiB.
 MAX_MOTE_MODEL_BYTES = 32 * 1024
+CHAINSAW_MODEL = Path(__file__).with_name("models") / "chainsaw.model"
 _MODEL_FILE = "model.bin"
 _SENSORS_MODULE = "sensors"
 
@@ -25,13 +26,9 @@ def detector_extras(site: Site, arch: str | None) -> tuple[dict[str, Any], dict[
     motes = site.settings.motes
     options: dict[str, Any] = {"window": motes.window}
     files = {}
-    if motes.model:
-        files[_MODEL_FILE], options["wanted"] = _model(site, site.path / motes.model)
-    elif motes.detector == "classifier":
-        raise InputError(
-            "the classifier needs a model: make one with `earbit train`, and set model under "
-            f"[motes] in {site.path / 'site.toml'}"
-        )
+    if motes.model or motes.detector in ("combined", "classifier"):
+        path = site.path / motes.model if motes.model else CHAINSAW_MODEL
+        files[_MODEL_FILE], options["wanted"] = _model(site, path)
     if motes.sensors:
         source = read_text(site.path / motes.sensors)
         files[f"{_SENSORS_MODULE}.mpy"] = compile_module(_SENSORS_MODULE, source, arch)
@@ -59,7 +56,9 @@ def _model(site: Site, path: Path) -> tuple[bytes, list[str]]:
                 f"the model has {len(data) / 1024:.1f} KiB, too large for a mote's memory "
                 f"({MAX_MOTE_MODEL_BYTES // 1024} KiB); train it with fewer --prototypes"
             )
-        check_round_length(header, site.settings.motes.round_ms)
-        return data, wanted_labels(header, site.settings.motes.wanted)
+        motes = site.settings.motes
+        if motes.model or motes.detector == "classifier":  # or else the mote does without it
+            check_round_length(header, motes.round_ms)
+        return data, wanted_labels(header, motes.wanted)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error

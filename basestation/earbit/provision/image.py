@@ -14,7 +14,7 @@ from earbit.site import Site
 from earbit_protocol.auth import beacon_secret, mote_secret
 from earbit_protocol.detectors import DETECTORS
 
-CONFIG_FORMAT = 1
+CONFIG_FORMAT = 2
 CONFIG_FILE = "config.json"
 MAIN_FILE = "main.py"
 _MAIN = f"from {BUNDLE} import main\nmain()\n".encode()

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import AliasChoices, Field, NonNegativeFloat, field_validator, model_validator
 
 from earbit.site.section import Section
 from earbit_protocol.detectors import DETECTOR_NAMES
+from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
 if TYPE_CHECKING:
     Detector = str
@@ -14,7 +15,7 @@ else:
 
 _BY_RADIO = {
     *("detector", "false_alarm_rate", "margin_db", "band_low_hz", "band_high_hz"),
-    *("min_probability", "heartbeat_rounds", "ladder"),
+    *("min_probability", "heartbeat_rounds", "details"),
 }
 
 
@@ -26,12 +27,15 @@ class MoteSettings(Section):
         0.01, ge=1e-5, le=0.5, description="The share of quiet rounds in which one mote fires."
     )
     heartbeat_rounds: int = Field(
-        16, ge=1, le=40, description="The rounds from one heartbeat of a mote to its next."
+        16,
+        ge=1,
+        le=MAX_HEARTBEAT_ROUNDS,
+        description="The rounds from one heartbeat of a mote to its next.",
     )
     channel: int = Field(
         1, ge=1, le=11, description="The Wi-Fi channel for ESP-NOW. A change needs a new flash."
     )
-    detector: Detector = Field("energy", description="What decides a round's bit.")
+    detector: Detector = Field("combined", description="What decides a round's bit.")
     margin_db: float = Field(
         0.0, ge=-63, le=63, description="Raises the learnt threshold by this many decibels."
     )
@@ -44,19 +48,22 @@ class MoteSettings(Section):
     min_probability: float = Field(
         0.5, ge=0, le=1, description="How probable the classifier's wanted class must be."
     )
-    ladder: bool = Field(
-        True, description="Raise the threshold in known steps, to place a source that all hear."
+    details: bool = Field(
+        True,
+        validation_alias=AliasChoices("details", "ladder"),  # its name in format 1
+        description="A fired mote also tells the level, the onset and the kind of sound. "
+        "With false it sends strictly one bit.",
     )
     model: str | None = Field(
         None,
-        examples=["chainsaw.model"],
-        description="The classifier's model from `earbit train`, relative to the site's folder. "
-        "A change to this or any setting below it needs a new flash.",
+        examples=["my-sounds.model"],
+        description="A model from `earbit train`, relative to the site's folder. "
+        "Unset: the chainsaw model that comes with Earbit. A change to this or any setting below it needs a new flash.",
     )
     wanted: list[str] = Field(
         default_factory=list,
         examples=[["chainsaw"]],
-        description="The model's labels that fire a mote. Unset, those named at training.",
+        description="The model's labels that are wanted. Unset, those named at training.",
     )
     sensors: str | None = Field(
         None,

@@ -10,7 +10,7 @@ from earbit.site.mote_settings import MoteSettings
 from earbit.site.output_settings import AlertSettings, MqttSettings, WebSettings
 from earbit.site.section import Section
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Settings(Section):

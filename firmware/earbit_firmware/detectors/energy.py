@@ -4,13 +4,17 @@ from math import log, sqrt
 
 from earbit_firmware.detectors.band import Band
 from earbit_firmware.detectors.kernels import sum_squares, survey_block
+from earbit_firmware.detectors.onset import Onset
 from earbit_firmware.detectors.threshold import DB_PER_LOG, Threshold
 from earbit_firmware.detectors.viper import make_words
-from earbit_protocol.frames import (
+from earbit_protocol.records import (
     FAULT_CLIPPING,
     FAULT_LEARNING,
     FAULT_LOST_AUDIO,
     FAULT_SILENT,
+    SOUND_BANG,
+    SOUND_OTHER,
+    pack_details,
 )
 
 _FULL_SCALE_DB = 90.309  # 32768 squared
@@ -45,6 +49,8 @@ class EnergyDetector:
         self.level_db = self.floor_db = -120.0
         self.threshold_db = 0.0
         self.faults = FAULT_LEARNING
+        self.details = b""  # of the last round, if it fired
+        self.onset = Onset()
         self.survey = make_words(2)
         self.sums = make_words(3)
         self.start_round()
@@ -52,6 +58,7 @@ class EnergyDetector:
     def start_round(self) -> None:
         self.samples = self._clipped = self._flat = 0
         self._lost = False
+        self.onset.start_round()
         self._energy_low = self._energy_middle = self._energy_high = 0  # units 1, 2**16, 2**32
 
     def feed(self, block: bytearray | memoryview) -> None:
@@ -65,7 +72,6 @@ class EnergyDetector:
         sum_squares(in_band, count, self.sums)
 
     def absorb(self, count: int) -> None:
-        self.samples += count
         self._clipped += self.survey[0]
         if not self.survey[1]:
             self._flat += count
@@ -78,10 +84,14 @@ class EnergyDetector:
         rest = total - mean * count
         total += rest
         cross = (mean >> 8) * (total & 255) + (mean & 255) * (total >> 8)
-        low = self._energy_low + sums[1] - (rest * rest + (count >> 1)) // count
+        low = sums[1] - (rest * rest + (count >> 1)) // count
         low -= ((cross & 255) << 8) + (mean & 255) * (total & 255)
-        middle = self._energy_middle + sums[2] - (mean >> 8) * (total >> 8)
-        middle += (low >> 16) - (cross >> 8)
+        middle = sums[2] - (mean >> 8) * (total >> 8) + (low >> 16) - (cross >> 8)
+        low &= 0xFFFF
+        self.onset.add(middle, low, self.samples, count)
+        self.samples += count
+        low += self._energy_low
+        middle += self._energy_middle + (low >> 16)
         self._energy_low = low & 0xFFFF
         self._energy_middle = middle & 0xFFFF
         self._energy_high += middle >> 16
@@ -89,16 +99,17 @@ class EnergyDetector:
     def lose_audio(self) -> None:
         self._lost = True
 
-    def decide(self, offset_db: float = 0) -> int | None:
+    def decide(self) -> int | None:
         """End the round. None means learning or a fault; `faults` says which."""
         self.faults = self._microphone_faults()
         bit = None
         if self.samples:
             self.level_db = self.round_level_db()
         if not self.faults:
-            bit = self.judge(offset_db)
+            bit = self.judge()
         elif self.threshold.learning:
             self.faults |= FAULT_LEARNING
+        self.details = self._describe() if bit else b""
         self.start_round()
         return bit
 
@@ -106,7 +117,7 @@ class EnergyDetector:
         energy = (self._energy_high * 65536.0 + self._energy_middle) * 65536.0 + self._energy_low
         return power_to_db(max(0.0, energy) / self.samples)
 
-    def judge(self, offset_db: float) -> int | None:
+    def judge(self) -> int | None:
         """The bit of a round whose audio is sound."""
         threshold = self.threshold
         learning = threshold.learning
@@ -116,7 +127,15 @@ class EnergyDetector:
         if learning:
             self.faults |= FAULT_LEARNING
             return None
-        return 1 if self.level_db > self.threshold_db + offset_db else 0
+        return 1 if self.level_db > self.threshold_db else 0
+
+    def sound(self) -> int:
+        """What a round that has fired sounded like."""
+        return SOUND_BANG if self.onset.is_bang() else SOUND_OTHER
+
+    def _describe(self) -> bytes:
+        onset = self.onset.sample / self.samples
+        return pack_details(self.level_db - self.threshold_db, onset, self.sound())
 
     def _microphone_faults(self) -> int:
         if self._lost or not self.samples:

@@ -73,9 +73,9 @@ class SegmentsDetector(EnergyDetector):
         self._recent = recent
         self._sharpest = sharpest
 
-    def judge(self, offset_db: float) -> int | None:
+    def judge(self) -> int | None:
         """The levels that are reported are those of whichever test came nearer to firing."""
-        learning = super().judge(offset_db) is None
+        learning = super().judge() is None
         self.threshold_db += _STEADY_MARGIN_DB
         before = self._before_sharpest * _SUM_TO_RMS
         before_db = power_to_db(before**2)
@@ -84,4 +84,4 @@ class SegmentsDetector(EnergyDetector):
         self._contrast_threshold.learn(level_db - before_db)
         if learning or level_db - threshold_db > self.level_db - self.threshold_db:
             self.level_db, self.threshold_db = level_db, threshold_db
-        return None if learning else int(self.level_db > self.threshold_db + offset_db)
+        return None if learning else int(self.level_db > self.threshold_db)

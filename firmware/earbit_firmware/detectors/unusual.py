@@ -5,7 +5,7 @@ from math import isfinite
 from earbit_firmware.detectors.energy import power_to_db
 from earbit_firmware.detectors.features import SpectralDetector
 from earbit_firmware.detectors.watcher import Watcher, judge_group, moved_attributes
-from earbit_protocol.frames import FAULT_LEARNING, FAULT_SENSOR
+from earbit_protocol.records import FAULT_LEARNING, FAULT_SENSOR
 
 SOUND_ATTRIBUTES = ("60-400 Hz", "400-1600 Hz", "1600-4000 Hz", "4000-8000 Hz")
 _BAND_GROUPS = ((0, 4), (4, 8), (8, 11), (11, 14))
@@ -42,10 +42,10 @@ class QuarterSphereDetector(SpectralDetector):
         if not self._read:
             super().feed(block)
 
-    def decide(self, offset_db: float = 0) -> int | None:
+    def decide(self) -> int | None:
         self.moved = []
         if not self._read:
-            return super().decide(offset_db)
+            return super().decide()
         self.faults = 0
         try:
             arrays = self._read()
@@ -56,23 +56,18 @@ class QuarterSphereDetector(SpectralDetector):
         except Exception:  # noqa: BLE001 - as above; a failed sensor is reported, not fatal
             readings = []
         deviations = self._vote(readings)
-        if deviations is None:
-            return None
-        # The ladder's offset asks for a change that is so many decibels larger.
-        least = 2.5 * 10 ** (offset_db / 20) if offset_db else 0
-        return int(any(abs(deviation) >= least for deviation in deviations))
+        return None if deviations is None else int(bool(deviations))
 
-    def judge(self, offset_db: float) -> int | None:
-        """Only a rise is a source. The energy test keeps the floor, and serves the ladder."""
-        loud = super().judge(offset_db)
+    def judge(self) -> int | None:
+        """Only a rise is a source. The energy test keeps the floor, and gives the level."""
+        super().judge()
         self.faults = 0
         magnitudes = self.mean_magnitudes()
         levels = [power_to_db(sum(magnitudes[low:high]) ** 2) for low, high in _BAND_GROUPS]
         deviations = self._vote([levels])
         if deviations is None:
             return None
-        rose = any(deviations[index] > 0 for index in self.moved)
-        return int(rose and (loud == 1 or not offset_db))
+        return int(any(deviations[index] > 0 for index in self.moved))
 
     def _vote(self, readings: list) -> list[float] | None:
         """The deviations of an alarm, an empty list for none, and None for no answer."""

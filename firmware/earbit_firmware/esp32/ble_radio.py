@@ -5,6 +5,7 @@ from time import ticks_diff, ticks_ms
 from bluetooth import BLE
 
 from earbit_protocol.advert import advert_data, advert_frame
+from earbit_protocol.frames import SMALL_FRAME_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ _MAX_HEARD = 128
 
 
 class BleRadio:
+    frame_bytes = SMALL_FRAME_BYTES
     copies = 4
     start_ms = 0
 

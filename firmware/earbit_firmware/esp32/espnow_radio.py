@@ -14,6 +14,7 @@ _MAX_FAILURES = 5
 
 class EspNowRadio:
     copies = 2
+    frame_bytes = 250  # what every version of ESP-NOW carries
     start_ms = 100
 
     def __init__(self, channel: int, buffer_bytes: int) -> None:

@@ -9,6 +9,7 @@ from uctypes import addressof
 from earbit_firmware.nrf.registers import wait_for_register
 from earbit_firmware.nrf.startup import start_fast_crystal
 from earbit_protocol.advert import advert_data, advert_frame
+from earbit_protocol.frames import SMALL_FRAME_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ _MAX_PDU_BYTES = 37
 
 
 class NrfRadio:
+    frame_bytes = SMALL_FRAME_BYTES
     copies = 4  # there is no carrier sense
     start_ms = 0
     restarts = 0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from earbit_firmware.detectors import make_detector
-from earbit_protocol import frames
+from earbit_protocol import records
 from earbit_protocol.detectors import DETECTOR_NAMES
 from support.sound import bits, extreme_blocks, feed, noise, samples, tone
 
@@ -16,7 +16,7 @@ def learnt(**settings):
     for seed in range(5):
         feed(detector, noise(0.2, seed=seed))
         assert detector.decide() is None
-        assert detector.faults == frames.FAULT_LEARNING
+        assert detector.faults == records.FAULT_LEARNING
     return detector
 
 
@@ -37,13 +37,13 @@ def test_level_is_the_variance_whatever_the_offset(count):
 @pytest.mark.parametrize(
     ("wave", "fault"),
     [
-        (np.zeros(4096), frames.FAULT_SILENT),
-        (np.full(4096, -3450), frames.FAULT_SILENT),
-        (np.full(4096, 32767), frames.FAULT_SILENT),
-        (-(noise(0.256) > 0).astype(int), frames.FAULT_SILENT),
-        (noise(0.256, 40000), frames.FAULT_CLIPPING),
-        (noise(0.256, 1000) + 32000, frames.FAULT_CLIPPING),
-        (np.empty(0), frames.FAULT_LOST_AUDIO),
+        (np.zeros(4096), records.FAULT_SILENT),
+        (np.full(4096, -3450), records.FAULT_SILENT),
+        (np.full(4096, 32767), records.FAULT_SILENT),
+        (-(noise(0.256) > 0).astype(int), records.FAULT_SILENT),
+        (noise(0.256, 40000), records.FAULT_CLIPPING),
+        (noise(0.256, 1000) + 32000, records.FAULT_CLIPPING),
+        (np.empty(0), records.FAULT_LOST_AUDIO),
     ],
 )
 @pytest.mark.parametrize("name", ["energy", "segments"])

@@ -1,4 +1,7 @@
-"""Plug in, flash, next: gives each new board the next mote that has none."""
+"""Plug in, flash, next: gives each new board the next mote that has none.
+
+A board with outdated firmware is flashed as the mote that it already is.
+"""
 
 import time
 from collections.abc import Iterator
@@ -22,18 +25,21 @@ def flash_batch(flasher: Flasher, port: str | None) -> Iterator[dict[str, Any]]:
     """Without `port`, only boards plugged in from now on are touched."""
     ledger = Ledger(flasher.site)
     seen = {} if port else dict.fromkeys(_ports(None), 0)
-    while waiting := ledger.waiting():
-        mote = waiting[0]
-        flasher.say(f"Plug in a board for {mote.id} ({len(waiting)} to go; Ctrl-C pauses)")
-        remote = Remote(_await_new_port(seen, port))
+    while to_go := (outdated := ledger.outdated()) + (waiting := ledger.waiting()):
+        wanted = f"the board of {outdated[0].id}" if outdated else f"a board for {waiting[0].id}"
+        flasher.say(f"Plug in {wanted} ({len(to_go)} to go; Ctrl-C pauses)")
+        remote, mote = Remote(_await_new_port(seen, port)), to_go[0]
         try:
             identity = identify(remote)
-            if owner := ledger.mote_on(identity.board_id):
-                remote.reset()
-                flasher.say(f"That board is {owner.id} already. Unplug it.")
-            else:
+            owner = ledger.mote_on(identity.board_id)
+            if owner in outdated or (owner is None and waiting):
+                mote = owner or waiting[0]
                 yield flasher.flash(remote, identity, mote)
                 flasher.say(f"Label this board {mote.id} and unplug it.")
+            else:
+                remote.reset()
+                known = f"is {owner.id} already" if owner else "is no mote of this site"
+                flasher.say(f"That board {known}. Unplug it.")
         except EarbitError as error:
             flasher.say(f"{mote.id} is not done: {error}. Unplug this board.")
     flasher.say("Every mote of the site has a board.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from earbit.provision.bundle import script_source
 from earbit.provision.remote import Remote
-from earbit_protocol.frames import FAULT_CLIPPING, FAULT_SILENT
+from earbit_protocol.records import FAULT_CLIPPING, FAULT_SILENT
 
 _RATE_HZ = 16000
 _RATE_TOLERANCE = 0.04  # ticks on an RC oscillator may be 3% out

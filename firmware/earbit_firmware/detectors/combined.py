@@ -1,0 +1,64 @@
+"""The default detector: it fires on any loud round, and says what that round sounded like."""
+
+from earbit_firmware.detectors.energy import EnergyDetector
+from earbit_firmware.detectors.features import SpectralDetector
+from earbit_firmware.detectors.kernels import survey_block
+from earbit_firmware.detectors.model import SoundModel
+from earbit_protocol.model_file import wanted_labels
+from earbit_protocol.records import SOUND_WANTED
+
+_ATTENTION_ROUNDS = 2  # a saw near the threshold does not pass it in every round
+
+
+class CombinedDetector(SpectralDetector):
+    """Options: `model`, a file; `wanted`, labels that replace those named at training.
+
+    The spectrum costs many times what the level does, so it is taken only after a loud round.
+    """
+
+    def __init__(self, settings: dict) -> None:
+        options = settings.get("options", {})
+        try:
+            with open(options.get("model", "model.bin"), "rb") as file:
+                self.model = SoundModel(file.read())
+        except OSError:
+            raise ValueError("the classifier has no model") from None
+        labels = self.model.labels
+        wanted = wanted_labels(self.model.header, options.get("wanted"))
+        self._wanted = [index for index, label in enumerate(labels) if label in wanted]
+        self._min_probability = settings.get("min_probability", 0.5)
+        self.probability: float | None = None  # of the wanted classes, if the round was classified
+        self.attention = 0  # the rounds, from this one on, whose spectrum will be taken
+        super().__init__(settings)
+
+    def feed(self, block: bytearray | memoryview) -> None:
+        """The choice is made here, because the host runs `measure` ahead on whole recordings."""
+        count = len(block) >> 1
+        survey_block(block, count, self.survey)
+        kind = SpectralDetector if self.attention else EnergyDetector
+        kind.measure(self, block, self.band.apply(block, count), count)
+        self.absorb(count)
+
+    def absorb(self, count: int) -> None:
+        kind = SpectralDetector if self.attention else EnergyDetector
+        kind.absorb(self, count)
+
+    def decide(self) -> int | None:
+        self.probability = None
+        bit = super().decide()
+        self.attention = self.attention_after(bit)
+        return bit
+
+    def attention_after(self, bit: int | None) -> int:
+        return _ATTENTION_ROUNDS if bit else max(0, self.attention - 1)
+
+    def judge(self) -> int | None:
+        loud = super().judge()
+        if loud and self.attention:
+            probabilities = self.model.probabilities(self.features())
+            self.probability = sum(probabilities[index] for index in self._wanted)
+        return loud
+
+    def sound(self) -> int:
+        is_wanted = self.probability is not None and self.probability >= self._min_probability
+        return SOUND_WANTED if is_wanted else super().sound()
