@@ -1,16 +1,20 @@
 """The air between the radios: airtime, range, collisions and loss.
 
-Received power follows log-distance path loss with log-normal fading. A frame is heard if it is
-above the receiver's sensitivity and `CAPTURE_DB` above each frame that overlaps it on its channel.
+Received power follows log-distance path loss with log-normal spreads for each link and each frame.
+A frame is heard if it is above the receiver's sensitivity, and `CAPTURE_DB` above each frame that
+overlaps it on its channel.
 """
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from earbit.physics.ground import OPEN, Ground, radio_loss_db, radio_reach_m
 from earbit_hil.timeline import MICROSECONDS, Timeline
+from earbit_protocol.advert import advert_frame
 
 Position = tuple[float, float]
 
@@ -19,16 +23,14 @@ BROADCAST = b"\xff" * 6
 ADVERTISING_CHANNELS = (37, 38, 39)
 SENSITIVITY_DBM = {ESPNOW: -98, BLE: -95}
 CAPTURE_DB = 10
-_LOSS_AT_1_M_DB = 40
+POWER_DBM = {ESPNOW: 20, BLE: 8}  # as the firmware sends
 _FRAMING_US = {ESPNOW: 536, BLE: 128}  # at 1 Mbit/s, beside 8 microseconds a byte
 _LONGEST_US = 13_000
-_PATH_LOSS_EXPONENT = 2.8  # open ground, with antennas a metre or two up
 
 
 def reach_m(radio: str, power_dbm: float, margin_db: float = 10) -> float:
     """The distance at which frames arrive `margin_db` above the receiver's sensitivity."""
-    budget_db = power_dbm - SENSITIVITY_DBM[radio] - margin_db - _LOSS_AT_1_M_DB
-    return float(10 ** (budget_db / (10 * _PATH_LOSS_EXPONENT)))
+    return radio_reach_m(power_dbm - SENSITIVITY_DBM[radio] - margin_db, OPEN.radio_exponent)
 
 
 @dataclass(eq=False)
@@ -51,6 +53,11 @@ class Frame:
         return _FRAMING_US[self.radio] + 8 * len(self.payload)
 
     @property
+    def earbit_frame(self) -> bytes:
+        """The payload, without BLE's wrapping."""
+        return (advert_frame(self.payload) or b"") if self.radio == BLE else self.payload
+
+    @property
     def end_us(self) -> int:
         return self.start_us + self.airtime_us
 
@@ -70,15 +77,17 @@ class Receiver(Protocol):
 
 
 class Air:
-    def __init__(self, timeline: Timeline, rng: random.Random) -> None:
+    def __init__(self, timeline: Timeline, rng: random.Random, ground: Ground = OPEN) -> None:
         self.loss = 0.0  # the chance that a receiver misses a frame that it could have heard
-        self.path_loss_exponent = _PATH_LOSS_EXPONENT
-        self.fading_db = 2.0
+        self.path_loss_exponent = ground.radio_exponent
+        self.fading_db = ground.radio_fading_sd_db
         # If set, it is asked about each frame and receiver's name, and True loses that frame.
         self.block: Callable[[Frame, str], bool] | None = None
         self.receivers: dict[Receiver, None] = {}  # a set that keeps its order
         self.timeline = timeline
         self.rng = rng
+        self._link_sd_db = ground.radio_link_sd_db
+        self._obstacles_db: dict[frozenset[Position], float] = defaultdict(self._draw_obstacles_db)
         self._recent: list[Frame] = []
         self._captures: list[list[Frame]] = []
 
@@ -116,9 +125,17 @@ class Air:
         return max(ends, default=0)
 
     def mean_dbm(self, frame: Frame, position: Position) -> float:
-        distance_m = max(1.0, math.dist(frame.position, position))
-        loss_db = _LOSS_AT_1_M_DB + 10 * self.path_loss_exponent * math.log10(distance_m)
-        return frame.power_dbm - loss_db
+        return frame.power_dbm - self.loss_db(frame.position, position)
+
+    def loss_db(self, one: Position, other: Position) -> float:
+        """The mean loss between two places, the same both ways."""
+        loss_db = radio_loss_db(math.dist(one, other), self.path_loss_exponent)
+        if self._link_sd_db:
+            loss_db += self._obstacles_db[frozenset((one, other))]
+        return loss_db
+
+    def _draw_obstacles_db(self) -> float:
+        return self.rng.gauss(0, self._link_sd_db)
 
     def _finish(self, frame: Frame, done: Callable[[Frame], None] | None) -> None:
         overlapping = [

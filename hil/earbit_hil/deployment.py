@@ -1,7 +1,7 @@
 """A site's motes and gateways as emulated boards, with the shipped firmware on them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +28,16 @@ class Deployment:
     """Powers up a board for each mote, and in their middle a gateway for each radio they use.
 
     `boards` names a model for all motes, or for some of them by id; the rest are ESP32s.
+    `gateways` are other places for them.
     """
 
-    def __init__(self, world: World, site: Site, boards: str | Mapping[str, str] = "esp32") -> None:
+    def __init__(
+        self,
+        world: World,
+        site: Site,
+        boards: str | Mapping[str, str] = "esp32",
+        gateways: Sequence[Position] = (),
+    ) -> None:
         self.world = world
         self.site = site
         self.motes: dict[str, Board] = {}
@@ -45,7 +52,8 @@ class Deployment:
             radios[profile.drivers.radio] = None
         x, y = np.mean([board.position for board in self.motes.values()], axis=0)
         for radio in radios:
-            self.add_gateway(radio, (x + 1, y + 1))
+            for position in gateways or [(x + 1, y + 1)]:
+                self.add_gateway(radio, position)
 
     def add_gateway(self, radio: str, position: Position) -> Board:
         files = gateway_files(self.site, radio, self._profiles["esp32"], native_arch())

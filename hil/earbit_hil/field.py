@@ -1,36 +1,35 @@
 """The sound field: what each microphone hears of the sources and of its own background.
 
-Sound spreads spherically, is absorbed by the air and travels at 343 m/s. There are no echoes.
+Sound travels at 343 m/s, and fades and echoes as the field's `Ground` says.
 Levels are in dB SPL. A microphone gives -26 dBFS at 94 dB SPL, as an INMP441 does.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbit.errors import InputError
+from earbit.physics.ground import OPEN, SPEED_OF_SOUND_M_S, Ground
 from earbit_hil.air import Position
 from earbit_hil.chip.wire import SAMPLE_RATE
+from earbit_hil.paths import Paths, impulse_response
 from earbit_hil.sounds import Wave
 
-SPEED_M_PER_S = 343.0
-ABSORPTION_DB_PER_M = 0.005
 MICROPHONE_FAULTS = ("dead", "stuck", "clipping")
 _FULL_SCALE = 32767
 _SELF_NOISE_DB = 33.0
 _STUCK_VALUE = -3450
+_ECHO_BLOCK_SAMPLES = 16384
+_ECHO_BLOCKS_KEPT = 64  # the seconds that sound takes to cross a site, for each pattern of echoes
 
 
 def rms_counts(level_db: float) -> float:
     """The r.m.s. of a microphone's 16-bit samples at this sound level."""
     return _FULL_SCALE / math.sqrt(2) * 10 ** ((level_db - 94 - 26) / 20)
-
-
-def loss_db(distance_m: float) -> float:
-    """How much quieter a source is at this distance than at 1 m."""
-    return 20 * math.log10(max(1.0, distance_m)) + ABSORPTION_DB_PER_M * distance_m
 
 
 def _normalised(wave: Wave) -> Wave:
@@ -53,40 +52,61 @@ class Source:
         self.wave = _normalised(self.wave)
         if not self.loop:
             self.stop_s = min(self.stop_s, self.start_s + len(self.wave) / SAMPLE_RATE)
+        self._echoing_block = lru_cache(_ECHO_BLOCKS_KEPT)(self._convolve)
 
     def position_at(self, time_s: float) -> Position:
         return self.position(time_s) if callable(self.position) else self.position
 
-    def heard(self, place: Position, first: int, count: int) -> Wave | None:
+    def heard(self, paths: Paths, place: Position, first: int, count: int) -> Wave | None:
         """Samples `first` onwards at `place`, or None for silence.
 
         Delay and gain are exact at the two ends, and linear between them.
         """
-        begin_s, begin_gain = self._emission(place, first / SAMPLE_RATE)
-        end_s, end_gain = self._emission(place, (first + count) / SAMPLE_RATE)
-        if end_s <= self.start_s or begin_s >= self.stop_s:
+        begin_s, begin_gain = self._emission(paths, place, first / SAMPLE_RATE)
+        end_s, end_gain = self._emission(paths, place, (first + count) / SAMPLE_RATE)
+        if end_s <= self.start_s or begin_s >= self.stop_s + paths.ground.reverberation_s:
             return None
         begin, end = (begin_s - self.start_s) * SAMPLE_RATE, (end_s - self.start_s) * SAMPLE_RATE
         ramp = np.arange(count, dtype=np.float32) / np.float32(count)
-        base = math.floor(begin)
-        index = (ramp * np.float32(end - begin) + np.float32(begin - base + 0.5)).astype(np.intp)
-        samples = self.wave.take(index + base % len(self.wave), mode="wrap")
+        index = (ramp * np.float32(end - begin) + np.float32(begin % 1 + 0.5)).astype(np.intp)
+        index += math.floor(begin)
+        samples = self._echoing(paths.echoes, index) if paths.echoes else self._emitted(index)
         samples *= ramp * np.float32(end_gain - begin_gain) + np.float32(begin_gain)
-        if begin < 0 or end_s > self.stop_s:
-            index += base
-            samples[(index < 0) | (index >= (self.stop_s - self.start_s) * SAMPLE_RATE)] = 0
         return samples
 
-    def _emission(self, place: Position, time_s: float) -> tuple[float, float]:
+    def _emission(self, paths: Paths, place: Position, time_s: float) -> tuple[float, float]:
         """When the sound that arrives at `time_s` left the source, and its gain on the way."""
-        distance_m = math.dist(self.position_at(time_s), place)
-        if callable(self.position):
-            distance_m = math.dist(self.position(time_s - distance_m / SPEED_M_PER_S), place)
-        return time_s - distance_m / SPEED_M_PER_S, rms_counts(self.level_db - loss_db(distance_m))
+        left_s = time_s - math.dist(self.position_at(time_s), place) / SPEED_OF_SOUND_M_S
+        position = self.position_at(left_s)
+        distance_m = math.dist(position, place)
+        level_db = self.level_db - paths.loss_db(position, distance_m, time_s)
+        return time_s - distance_m / SPEED_OF_SOUND_M_S, rms_counts(level_db)
+
+    def _emitted(self, index: NDArray[np.intp]) -> Wave:
+        """The samples at these rising counts from the start."""
+        # numpy wraps by repeated subtraction, which is slow for counts of many loops.
+        samples = self.wave.take(index - index[0] // len(self.wave) * len(self.wave), mode="wrap")
+        end = (self.stop_s - self.start_s) * SAMPLE_RATE
+        if index[0] < 0 or index[-1] >= end:
+            samples[(index < 0) | (index >= end)] = 0
+        return samples
+
+    def _echoing(self, echoes: tuple[float, int], index: NDArray[np.intp]) -> Wave:
+        first, last = (int(end) // _ECHO_BLOCK_SAMPLES for end in (index.min(), index.max()))
+        blocks = [self._echoing_block(echoes, block) for block in range(first, last + 1)]
+        return np.concatenate(blocks).take(index - first * _ECHO_BLOCK_SAMPLES)
+
+    def _convolve(self, echoes: tuple[float, int], block: int) -> Wave:
+        from scipy.signal import fftconvolve
+
+        response, start = impulse_response(*echoes), block * _ECHO_BLOCK_SAMPLES
+        dry = self._emitted(np.arange(start - len(response) + 1, start + _ECHO_BLOCK_SAMPLES))
+        return fftconvolve(dry, response, "valid")
 
 
 class SoundField:
-    def __init__(self) -> None:
+    def __init__(self, ground: Ground = OPEN) -> None:
+        self.ground = ground
         self.sources: list[Source] = []
         self.background_db = 45.0
         self.background: Wave | None = None
@@ -110,6 +130,7 @@ class Microphone:
         self._field = field
         self._rng = rng
         self._background_start = int(rng.integers(1 << 40))
+        self._paths = Paths(field.ground, rng)
 
     def record(self, place: Position, first: int, count: int) -> bytes:
         """Samples `first` onwards, as little-endian 16-bit integers."""
@@ -119,7 +140,7 @@ class Microphone:
             return np.full(count, _STUCK_VALUE if self.fault == "stuck" else 0, "<i2").tobytes()
         samples = self._background(first, count)
         for source in self._field.sources:
-            heard = source.heard(place, first, count)
+            heard = source.heard(self._paths, place, first, count)
             if heard is not None:
                 samples += heard
         gain_db = self.gain_db + (100 if self.fault == "clipping" else 0)

@@ -1,12 +1,13 @@
 """The daemon's base station in virtual time. It sees only the gateways' serial ports."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Self
 
 from earbit.daemon.base import Base
 from earbit.daemon.listener import Update
-from earbit.daemon.wallclock import steady_calendar
+from earbit.daemon.wallclock import Calendar, steady_calendar
 from earbit.site import Site
 from earbit_hil.board import Board
 from earbit_hil.deployment import Deployment
@@ -17,14 +18,22 @@ _TURN_S = 0.1
 class VirtualStation:
     """Runs from its creation until `stop`, and again after `start`, as a restarted daemon would.
 
-    `updates` holds the last `keep` rounds' results (None: all).
+    `updates` holds the last `keep` rounds' results (None: all), and `announce` is given each.
+    `calendar` dates the rounds; by default they begin now.
     """
 
-    def __init__(self, deployment: Deployment, keep: int | None = None) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        keep: int | None = None,
+        calendar: Calendar | None = None,
+        announce: Callable[[Update], None] | None = None,
+    ) -> None:
         self.updates: deque[Update] = deque(maxlen=keep)
         self._deployment = deployment
         self._world = deployment.world
-        self._calendar = steady_calendar(self._world.now_s)
+        self._calendar = calendar or steady_calendar(self._world.now_s)
+        self._announce = announce
         self._running = False
         self.start()
 
@@ -37,7 +46,7 @@ class VirtualStation:
     def start(self) -> None:
         site = Site.open(self._deployment.site.path)
         self.base = Base(
-            site, self._world.now_s, self.updates.append, self._calendar, durable=False
+            site, self._world.now_s, self._take, lambda now: self._calendar(now), durable=False
         )
         self._running = True
         self._gateways = {board.name: board for board in self._deployment.gateways}
@@ -58,6 +67,9 @@ class VirtualStation:
         """Take up a change to the site's files."""
         self.base.reload(Site.open(self._deployment.site.path))
 
+    def set_date_to_now(self) -> None:
+        self._calendar = steady_calendar(self._world.now_s)
+
     def round_start_s(self, number: int) -> float:
         """The world time at which a round begins."""
         timeline = self.base.station.timeline
@@ -69,6 +81,11 @@ class VirtualStation:
         self._world.run_until(
             lambda: self.updates and self.updates[-1].round.bits.known.all(), timeout_s
         )
+
+    def _take(self, update: Update) -> None:
+        self.updates.append(update)
+        if self._announce:
+            self._announce(update)
 
     def _receive(self, board: Board, data: bytes) -> None:
         self.base.receive(board.name, data, self._world.now_s)

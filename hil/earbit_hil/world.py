@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from earbit.errors import EarbitError, InputError
+from earbit.physics.ground import GROUNDS
 from earbit_hil.air import Air, Position
 from earbit_hil.board import Board
 from earbit_hil.field import Microphone, SoundField
@@ -31,10 +32,12 @@ class World:
     """Boards, the air and the sound field. A run in virtual time depends on the seed alone.
 
     `step_s` is how often `run_until` looks at its condition; longer steps run faster. Events within
-    a step keep their exact times.
+    a step keep their exact times. `ground` is a name in `earbit.physics.ground.GROUNDS`.
     """
 
-    def __init__(self, seed: int = 0, step_s: float = 0.1) -> None:
+    def __init__(self, seed: int = 0, step_s: float = 0.1, ground: str = "open") -> None:
+        if ground not in GROUNDS:
+            raise InputError(f"the ground is {' or '.join(GROUNDS)}, not {ground!r}")
         if not 0.001 <= step_s <= _LONGEST_STEP_S:
             raise InputError(f"step_s must be from 0.001 to {_LONGEST_STEP_S}, not {step_s}")
         find_micropython()
@@ -45,8 +48,8 @@ class World:
         self._supervisors: list[Supervisor] = []
         self._ports: list[SerialPort] = []
         self._real_time: RealTime | None = None
-        self.air = Air(self._scheduler.timeline, random.Random(f"air {seed}"))
-        self.sound = SoundField()
+        self.air = Air(self._scheduler.timeline, random.Random(f"air {seed}"), GROUNDS[ground])
+        self.sound = SoundField(GROUNDS[ground])
 
     def __enter__(self) -> Self:
         return self

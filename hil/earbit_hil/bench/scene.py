@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import tomlkit
 
+from earbit.daemon.wallclock import fixed_calendar
 from earbit.store import Round
 from earbit_hil import sounds
-from earbit_hil.air import BLE, Frame
+from earbit_hil.air import Frame
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
-from earbit_protocol.advert import advert_frame
-from earbit_protocol.frames import read_header
+from earbit_protocol.frames import read_envelope, split_frame
 
 FAMILIES = ["esp32", "nano33"]
 # Motes of a scene rarely fire by chance, so that each fired bit has a cause.
@@ -102,16 +102,11 @@ def open_scene(
     site = grid_site(path / "site", motes, spacing_m, {"motes": _CALM | settings})
     with World(seed=1, step_s=step_s) as world:
         deployment = Deployment(world, site, boards)
-        with VirtualStation(deployment, keep=1000) as station:
+        with VirtualStation(deployment, 1000, fixed_calendar) as station:
             yield Scene(deployment, station)
         misuses = [note for board in world.boards for note in board.notes]
         assert not misuses, misuses
 
 
-def earbit_frame(heard: Frame) -> bytes:
-    return (advert_frame(heard.payload) or b"") if heard.radio == BLE else heard.payload
-
-
-def kind_of(heard: Frame) -> int | None:
-    header = read_header(earbit_frame(heard))
-    return header[0] if header else None
+def kinds_in(heard: Frame) -> list[int]:
+    return [read_envelope(record)[0] for record in split_frame(heard.earbit_frame)]

@@ -7,7 +7,7 @@ import pytest
 
 from earbit_hil.air import BLE
 from earbit_hil.bench.scene import earbit_frame, kind_of
-from earbit_protocol import frames
+from earbit_protocol import records
 from earbit_protocol.advert import advert_data
 from earbit_protocol.auth import Key, beacon_secret
 
@@ -74,7 +74,9 @@ def test_a_stolen_beacon_key_cannot_move_a_mote_to_other_rounds(new_scene):
     scene.await_bits()
     key = Key(beacon_secret(scene.site.read_key()))
     number = scene.station.updates[-1].round.number
-    broadcast(scene, [frames.beacon_frame(key, number + d, 0, 1000) for d in (-500, 500)], "espnow")
+    broadcast(
+        scene, [records.beacon_record(key, number + d, 0, 1000) for d in (-500, 500)], "espnow"
+    )
     scene.rounds(20)
     assert scene.hears_in_step()
 
@@ -86,7 +88,7 @@ def test_a_stolen_beacon_key_cannot_move_a_mote_as_it_joins(new_scene):
 
     def send_early():
         time = scene.station.base.station.timeline.at(world.now_s + 8)
-        world.air.inject(frames.beacon_frame(key, *time, 1000), "espnow", position=(3, 3))
+        world.air.inject(records.beacon_record(key, *time, 1000), "espnow", position=(3, 3))
 
     world.every(0.05, send_early)
     scene.mote.power_cycle()
@@ -103,7 +105,7 @@ def test_motes_drawn_ahead_by_a_stolen_beacon_key_do_not_move_the_site(new_scene
 
     def send_ever_earlier():
         time = timeline.at(world.now_s + 0.04 * (world.now_s - began_s))
-        world.air.inject(frames.beacon_frame(key, *time, 1000), "espnow", position=(3, 3))
+        world.air.inject(records.beacon_record(key, *time, 1000), "espnow", position=(3, 3))
 
     world.every(0.02, send_ever_earlier)
     rounds = scene.rounds(90)

@@ -15,7 +15,7 @@ from earbit.daemon.service import Daemon
 from earbit.provision.bundle import script_source
 from earbit_hil.bench.rig import script, wait_for
 from earbit_hil.bench.stimulus import STIMULI
-from earbit_protocol import frames, lines
+from earbit_protocol import lines, records
 from earbit_protocol.auth import Key, beacon_secret
 
 pytestmark = pytest.mark.real_time
@@ -38,7 +38,7 @@ def test_the_microphone_gives_16000_good_samples_a_second(mote, measured):
     found = mote.evaluate("self_test(make_board)", script_source("earbit_firmware.selftest"))
     measured("level in dBFS", found["level_db"])
     assert measured("samples a second", found["rate_hz"]) == pytest.approx(16000, rel=0.01)
-    assert found["faults"] & ~frames.FAULT_LEARNING == 0
+    assert found["faults"] & ~records.FAULT_LEARNING == 0
 
 
 def test_the_i2s_microphone_is_in_the_left_slot(mote, is_nrf, measured):
@@ -96,7 +96,7 @@ def test_the_mote_and_the_gateway_hear_each_other(rig, mote, gateway, measured):
             messages.extend(filter(None, map(lines.decode_line, splitter.feed(port.read(4096)))))
 
         def tell_time():
-            port.write(lines.encode_line(lines.LINE_TIME, frames.beacon_frame(key, 1, 0, 500)))
+            port.write(lines.encode_line(lines.LINE_TIME, records.beacon_record(key, 1, 0, 500)))
             read()
             return any(kind == lines.LINE_ACK for kind, _ in messages)
 
@@ -104,7 +104,7 @@ def test_the_mote_and_the_gateway_hear_each_other(rig, mote, gateway, measured):
         delays_ms = [ms for ms in check(mote, f"on_board(exchanges, {count})") if ms is not None]
         read()
     batches = [lines.unpack_heard(body) for kind, body in messages if kind == lines.LINE_FRAMES]
-    heard = {frame for batch in batches for frame, _ in batch if frames.read_header(frame)[1] == 0}
+    heard = {frame for batch in batches for frame, _ in batch if records.read_header(frame)[1] == 0}
     assert measured("share heard by the gateway", len(heard) / count) >= 0.7
     assert measured("share answered", len(delays_ms) / count) >= 0.6
     assert measured("median ms to the answer", statistics.median(delays_ms)) < 100

@@ -3,7 +3,7 @@
 import pytest
 
 from earbit_hil.bench.scene import kind_of
-from earbit_protocol.frames import BEACON
+from earbit_protocol.records import BEACON
 
 
 def test_a_power_cut_at_each_write_of_a_settings_change(new_scene, family, measured):

@@ -5,8 +5,8 @@ import pytest
 from earbit.site import Site
 from earbit_hil.bench.scene import kind_of
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import COMMAND, command_frame
 from earbit_protocol.lines import LINE_DOWNLINK, encode_line
+from earbit_protocol.records import COMMAND, command_record
 from earbit_protocol.settings import SETTINGS_BYTES
 
 
@@ -27,7 +27,7 @@ def test_a_gateway_answers_two_copies_of_a_heartbeat_with_its_mail(new_scene):
     scene = new_scene("esp32", heartbeat_rounds=4)
     scene.await_bits()
     heard = scene.world.air.sniff()
-    command = command_frame(Key(bytes(32)), 1, 0, bytes(SETTINGS_BYTES))
+    command = command_record(Key(bytes(32)), 1, 0, bytes(SETTINGS_BYTES))
     scene.gateway.serial.write(encode_line(LINE_DOWNLINK, command))
     scene.rounds(10)
     assert [kind_of(frame) for frame in heard].count(COMMAND) == 1 + 2

@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.scene import Floats
-from earbit_protocol.ladder import TOP_STEP, ladder_offset_db
 from earbit_tools.plan.sound import Sound
 from earbit_tools.study.ground import Ground
 
@@ -23,7 +22,7 @@ Singles = NDArray[np.float32]
 
 _LEVELS_DB = np.arange(-40, 120, 0.125)  # at a mote, above its background
 _RIVAL_LEVEL_SD_DB = 6.0
-_LADDER_SD_DB = 4.0  # how well one rung and one bit tell a mote's level
+_LEVEL_SD_DB = 2.0  # how much a fired mote's level varies from round to round
 _RIVALS_PER_MOTE = 50
 _RIVAL_LIMITS = (1500, 3000)
 _KEPT_RIVALS = 200
@@ -126,5 +125,4 @@ def _angle_slopes(sound: Sound) -> Floats:
     if not sound.lasting:
         return slopes
     above_db = _LEVELS_DB - 20 * math.log10(scene.threshold)
-    on_ladder = (above_db > ladder_offset_db(1) / 2) & (above_db < ladder_offset_db(TOP_STEP))
-    return np.maximum(slopes, on_ladder / (2 * math.hypot(_LADDER_SD_DB, sound.gain_sd_db)))
+    return np.maximum(slopes, (above_db > 0) / (2 * math.hypot(_LEVEL_SD_DB, sound.gain_sd_db)))

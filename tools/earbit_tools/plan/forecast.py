@@ -66,7 +66,7 @@ def _setting(ground: Ground, positions: Floats, sound: Sound, *methods: Builtin)
         methods,
         ground,
         positions,
-        lasted_rounds=sound.lasted_rounds,
+        details=sound.lasting,
         runs_per_layout=RUNS_PER_LAYOUT,
         regions=False,
     )

@@ -131,7 +131,7 @@ snr_db = {self.sound.snr_db}
 exponent = {self.sound.exponent}
 gain_sd_db = {self.sound.gain_sd_db}
 false_alarm_rate = {self.sound.false_alarm_rate}
-lasted_rounds = {self.sound.lasted_rounds}
+details = {str(self.sound.lasting).lower()}
 """
 
 

@@ -4,20 +4,19 @@ import math
 
 import numpy as np
 
-from earbit.results import Mask
+from earbit.readings import Mask
 from earbit.scene import Floats, distances
 from earbit_hil import air
 from earbit_tools.study.ground import Ground
 
-_LINKS = {"nrf52840": (air.BLE, 8.0)}
-_ESPNOW_LINK = (air.ESPNOW, 20.0)
 _LATTICE_SPOTS = 600
 _EXACT_UP_TO_MOTES = 150
 
 
 def reach_m(chip: str) -> float:
     """By the emulator's path-loss model of open ground, with a margin for fading."""
-    return air.reach_m(*_LINKS.get(chip, _ESPNOW_LINK))
+    radio = air.BLE if chip == "nrf52840" else air.ESPNOW
+    return air.reach_m(radio, air.POWER_DBM[radio])
 
 
 def place_gateways(ground: Ground, positions: Floats, reach: float) -> Floats:
@@ -25,14 +24,14 @@ def place_gateways(ground: Ground, positions: Floats, reach: float) -> Floats:
     spots = np.vstack([ground.cells(math.sqrt(ground.area / _LATTICE_SPOTS)), positions])
     gaps = distances(spots, positions)
     covers = gaps <= reach
-    chosen = _greedy_cover(covers)
+    chosen = greedy_cover(covers)
     if len(chosen) > 1 and len(positions) <= _EXACT_UP_TO_MOTES:
         chosen = min(chosen, _least_cover(covers) or chosen, key=len)
     owners = gaps[chosen].argmin(axis=0)
     return spots[[gaps[:, owners == owner].max(axis=1).argmin() for owner in np.unique(owners)]]
 
 
-def _greedy_cover(covers: Mask) -> list[int]:
+def greedy_cover(covers: Mask) -> list[int]:
     """Serve the hardest mote first, from the spot that also serves most others."""
     chosen = []
     choices = covers.sum(axis=0)

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from earbit.errors import InputError
 from earbit.scene import Scene
 
-# The round of a lasting sound that is scored. By then the motes' ladders have settled.
-LASTED_ROUNDS = 10
-
 
 @dataclass(frozen=True)
 class Sound:
@@ -29,10 +26,6 @@ class Sound:
     @property
     def snr_db(self) -> float:
         return self.source_db - self.background_db
-
-    @property
-    def lasted_rounds(self) -> int:
-        return LASTED_ROUNDS if self.lasting else 0
 
     @property
     def range_m(self) -> float:
