@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
-from earbit.files.columns import Table
+from earbit.files.columns import Column, Table
 from earbit.files.limits import MAX_ROUNDS
 from earbit.files.numbers import MISSING, parse_number
 from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
-from earbit.geo import Floats
+from earbit.observing import MAX_LEVEL_DB, MAX_ONSET_S
+from earbit.readings import SOUND_NAMES, Floats, Readings, codes_of
 
 ROUND_HEADERS = ["round", "roundid", "roundno", "roundnumber", "epoch", "window"]
 _REQUIRED = {
@@ -27,7 +29,8 @@ _BIT_WORDS = {
     **dict.fromkeys(["false", "f", "no", "n", "quiet"], 0),
     **dict.fromkeys([*MISSING, "unknown"], _UNKNOWN),
 }
-_MAX_OFFSET_DB = 200
+_SOUNDS = {name: code for code, name in SOUND_NAMES.items()} | dict.fromkeys(MISSING, 0)
+_BLANKS = {"offsets_db": 0.0, "level_db": np.nan, "onset_s": np.nan, "sounds": 0}
 _BLOCK_CELLS = 1 << 16
 
 
@@ -40,21 +43,34 @@ class Decisions:
     _cells: NDArray[np.int64]
     """For each row, ascending: the round's index * `mote_count` + the mote's index."""
     _bits: NDArray[np.int8]
-    _offsets_db: Floats | None
+    _details: dict[str, NDArray]
+    """For each row, the optional columns that have any value, named as in `Readings`."""
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __iter__(self) -> Iterator[tuple[int, Floats, Floats | None]]:
         """Each round's number, its (N,) bits with NaN for unknown, and any offsets."""
+        for number, bits, details in self._rounds():
+            offsets_db = details.get("offsets_db")
+            yield number, bits, offsets_db if offsets_db is not None and offsets_db.any() else None
+
+    def readings(self) -> Iterator[tuple[int, Readings]]:
+        """Each round's number, and all that the file says of it, for a locator or a pipeline."""
+        for number, bits, details in self._rounds():
+            yield number, Readings(codes_of(bits), **details)
+
+    def _rounds(self) -> Iterator[tuple[int, Floats, dict[str, Any]]]:
         step = max(1, _BLOCK_CELLS // self.mote_count)
         for start in range(0, len(self), step):
             stop = min(start + step, len(self))
-            numbers, bits = self.numbers[start:stop].tolist(), self.bits(start, stop)
-            offsets = self.offsets_db(start, stop)
-            for index, number in enumerate(numbers):
-                raised = offsets is not None and offsets[index].any()
-                yield number, bits[index], offsets[index] if raised else None  # type: ignore[index]
+            bits = self.bits(start, stop)
+            details = {
+                name: self._spread(values, _BLANKS[name], start, stop)
+                for name, values in self._details.items()
+            }
+            for index, number in enumerate(self.numbers[start:stop].tolist()):
+                yield number, bits[index], {name: rows[index] for name, rows in details.items()}
 
     def bits(self, start: int = 0, stop: int | None = None) -> Floats:
         """(rounds, N) of 0, 1 and NaN, for all rounds or those at these indices."""
@@ -64,7 +80,12 @@ class Decisions:
 
     def offsets_db(self, start: int = 0, stop: int | None = None) -> Floats | None:
         """(rounds, N), or None if no mote ever raised its threshold."""
-        return None if self._offsets_db is None else self._spread(self._offsets_db, 0, start, stop)
+        return self.detail("offsets_db", start, stop)
+
+    def detail(self, name: str, start: int = 0, stop: int | None = None) -> Floats | None:
+        """(rounds, N) of a field of `Readings`, such as "level_db". None if the file has none."""
+        values = self._details.get(name)
+        return None if values is None else self._spread(values, _BLANKS[name], start, stop)
 
     def _spread(self, values: NDArray, fill: float, start: int, stop: int | None) -> Floats:
         low, high = start * self.mote_count, (len(self) if stop is None else stop) * self.mote_count
@@ -76,7 +97,7 @@ class Decisions:
 
 def read_decisions(path: str | Path, ids: Sequence[str]) -> Decisions:
     """The bits of the motes `ids`, in that order. Rows may come in any order."""
-    table = read_table(path, _REQUIRED, ["offset_db"])
+    table = read_table(path, _REQUIRED, ["offset_db", "level_db", "onset_s", "sound"])
     if len(table) == 0:
         raise InputError(f"{path} has a header but no rows")
     index_of = {normal_id(mote_id): index for index, mote_id in enumerate(ids)}
@@ -84,7 +105,7 @@ def read_decisions(path: str | Path, ids: Sequence[str]) -> Decisions:
         lambda text: index_of.get(normal_id(text)), _stranger(table, index_of), np.int32
     )
     bits = table["bit"].convert(_parse_bit, "is not 0, 1 or empty", np.int8)
-    offsets_db = _offsets(table)
+    details = _details(table, bits == 1)
     numbers, cells = table["round"].ranked_integers()
     if len(numbers) > MAX_ROUNDS:
         raise InputError(f"{path} has {len(numbers):,} rounds; the limit is {MAX_ROUNDS:,}")
@@ -93,11 +114,10 @@ def read_decisions(path: str | Path, ids: Sequence[str]) -> Decisions:
     if np.any(cells[1:] <= cells[:-1]):
         order = np.argsort(cells, kind="stable")
         cells, bits = cells[order], bits[order]
-        offsets_db = None if offsets_db is None else offsets_db[order]
-        _refuse_conflicts(
-            table, order, cells, bits if offsets_db is None else bits + 4 * offsets_db
-        )
-    return Decisions(numbers, len(ids), cells, bits, offsets_db)
+        details = {name: values[order] for name, values in details.items()}
+        for said in bits, *details.values():
+            _refuse_conflicts(table, order, cells, np.nan_to_num(said, nan=-1))
+    return Decisions(numbers, len(ids), cells, bits, details)
 
 
 def _parse_bit(text: str) -> int | None:
@@ -120,14 +140,28 @@ def _stranger(table: Table, index_of: dict[str, int]) -> str:
     return complaint
 
 
-def _offsets(table: Table) -> Floats | None:
-    if "offset_db" not in table:
-        return None
-    offsets_db = np.nan_to_num(table["offset_db"].numbers(allow_missing=True), copy=False)
-    wrong = (offsets_db < 0) | (offsets_db > _MAX_OFFSET_DB)
+def _details(table: Table, fired: NDArray[np.bool_]) -> dict[str, NDArray]:
+    """Those of a mote that did not fire are passed over."""
+    details = {}
+    if "offset_db" in table:
+        offsets_db = np.nan_to_num(_numbers(table["offset_db"], True, MAX_LEVEL_DB), copy=False)
+        details |= {"offsets_db": offsets_db} if offsets_db.any() else {}
+    for name, most in ("level_db", MAX_LEVEL_DB), ("onset_s", MAX_ONSET_S):
+        if name in table and not np.isnan(values := _numbers(table[name], fired, most)).all():
+            details[name] = values
+    if "sound" in table:
+        complaint = f"is not {', '.join(SOUND_NAMES.values())} or empty"
+        sounds = table["sound"].convert(lambda text: _SOUNDS.get(text.lower()), complaint, np.uint8)
+        details |= {"sounds": sounds * fired} if sounds.any() else {}
+    return details
+
+
+def _numbers(column: Column, counted: NDArray[np.bool_] | bool, most: float) -> Floats:
+    values = np.where(counted, column.numbers(allow_missing=True), np.nan)
+    wrong = (values < 0) | (values > most)
     if wrong.any():
-        raise table["offset_db"].error(int(wrong.argmax()), f"is not from 0 to {_MAX_OFFSET_DB}")
-    return offsets_db if offsets_db.any() else None
+        raise column.error(int(wrong.argmax()), f"is not from 0 to {most}")
+    return values
 
 
 def _refuse_conflicts(table: Table, order: NDArray, cells: NDArray, said: NDArray) -> None:
@@ -136,5 +170,6 @@ def _refuse_conflicts(table: Table, order: NDArray, cells: NDArray, said: NDArra
     if len(conflicts):
         earlier, later = order[conflicts[0] : conflicts[0] + 2]
         raise table["mote"].error(
-            int(later), f"has another bit for the same round in row {table.row_numbers[earlier]}"
+            int(later),
+            f"has another reading for the same round in row {table.row_numbers[earlier]}",
         )

@@ -8,10 +8,11 @@ from earbit.files.raw_export import mote_records
 from earbit.files.records import Record, fix_record, place_columns, place_record, round_record
 from earbit.files.times import iso_time
 from earbit.geo import Frame
-from earbit.store import Store, StoredFix, Stretch
+from earbit.store import FarSound, Store, StoredFix, Stretch
 
 _PLACE = ("x", "y", "lat", "lon")
 _FIX = (*_PLACE, "radius_m", "outside", "speed_m_s", "heading_deg")
+_KIND = ("bearing_deg", "bang")
 # Far longer than any track coasts. A track that has been idle so long is written and forgotten.
 _TRACK_IDLE_ROUNDS = 10_000
 
@@ -19,7 +20,8 @@ _TRACK_IDLE_ROUNDS = 10_000
 class Export(NamedTuple):
     records: Callable[[Store, Stretch, Frame | None], Iterator[Record]]
     columns: tuple[str, ...]
-    features: Callable[[Record], list[Feature]]
+    features: Callable[[Record], list[Feature]] | None
+    """None for what has no place."""
 
 
 def _rounds(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
@@ -75,11 +77,21 @@ def _incidents(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[
             "radius_m": incident.radius_m and round(incident.radius_m, 3),
             "outside": incident.outside,
             "bang": incident.bang,
+            "bearing_deg": incident.bearing_deg and round(incident.bearing_deg, 1),
+            "wanted": incident.wanted,
             "open": incident.open,
             "verdict": incident.verdict,
             "note": incident.note,
             **{f"found_{axis}": found.get(axis) for axis in place_columns(frame is not None)},
         }
+
+
+def _far_sounds(store: Store, stretch: Stretch, _: Frame | None) -> Iterator[Record]:
+    return map(far_sound_record, store.far_sounds(stretch))
+
+
+def far_sound_record(far: FarSound) -> Record:
+    return far._asdict() | {"start": iso_time(far.start), "end": iso_time(far.end)}
 
 
 def _timed(fix: StoredFix, frame: Frame | None) -> dict[str, Any]:
@@ -110,19 +122,21 @@ def _track_line(record: Record) -> list[Feature]:
 EXPORTS = {
     "rounds": Export(
         _rounds,
-        ("round", "time", "detected", "site_noise", *_FIX, "track", "incident"),
+        ("round", "time", "detected", "site_noise", *_FIX, "track", "incident", *_KIND),
         _round_points,
     ),
-    "fixes": Export(_fixes, ("round", "time", *_FIX, "track", "incident"), _fix_point),
-    "tracks": Export(_tracks, ("track", "incident", "round", "time", *_FIX), _track_line),
+    "fixes": Export(_fixes, ("round", "time", *_FIX, "track", "incident", *_KIND), _fix_point),
+    "tracks": Export(_tracks, ("track", "incident", "round", "time", *_FIX, *_KIND), _track_line),
     "incidents": Export(
         _incidents,
         (
             *("incident", "start", "end", "first_round", "last_round"),
             *(*_PLACE, "radius_m", "outside", "bang", "open"),
             *("verdict", "note", *(f"found_{axis}" for axis in _PLACE)),
+            *("bearing_deg", "wanted"),
         ),
         lambda record: _point(f"incident {record['incident']}", record, "start"),
     ),
+    "far-sounds": Export(_far_sounds, ("start", "end", "first_round", "last_round"), None),
     "motes": Export(mote_records, ("id", *_PLACE), lambda record: _point(record["id"], record)),
 }

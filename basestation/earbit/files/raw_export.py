@@ -7,17 +7,28 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 
 from earbit.files.records import CsvWriter, Record, json_text, place_record
 from earbit.files.times import iso_time
 from earbit.geo import Frame
-from earbit.store import Bits, Setup, Store, Stretch
-from earbit.store.bits import STATE_NAMES
+from earbit.readings import SOUND_NAMES, STATE_NAMES
+from earbit.store import Readings, Setup, Store, Stretch
 
-BIT_COLUMNS = ("round", "time", "mote", "bit", "offset_db", "state", "excluded")
+BIT_COLUMNS = (
+    "round",
+    "time",
+    "mote",
+    "bit",
+    "offset_db",
+    "state",
+    "excluded",
+    "level_db",
+    "onset_s",
+    "sound",
+)
 
 _Place = tuple[str, float, float]
 
@@ -30,9 +41,10 @@ def mote_records(store: Store, stretch: Stretch, frame: Frame | None) -> Iterato
 
 
 def bit_records(store: Store, stretch: Stretch, repaired: bool) -> Iterator[Record]:
-    for when, ids, codes in _labelled_rounds(store, stretch, repaired):
-        for mote_id, code in zip(ids, codes.tolist(), strict=True):
-            yield {**when, "mote": mote_id, **_meaning(code)}
+    for when, ids, readings in _labelled_rounds(store, stretch, repaired):
+        details = _details(readings)
+        for mote, code in enumerate(readings.codes.tolist()):
+            yield {**when, "mote": ids[mote], **_meaning(code), **details.get(mote, {})}
 
 
 def write_bits(
@@ -43,13 +55,14 @@ def write_bits(
     if not as_json:
         CsvWriter(stream, BIT_COLUMNS)
     endings = _Endings((), ending)
-    for when, ids, codes in _labelled_rounds(store, stretch, repaired):
+    for when, ids, readings in _labelled_rounds(store, stretch, repaired):
         if ids is not endings.ids:
             endings = _Endings(ids, ending)
         start = json_text(when)[:-1] + ", " if as_json else f"{when['round']},{when['time']},"
-        stream.write(
-            start.join(["", *map(endings.__getitem__, (endings.keys_at + codes).tolist())])
-        )
+        lines = list(map(endings.__getitem__, (endings.keys_at + readings.codes).tolist()))
+        for mote, told in _details(readings).items():
+            lines[mote] = ending({"mote": ids[mote], **_meaning(readings.codes.item(mote)), **told})
+        stream.write(start.join(["", *lines]))
 
 
 class _Endings(dict[int, str]):
@@ -78,19 +91,37 @@ def _csv_ending(fields: Record) -> str:
 @cache
 def _meaning(code: int) -> Record:
     """`bit` is what the fusion was given; `state` keeps what an excluded mote said."""
-    bits = Bits(np.array([code], dtype=np.uint8))
-    value, offsets_db = bits.values[0], bits.offsets_db
+    bits = Readings(np.array([code], dtype=np.uint8))
+    value = bits.values[0]
     return {
         "bit": None if math.isnan(value) else int(value),
-        "offset_db": 0 if offsets_db is None else int(offsets_db[0]),
+        "offset_db": 0,
         "state": STATE_NAMES[bits.states[0]],
         "excluded": bool(bits.excluded[0]),
+    } | dict.fromkeys(BIT_COLUMNS[-3:])
+
+
+def _details(readings: Readings) -> dict[int, Record]:
+    """By mote, for those that have more to say than their code does."""
+    if readings.offsets_db is not None:
+        offsets_db = enumerate(readings.offsets_db.astype(int).tolist())
+        return {mote: {"offset_db": offset_db} for mote, offset_db in offsets_db if offset_db}
+    level_db, onset_s, sounds = readings.level_db, readings.onset_s, readings.sounds
+    if level_db is None or onset_s is None or sounds is None:
+        return {}
+    return {
+        mote: {
+            "level_db": level_db.item(mote),
+            "onset_s": onset_s.item(mote),
+            "sound": SOUND_NAMES[sounds.item(mote)],
+        }
+        for mote in np.flatnonzero(sounds).tolist()
     }
 
 
 def _labelled_rounds(
     store: Store, stretch: Stretch, repaired: bool
-) -> Iterator[tuple[Record, tuple[str, ...], Any]]:
+) -> Iterator[tuple[Record, tuple[str, ...], Readings]]:
     setup = None
     ids: tuple[str, ...] = ()
     labels: dict[_Place, str] = {}
@@ -100,7 +131,7 @@ def _labelled_rounds(
             if not labels.keys() >= set(_places(setup)):
                 labels = _labels(store)
             ids = tuple(labels[place] for place in _places(setup))
-        yield {"round": stored.number, "time": iso_time(stored.time)}, ids, stored.bits.codes
+        yield {"round": stored.number, "time": iso_time(stored.time)}, ids, stored.bits
 
 
 def _labels(store: Store) -> dict[_Place, str]:

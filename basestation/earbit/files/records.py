@@ -30,11 +30,13 @@ def fix_record(fix: "Fix | StoredFix", frame: "Frame | None") -> dict[str, Any]:
     record = place_record(fix.x, fix.y, frame)
     record["radius_m"] = round(float(fix.radius_m), 3)
     record["outside"] = bool(fix.outside)
+    record["bearing_deg"] = fix.bearing_deg and round(fix.bearing_deg, 1)
     if hasattr(fix, "track_id"):
         tracked = cast("TrackedFix", fix)
         record["track"] = tracked.track_id
         record["speed_m_s"] = tracked.speed_m_s and round(tracked.speed_m_s, 3)
         record["heading_deg"] = tracked.heading_deg and round(tracked.heading_deg, 1)
+        record["bang"] = tracked.bang
     return record
 
 

@@ -1,11 +1,12 @@
 """A site's record, in SQLite. `Store` reads it; the daemon writes it with `writer.Writer`."""
 
-from earbit.store.bits import Bits, Hints
+from earbit.readings import Readings
 from earbit.store.fleet import Fleet, MoteState, MoteStatus
 from earbit.store.reader import Store
 from earbit.store.records import (
     VERDICTS,
     Event,
+    FarSound,
     Incident,
     Outage,
     Round,
@@ -17,14 +18,14 @@ from earbit.store.records import (
 
 __all__ = [
     "VERDICTS",
-    "Bits",
     "Event",
+    "FarSound",
     "Fleet",
-    "Hints",
     "Incident",
     "MoteState",
     "MoteStatus",
     "Outage",
+    "Readings",
     "Round",
     "Setup",
     "Span",

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import EarbitError, InputError
+from earbit.store.migrations import FORMAT, upgrade_script, view_as_newest
 
-FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"Ebit", "big")
 _WAIT_S = 10
 _WAL_LIMIT_BYTES = 16 << 20
@@ -68,14 +68,15 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         if create or path.exists():
             connection = _open(path)
             try:
-                is_new = not _has_tables(connection, path)
+                version = _format_of(connection, path)
+                is_new = not version
                 if create and is_new:
                     # It takes effect only before the first table; retention then frees space.
                     connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 if create:  # also for a restored backup, or its readers would lock the daemon out
                     connection.execute("PRAGMA journal_mode = WAL")
                 if not is_new:
-                    return _durable(connection)
+                    return _brought_up(_durable(connection), version, create)
                 if create:
                     return _make_tables(_durable(connection))
             except BaseException:
@@ -95,7 +96,17 @@ def _durable(connection: sqlite3.Connection) -> sqlite3.Connection:
     return connection
 
 
-def _has_tables(connection: sqlite3.Connection, path: Path) -> bool:
+def _brought_up(connection: sqlite3.Connection, version: int, for_good: bool) -> sqlite3.Connection:
+    if version < FORMAT and for_good:
+        connection.executescript(f"BEGIN IMMEDIATE; {upgrade_script(version)} COMMIT;")
+    elif version < FORMAT:
+        connection.execute("PRAGMA temp_store = MEMORY")
+        view_as_newest(connection, version)
+    return connection
+
+
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """0 for a file with no tables."""
     tables, application, version = connection.execute(
         "SELECT (SELECT count(*) FROM sqlite_master), application_id, user_version"
         " FROM pragma_application_id, pragma_user_version"
@@ -106,14 +117,13 @@ def _has_tables(connection: sqlite3.Connection, path: Path) -> bool:
         raise InputError(
             f"{path} has format {version}, and this Earbit reads up to {FORMAT}; upgrade Earbit"
         )
-    return bool(tables)
+    return version if tables else 0
 
 
 def _make_tables(connection: sqlite3.Connection) -> sqlite3.Connection:
     schema = files("earbit.store").joinpath("schema.sql").read_text("utf-8")
     connection.executescript(
-        f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID};"
-        f" PRAGMA user_version = {FORMAT}; COMMIT;"
+        f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID}; {upgrade_script(1)} COMMIT;"
     )
     return connection
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.store.records import Setup
-from earbit_protocol import frames
+from earbit_protocol import records
 
 
 class MoteState(IntEnum):
@@ -26,18 +26,19 @@ class MoteState(IntEnum):
     DISABLED = 8
     UNPLACED = 9
     REVOKED = 10
+    OUTDATED = 11
 
 
 STATE_NAMES = tuple(state.name.lower() for state in MoteState)
 
 FAULT_NAMES = {
-    frames.FAULT_LEARNING: "learning",
-    frames.FAULT_SILENT: "silent microphone",
-    frames.FAULT_CLIPPING: "clipping",
-    frames.FAULT_LOST_AUDIO: "lost audio",
-    frames.FAULT_SENSOR: "sensor fault",
-    frames.FAULT_DETECTOR: "detector not installed",
-    frames.FAULT_RADIO: "radio restarted",
+    records.FAULT_LEARNING: "learning",
+    records.FAULT_SILENT: "silent microphone",
+    records.FAULT_CLIPPING: "clipping",
+    records.FAULT_LOST_AUDIO: "lost audio",
+    records.FAULT_SENSOR: "sensor fault",
+    records.FAULT_DETECTOR: "detector not installed",
+    records.FAULT_RADIO: "radio restarted",
 }
 
 # NaN stands for "not known yet".

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from earbit.errors import InputError
 from earbit.store import database
-from earbit.store.bits import Bits, Hints
 from earbit.store.fleet import FLEET_ROW, Fleet
+from earbit.store.packing import unpack_hints, unpack_readings
 from earbit.store.records import (
     EVERYTHING,
     VERDICTS,
     Event,
+    FarSound,
     Incident,
     Outage,
     Round,
@@ -128,12 +129,21 @@ class Store:
             raise InputError("the place where the source was found must be two finite numbers")
         self.incident(incident_id)
         self._query(
-            "UPDATE incidents SET verdict = ?, note = ?, found_x = ?, found_y = ? WHERE id = ?",
+            "UPDATE main.incidents SET verdict = ?, note = ?, found_x = ?, found_y = ? WHERE id = ?",
             verdict,
             note,
             *(found or (None, None)),
             incident_id,
         )
+
+    def far_sounds(self, stretch: Stretch = EVERYTHING) -> list[FarSound]:
+        """Those that began in the stretch."""
+        query = "SELECT * FROM far_sounds WHERE first_round BETWEEN ? AND ? ORDER BY first_round"
+        return [
+            FarSound(first, last, span.time_of(first), span.time_of(last + 1))
+            for span in self.spans(stretch)
+            for first, last in self._query(query, span.first, span.last)
+        ]
 
     def events(self, stretch: Stretch = EVERYTHING) -> list[Event]:
         query = "SELECT * FROM events WHERE round BETWEEN ? AND ? ORDER BY round, rowid"
@@ -248,12 +258,22 @@ class Store:
     def _fixes_of(self, page: Span) -> list[StoredFix]:
         query = (
             "SELECT round, x, y, radius_m, strength, outside, track, incident, speed_m_s,"
-            " heading_deg FROM fixes LEFT JOIN incident_tracks USING (track)"
+            " heading_deg, bearing_deg, bang FROM fixes LEFT JOIN incident_tracks USING (track)"
             " WHERE round BETWEEN ? AND ? ORDER BY round, rank"
         )
         return [
-            StoredFix(number, page.time_of(number), x, y, radius_m, strength, bool(outside), *rest)
-            for number, x, y, radius_m, strength, outside, *rest in self._query(
+            StoredFix(
+                number,
+                page.time_of(number),
+                x,
+                y,
+                radius_m,
+                strength,
+                bool(outside),
+                *rest,
+                bool(bang),
+            )
+            for number, x, y, radius_m, strength, outside, *rest, bang in self._query(
                 query, page.first, page.last
             )
         ]
@@ -277,10 +297,13 @@ class Store:
             page.first,
             page.last,
         ):
+            newest = None
             while changes and changes[-1][0] <= number:
-                hints = Hints.unpack(changes.pop()[1])
+                newest = changes.pop()[1]
+            hints = unpack_hints(newest, len(setup.ids)) if newest else hints
+            readings = unpack_readings(blob, len(setup.ids), hints)
             verdict = bool(detected), bool(site_noise), fixes.get(number, ())
-            yield Round(number, page.time_of(number), setup, Bits.unpack(blob), hints, *verdict)
+            yield Round(number, page.time_of(number), setup, readings, *verdict)
 
     def _ids_by_number(self, span: Span) -> dict[int, str]:
         setup = self.setup(span.setup_id)
@@ -299,13 +322,21 @@ def _overlaps(spans: list[Span], first: int, last: int) -> bool:
 
 
 def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
-    number, first, last, x, y, radius_m, is_open, bang, outside, verdict, note, *found = row
+    number, first, last, x, y, radius_m, is_open, bang, outside, verdict, note = row[:11]
+    found, (bearing_deg, likely_radius_m, wanted) = row[11:13], row[13:16]
     opening, closing = _span_at(spans, first), _span_at(spans, last)
     assert opening and closing, "an incident is stored with a round"
     times = opening.time_of(first), closing.time_of(last + 1)
     incident = Incident(number, first, last, *times, x, y, radius_m, bool(is_open), verdict, note)
     place = None if found[0] is None else (found[0], found[1])
-    return incident._replace(found=place, bang=bool(bang), outside=bool(outside))
+    return incident._replace(
+        found=place,
+        bang=bool(bang),
+        outside=bool(outside),
+        bearing_deg=bearing_deg,
+        likely_radius_m=likely_radius_m,
+        wanted=bool(wanted),
+    )
 
 
 def _number_range(ids: dict[int, str], mote: str | None) -> tuple[int, int]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.geo import Frame
-from earbit.store.bits import Bits, Floats, Hints, Mask
+from earbit.readings import Floats, Mask, Readings
 
 VERDICTS = ("confirmed", "false", "unsure")
 LAST_ROUND = 2**32 - 1
@@ -54,14 +54,17 @@ class Setup:
     @classmethod
     def from_text(cls, text: str) -> Self:
         content = json.loads(text)
-        frame = content["frame"]
+        frame, mote_settings = content["frame"], content["mote_settings"]
+        if "ladder" in mote_settings:  # format 1, whose motes sent no details
+            del mote_settings["ladder"]
+            mote_settings["details"] = False
         return cls(
             tuple(content["ids"]),
             np.array(content["numbers"], dtype=np.int64),
             np.array(content["positions"], dtype=float).reshape(-1, 2),
             np.array(content["enabled"], dtype=bool),
             frame and Frame(frame["crs"], tuple(frame["turn"]), tuple(frame["shift"])),
-            content["mote_settings"],
+            mote_settings,
             content["locate_settings"],
             content["calibration"],
         )
@@ -82,6 +85,8 @@ class StoredFix(NamedTuple):
     """An incident opens some rounds after its first fixes, which are then given to it."""
     speed_m_s: float | None = None
     heading_deg: float | None = None
+    bearing_deg: float | None = None
+    bang: bool = False
 
     @property
     def track_id(self) -> int | None:
@@ -94,8 +99,7 @@ class Round(NamedTuple):
     time: float
     """When the round began."""
     setup: Setup
-    bits: Bits
-    hints: Hints | None = None
+    bits: Readings
     detected: bool = False
     site_noise: bool = False
     fixes: tuple[StoredFix, ...] = ()
@@ -119,6 +123,19 @@ class Incident(NamedTuple):
     """Where a person found the source."""
     bang: bool = False
     outside: bool = False
+    bearing_deg: float | None = None
+    """Of one outside, from the middle of the motes."""
+    likely_radius_m: float | None = None
+    wanted: bool = False
+
+
+class FarSound(NamedTuple):
+    """Thunder or an aircraft, say. Nobody is alerted."""
+
+    first_round: int
+    last_round: int
+    start: float
+    end: float
 
 
 class Event(NamedTuple):

@@ -1,3 +1,5 @@
+-- Format 1. migrations.py has what later formats add.
+--
 -- Rows are keyed by round. Only `spans` holds wall-clock times, so a wrong clock cannot reorder
 -- anything, and is put right in one place.
 
@@ -13,7 +15,7 @@ CREATE TABLE spans (
     clock_sure INTEGER NOT NULL
 );
 
--- Bits as they stood at the round's deadline, and as later frames showed them. See bits.py.
+-- Bits as they stood at the round's deadline, and as later frames showed them. See packing.py.
 CREATE TABLE rounds (
     round INTEGER PRIMARY KEY,
     bits BLOB NOT NULL,

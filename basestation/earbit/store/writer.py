@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earbit.errors import InputError
+from earbit.readings import Hints, Readings
 from earbit.store import database
-from earbit.store.bits import Bits, Hints
 from earbit.store.database import StoreError
 from earbit.store.fleet import Fleet
+from earbit.store.packing import pack_hints, pack_readings
 from earbit.store.reader import Store
 from earbit.store.records import Event, Incident, Round, Setup, Span, Stretch
 
@@ -28,6 +29,16 @@ _PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events", "checkpoi
 _MAX_PRUNED_ROUNDS = 20_000
 _SECONDS_PER_DAY = 86_400
 _NO_FILE = -1, -1
+# A person's verdict is in the same row, and is left alone.
+_INCIDENT_COLUMNS = (
+    *("id", "first_round", "last_round", "x", "y", "radius_m", "open", "bang", "outside"),
+    *("bearing_deg", "likely_radius_m", "wanted"),
+)
+_UPSERT_INCIDENT = (
+    f"INSERT INTO incidents ({', '.join(_INCIDENT_COLUMNS)})"
+    f" VALUES ({', '.join(f':{name}' for name in _INCIDENT_COLUMNS)}) ON CONFLICT (id)"
+    f" DO UPDATE SET {', '.join(f'{name} = :{name}' for name in _INCIDENT_COLUMNS[2:])}"
+)
 
 
 @dataclass
@@ -35,8 +46,9 @@ class Addenda:
     """What is added to rounds that may already be stored."""
 
     events: list[Event] = field(default_factory=list)
-    repairs: list[tuple[int, Bits]] = field(default_factory=list)
+    repairs: list[tuple[int, Readings]] = field(default_factory=list)
     telemetry: list[tuple[Any, ...]] = field(default_factory=list)
+    far_sounds: list[tuple[int, int]] = field(default_factory=list)
 
 
 class Snapshot(NamedTuple):
@@ -143,6 +155,7 @@ class Writer(Store):
             connection.execute("BEGIN IMMEDIATE")
             for table in _PRUNED_TABLES:
                 connection.execute(f"DELETE FROM {table} WHERE round < ?", (cut,))
+            connection.execute("DELETE FROM far_sounds WHERE first_round < ?", (cut,))
             connection.execute(
                 "DELETE FROM hints WHERE round < (SELECT max(round) FROM hints WHERE round <= ?)",
                 (cut,),
@@ -229,27 +242,21 @@ class Writer(Store):
         self._extend_spans(record, entry.clock_sure)
         execute(
             "INSERT INTO rounds VALUES (?, ?, ?, ?)",
-            (record.number, record.bits.pack(), record.detected, record.site_noise),
+            (record.number, pack_readings(record.bits), record.detected, record.site_noise),
         )
-        if record.hints is not None and record.hints is not self._hints:
-            execute("INSERT INTO hints VALUES (?, ?)", (record.number, record.hints.pack()))
-            self._hints = record.hints
+        hints = record.bits.hints
+        if hints is not None and hints is not self._hints:
+            execute("INSERT INTO hints VALUES (?, ?)", (record.number, pack_hints(hints)))
+            self._hints = hints
         for rank, fix in enumerate(record.fixes):
             execute(
-                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (record.number, rank, *fix[2:8], fix.speed_m_s, fix.heading_deg),
+                f"INSERT INTO fixes VALUES (?{', ?' * 11})",
+                (record.number, rank, *fix[2:8], *fix[9:]),
             )
 
     def _write_incidents(self, entry: Entry) -> None:
         for one in entry.incidents:
-            place = one.x, one.y, one.radius_m
-            self._connection.execute(
-                "INSERT INTO incidents (id, first_round, last_round, x, y, radius_m, open, bang,"
-                " outside) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE"
-                " SET last_round = ?3, x = ?4, y = ?5, radius_m = ?6, open = ?7, bang = ?8,"
-                " outside = ?9",
-                (one.id, one.first_round, one.last_round, *place, one.open, one.bang, one.outside),
-            )
+            self._connection.execute(_UPSERT_INCIDENT, one._asdict())
         for pair in entry.incident_of_track.items():
             self._connection.execute("INSERT OR IGNORE INTO incident_tracks VALUES (?, ?)", pair)
 
@@ -268,7 +275,9 @@ class Writer(Store):
         for event in addenda.events:
             execute("INSERT INTO events VALUES (?, ?, ?, ?)", (event.round, *event[2:]))
         for number, bits in addenda.repairs:
-            execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (number, bits.pack()))
+            execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (number, pack_readings(bits)))
+        for rounds in addenda.far_sounds:
+            execute("INSERT OR REPLACE INTO far_sounds VALUES (?, ?)", rounds)
         if addenda.telemetry:
             statement = f"INSERT INTO telemetry VALUES (?{', ?' * 11})"
             self._connection.executemany(statement, addenda.telemetry)

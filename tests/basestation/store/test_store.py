@@ -6,7 +6,7 @@ import pytest
 
 from earbit.errors import EarbitError, InputError
 from earbit.geo import Frame
-from earbit.store import Bits, Hints, Incident, Round, Setup, Store, Stretch, database
+from earbit.store import Hints, Incident, Readings, Round, Setup, Store, Stretch, database
 from earbit.store.writer import Entry, Writer
 
 START = 1_800_000_000.0
@@ -19,7 +19,7 @@ SETUP = Setup(
     {"round_s": 0.1},
     {},
 )
-BITS = Bits(np.array([1, 0], np.uint8))
+BITS = Readings(np.array([1, 0], np.uint8))
 HINTS = Hints.rounded(np.array([0.031, np.nan]), np.array([-57.4, np.nan]))
 
 
@@ -45,7 +45,7 @@ def numbers(store, stretch):
 
 
 def test_every_code_survives_packing_and_reads_as_documented():
-    bits = Bits.unpack(Bits(np.array([0, 1, 2, 3, 5, 0x21], np.uint8)).pack())
+    bits = Readings.unpack(Readings(np.array([0, 1, 2, 3, 5, 0x21], np.uint8)).pack())
     np.testing.assert_equal(bits.raw, [0, 1, np.nan, 0, 1, 1])
     np.testing.assert_equal(bits.values, [0, 1, np.nan, 0, np.nan, 1])
     assert bits.offsets_db.tolist() == [0, 0, 0, 0, 0, 18]
@@ -53,7 +53,7 @@ def test_every_code_survives_packing_and_reads_as_documented():
 
 
 def test_the_ladder_step_of_a_mote_that_is_left_out_is_left_out_too():
-    assert Bits(np.array([1, 0xA5, 0x22], np.uint8)).offsets_db is None
+    assert Readings(np.array([1, 0xA5, 0x22], np.uint8)).offsets_db is None
 
 
 def test_a_round_comes_back_with_its_setup_and_hints(path):
