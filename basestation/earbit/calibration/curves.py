@@ -18,7 +18,7 @@ from earbit.layout import Layout
 from earbit.likelihood.area import Area, Singles, squared_distances
 from earbit.likelihood.hearing import LOG_RANGE_PER_DB, WRONG_BITS
 from earbit.likelihood.shading import bumps
-from earbit.results import Floats
+from earbit.readings import Floats
 
 _STEPS = 25
 _SLOPES = (0.8, 12.0)

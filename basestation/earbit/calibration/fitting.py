@@ -1,6 +1,7 @@
 """Making a calibration, and measuring it on spots that it has not seen."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,10 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from earbit.calibration.curves import Survey, fit
 from earbit.calibration.model import Calibration
 from earbit.errors import InputError
+from earbit.fusion.base import Judgement
 from earbit.layout import Layout
 from earbit.likelihood.area import Area
 from earbit.locator import DEFAULT_FALSE_ALARM_RATE, Locator
-from earbit.results import Floats, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats
 
 MIN_SPOTS = 5
 MAX_READINGS = 5_000_000
@@ -41,10 +44,12 @@ def calibrate(
     sources: ArrayLike,
     offsets_db: ArrayLike | None = None,
     false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+    level_db: ArrayLike | None = None,
 ) -> tuple[Calibration, Report]:
     """Learn from (R, N) bits, NaN for unknown, with one source at each of (R, 2) positions."""
     layout = Layout(positions)
-    trial = _Trial(layout, np.asarray(bits), _places(sources), offsets_db, false_alarm_rate)
+    details = {"offsets_db": offsets_db, "level_db": level_db}
+    trial = _Trial(layout, np.asarray(bits), _places(sources), details, false_alarm_rate)
     uncalibrated = trial.errors(trial.tested, "bayes")
     _check_match(layout, trial.sources[trial.tested], float(np.median(uncalibrated)))
     choices = [False]
@@ -87,7 +92,7 @@ class _Trial:
     """Rounds with known sources, split into folds by spot."""
 
     def __init__(
-        self, layout: Layout, bits: Floats, sources: Floats, offsets: ArrayLike | None, rate: float
+        self, layout: Layout, bits: Floats, sources: Floats, details: dict[str, Any], rate: float
     ) -> None:
         if bits.shape != (len(sources), layout.count):
             raise InputError(
@@ -95,12 +100,16 @@ class _Trial:
                 f"each of the {layout.count} motes, not shape {bits.shape}"
             )
         check_size(bits.size)
-        offsets_db = np.zeros(bits.shape) if offsets is None else np.asarray(offsets)
-        if offsets_db.shape != bits.shape:
-            raise InputError(f"offsets_db must have the shape of bits, not {offsets_db.shape}")
+        details = {name: np.asarray(rows) for name, rows in details.items() if rows is not None}
+        for name, rows in details.items():
+            if rows.shape != bits.shape:
+                raise InputError(f"{name} must have the shape of bits, not {rows.shape}")
         self.layout, self.area, self.sources, self.rate = layout, Area(layout), sources, rate
         reader = Locator(layout, "centroid", false_alarm_rate=rate)
-        self.rounds = [reader.observe(*one) for one in zip(bits, offsets_db, strict=True)]
+        self.rounds = [
+            reader.observe(row, **{name: rows[index] for name, rows in details.items()})
+            for index, row in enumerate(bits)
+        ]
         self.places = self.area.from_metres(sources)
         self.spots = _cells(self.places, _SAME_SPOT)
         heard = np.flatnonzero([one.fired.any() for one in self.rounds])
@@ -140,7 +149,7 @@ class _Trial:
             assume_source=True,
             calibration=calibration,
         )
-        fixes = [locator.judge(self.rounds[index]).fixes[0] for index in rounds]
+        fixes = [locator.place(self.rounds[index], Judgement.of(True)).fixes[0] for index in rounds]
         found = np.array([(fix.x, fix.y) for fix in fixes]).reshape(-1, 2)
         return np.hypot(*(found - self.sources[rounds]).T)
 
@@ -158,16 +167,16 @@ def _cells(places: NDArray[np.float32], pitch: float) -> NDArray[np.intp]:
 
 
 def _pool(places: NDArray[np.float32], rounds: list[Observation]) -> Survey:
-    """Pool the rounds from one place. Those with raised thresholds keep a row each."""
+    """Pool the rounds from one place. A loud one keeps a row, as bits at a higher threshold."""
     cells = _cells(places, _SAME_PLACE)
-    raised = np.array([one.offsets_db is not None for one in rounds])
-    keys = np.where(raised, -1 - np.arange(len(rounds)), cells)
+    cuts_db = np.array([one.cut_db for one in rounds])
+    keys = np.where(cuts_db > 0, -1 - np.arange(len(rounds)), cells)
     _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
     fired, known, offsets_db = np.zeros((3, len(first), len(rounds[0].fired)))
     for row, one in zip(rows, rounds, strict=True):
-        fired[row] += one.fired
+        fired[row] += one.bits
         known[row] += one.known
-        offsets_db[row] = 0 if one.offsets_db is None else one.offsets_db
+        offsets_db[row] = one.cut_db
     worth = np.minimum(_ROUNDS_WORTH / np.bincount(cells)[cells[first]], 1)
     shares = fired / np.maximum(known, 1)
     return Survey(places[:, first], shares.T, known.T * worth, offsets_db.T)

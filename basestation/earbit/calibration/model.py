@@ -9,7 +9,7 @@ from earbit.errors import InputError
 from earbit.layout import Layout
 from earbit.likelihood.hearing import Hearing
 from earbit.likelihood.shading import Shading
-from earbit.results import Floats, Mask
+from earbit.readings import Floats, Mask
 
 MISS = 0.02
 # A mote that has moved further than this, in spacings, no longer hears as it did.

@@ -1,54 +1,81 @@
-"""What the order of arrival says about a bang.
+"""What the times at which a bang reached the motes say about its place.
 
-The motes that a sound reaches before a round ends lie within a circle around the source. So a
-bang that straddles rounds can be placed even if it fires every mote.
+A mote that tells no onset still tells the round, which is an onset as wide as the round. So a bang
+that straddles rounds can be placed from bits alone, even if it fires every mote.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbit.likelihood.area import Area, Singles, squared_distances
-from earbit.results import Floats, Observation
-from earbit.scene import SPEED_OF_SOUND_M_S
+from earbit.physics.ground import SPEED_OF_SOUND_M_S
+from earbit.readings import Floats, Mask
 
-# The motes' clocks and audio blocks blur the end of a round by about this much.
-_TIMING_S = 0.015
-_STRAY = 0.03
-_MAX_MOTES = 512
-_BINS_PER_ROUND = 64
-_LAGS = np.arange(-2 * _BINS_PER_ROUND, 2 * _BINS_PER_ROUND + 1) / _BINS_PER_ROUND
-_STARTS = np.arange(-_BINS_PER_ROUND // 4, 5 * _BINS_PER_ROUND // 4) / _BINS_PER_ROUND
+# Logistic scales of an onset's error, each as likely: clocks and audio blocks alone, and with
+# motes that hang some 15 m from their recorded places.
+_ERRORS_S = np.float32([0.006, 0.025])
+_SPEED_ERROR = 0.01  # 6 °C, or a light wind
+_STRAY_SHARE = 0.1
+_STARTS = np.linspace(-0.5, 0.5, 13, dtype=np.float32)
+_MOST_MOTES = 96
+_FITS_WITHIN = 6  # scales
 
 
 class Arrivals:
-    """The round in which each mote first heard a sound."""
+    """`times_s` are the middles of spans `widths_s` long. A stray comes any time in `window_s`."""
 
-    def __init__(self, area: Area, observations: Sequence[Observation], round_s: float) -> None:
-        heard = np.array([observation.heard for observation in observations])
-        motes = np.flatnonzero(heard.any(axis=0))
-        motes = motes[:: math.ceil(len(motes) / _MAX_MOTES)]
-        self._motes = area.motes[:, motes]
-        self._first = heard[:, motes].argmax(axis=0).astype(np.float32)
-        self._rounds_per_unit = area.unit_m / (SPEED_OF_SOUND_M_S * round_s)
-        self._softness = max(_TIMING_S / round_s, 0.5 / _BINS_PER_ROUND)
+    def __init__(
+        self,
+        area: Area,
+        motes: NDArray[np.intp],
+        times_s: Floats,
+        widths_s: Floats,
+        window_s: float,
+    ) -> None:
+        self._places = area.motes[:, motes]
+        self._times_s, self._widths_s = np.float32(times_s), np.float32(widths_s)
+        self._some = np.s_[:: math.ceil(len(motes) / _MOST_MOTES)]
+        self._window_s = window_s
+        self._s_per_unit = area.unit_m / SPEED_OF_SOUND_M_S
+        self._spread = float(np.sqrt(self._places.var(axis=1).sum()))
+        self._width_s = float(np.median(widths_s))
 
-    def log_likelihood(self, places: Singles, blur: float = 0.0) -> Floats:
-        """(M,) for sources at (2, M) places, each known to `blur`, over all starting times.
+    def log_likelihood(self, places: Singles, sides: Singles) -> Singles:
+        """(M,) for a source in each cell, over all starting times, against times at random."""
+        delays_s, blur_s = self._delays_s(places, sides)
+        starts_s = (self._times_s - delays_s)[:, self._some]
+        starts_s -= np.sort(starts_s, axis=1)[:, [starts_s.shape[1] // 2]]
+        # No start that is tried may fall through the gap between two others.
+        scales_s = np.hypot(np.maximum(_ERRORS_S, self._width_s / 40)[:, None], blur_s)
+        spans_s = self._width_s + 6 * scales_s
+        lags_s = starts_s[:, None] - (spans_s[..., None] * _STARTS)[..., None]
+        scales_s = scales_s[..., None, None]
+        widths_s = np.maximum(self._widths_s[self._some], scales_s / 2)
+        lags_s /= 2 * scales_s
+        half = widths_s / (4 * scales_s)
+        ratios = np.tanh(lags_s + half)
+        ratios -= np.tanh(lags_s - half)
+        ratios *= (1 - _STRAY_SHARE) * self._window_s / (2 * widths_s)
+        ratios += _STRAY_SHARE
+        by_start = np.log(ratios, out=ratios).sum(axis=-1)
+        by_start += np.log(spans_s / self._window_s)[..., None]
+        peak = by_start.max(axis=(0, 2))
+        return peak + np.log(np.exp(np.maximum(by_start - peak[:, None], -40)).mean(axis=(0, 2)))
 
-        A sound made at time t (in rounds) is first heard in round k if t + delay - k lies
-        between 0 and 1. The lags k - delay are binned, so that all times cost one product.
-        """
-        delays = np.sqrt(squared_distances(places, self._motes)) * self._rounds_per_unit
-        lags = self._first - delays
-        lags -= np.median(lags, axis=1, keepdims=True)
-        bins = np.rint((lags.clip(_LAGS[0], _LAGS[-1]) - _LAGS[0]) * _BINS_PER_ROUND).astype(int)
-        bins += len(_LAGS) * np.arange(len(bins))[:, None]
-        counts = np.bincount(bins.ravel(), minlength=len(bins) * len(_LAGS))
-        softness = self._softness + 0.3 * blur * self._rounds_per_unit
-        inside = 0.5 - np.abs(_STARTS - _LAGS[:, None] - 0.5)
-        fits = np.log(_STRAY + (1 - _STRAY) * (1 + np.tanh(inside / (2 * softness))) / 2)
-        by_start = counts.reshape(len(bins), -1) @ fits
-        peak = by_start.max(axis=1)
-        return peak + np.log(np.exp(by_start - peak[:, None]).mean(axis=1))
+    def fitting(self, place: Singles) -> tuple[Mask, float]:
+        """The motes that a bang at a (2, 1) place explains, and when it went off."""
+        delays_s, blur_s = self._delays_s(place, np.zeros(1, np.float32))
+        starts_s = self._times_s - delays_s[0]
+        start_s = float(np.sort(starts_s)[len(starts_s) // 2])
+        slack_s = _FITS_WITHIN * math.hypot(_ERRORS_S[-1], blur_s[0]) + 0.75 * self._widths_s
+        return np.abs(starts_s - start_s) <= slack_s, start_s
+
+    def _delays_s(self, places: Singles, sides: Singles) -> tuple[Singles, Singles]:
+        """(M, motes) from each cell's centre, and (M,): how much their differences are in doubt."""
+        distances = np.sqrt(squared_distances(places, self._places))
+        # From afar, a step across a cell changes the way to all motes alike.
+        across = sides * np.minimum(self._spread / distances.mean(axis=1), 1)
+        blur = np.hypot(0.15 * across, 0.5 * _SPEED_ERROR * self._spread)
+        return distances * self._s_per_unit, blur * self._s_per_unit

@@ -9,7 +9,8 @@ import numpy as np
 
 from earbit.likelihood.area import Area
 from earbit.likelihood.hearing import WRONG_BITS
-from earbit.results import Floats, Mask, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats, Mask
 
 _FAR_RANGES = 2.2
 _LEAST_FIRED = 7

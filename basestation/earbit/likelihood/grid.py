@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from earbit.likelihood.area import Area, Singles
+from earbit.likelihood.cells import tile
 from earbit.likelihood.hearing import (
     LOG_RANGE_PER_DB,
     MIN_LOG_RANGE,
+    OUTSIDE_WEIGHT,
     Evidence,
     Hearing,
     contrasts,
@@ -17,10 +19,14 @@ from earbit.likelihood.hearing import (
 )
 from earbit.likelihood.posterior import Posterior
 from earbit.likelihood.rows import RowSums
-from earbit.results import Cloud, Floats, Mask
+from earbit.readings import Floats, Mask
+from earbit.results import Cloud
 
 _MAX_PLACES = 1200
 _RANGE_STEP = 0.34
+_LOG_LOUDER = math.log(0.3)  # of sources outside, those that are louder than the usual ones
+_STEEPEST = 5
+_OUTSIDE_EXTENTS = 6  # from further out, bits cannot tell one place from another
 
 
 class Places:
@@ -33,19 +39,24 @@ class Places:
         self.pitch = max(math.sqrt(area.size / cells), float(span.max()) / 200)
         inner = _lattice(area.low, area.high, self.pitch)
         inner = inner[:, area.outside_by(inner) < self.pitch]
-        coarse = 0.13 * area.extent
-        outer = _lattice(area.low - 2 * coarse, area.high + 2 * coarse, coarse)
+        reach = min(area.far, _OUTSIDE_EXTENTS * area.extent)
+        outer, sides = tile(2 * (area.extent + reach), lambda at: self._outer_side(area, at))
         beyond = area.outside_by(outer)
-        outer = outer[:, (beyond > self.pitch) & (beyond < 2 * coarse)]
-        self.points: Singles = np.hstack([inner, outer])
-        self.log_sizes = 2 * np.log(
-            np.repeat([self.pitch, coarse], [inner.shape[1], outer.shape[1]]), dtype=np.float32
-        )
+        kept = (beyond > self.pitch) & (beyond < reach)
+        self.points: Singles = np.hstack([inner, outer[:, kept]])
+        sides = np.concatenate([np.full(inner.shape[1], self.pitch), sides[kept]])
+        self.log_sizes = 2 * np.log(sides, dtype=np.float32)
+        self.gaps = np.maximum(area.outside_by(self.points), 0)
+        self.beyond = area.is_outside(self.points)
         self.metres = area.to_metres(self.points)
         self.metres.flags.writeable = False
         x, y = self.points.astype(np.float64)
-        outside = area.outside_by(self.points) > 0.5
-        self.moments = np.array([x, y, x * x + y * y, outside])
+        self.moments = np.array([x, y, x * x + y * y])
+
+    def _outer_side(self, area: Area, centres: Singles) -> Singles:
+        return np.maximum(
+            0.8 * np.abs(area.outside_by(centres)), max(2.5 * self.pitch, 0.13 * area.extent)
+        )
 
 
 class Grid:
@@ -57,15 +68,25 @@ class Grid:
         self.rates = rates
         shortest = max(MIN_LOG_RANGE, math.log(places.pitch))
         longest = math.log(0.8 * hearing.area.extent) + LOG_RANGE_PER_DB * offset_db
-        self._log_ranges = np.arange(shortest, longest, _RANGE_STEP, dtype=np.float32)
-        place_prior = hearing.area.log_prior(places.points) + places.log_sizes
-        range_prior = hearing.log_range_prior(self._log_ranges) + math.log(_RANGE_STEP)
-        self._log_prior = (range_prior[:, None] + place_prior).ravel()
-        self._hypotheses = np.empty((3, len(self._log_prior)), dtype=np.float32)
-        self._hypotheses[:2] = np.tile(places.points, len(self._log_ranges))
-        self._hypotheses[2] = self._log_ranges.repeat(len(place_prior))
+        # A source outside is heard only if its range reaches this far into the site.
+        reaches = np.exp(np.arange(shortest, longest, _RANGE_STEP, dtype=np.float32))[:, None]
+        ranges = reaches + places.gaps
+        place_prior = hearing.area.log_prior(places.points, OUTSIDE_WEIGHT) + places.log_sizes
+        usual = hearing.log_range_prior(np.log(ranges)) + np.log(reaches / ranges)
+        louder = hearing.log_range_prior(np.log(reaches)) + np.where(
+            places.beyond, _LOG_LOUDER, -99
+        )
+        range_prior = np.logaddexp(usual, louder, dtype=np.float32) + math.log(_RANGE_STEP)
+        self._log_prior = (range_prior + place_prior).ravel()
+        self._hypotheses = np.empty((4, len(self._log_prior)), dtype=np.float32)
+        self._hypotheses[:2] = np.tile(places.points, len(reaches))
+        self._hypotheses[2] = np.log(ranges).ravel()
+        # Over open ground, a distant source's hearing ends about as sharply as a near one's.
+        self._hypotheses[3] = np.where(
+            places.beyond, np.minimum(ranges / reaches, _STEEPEST), 1
+        ).ravel()
         self._ones = np.ones(len(self._log_prior), dtype=np.float32)
-        self._each_range = self._ones[: len(self._log_ranges)]
+        self._each_range = self._ones[: len(reaches)]
 
     def weigh(self, evidence: Evidence) -> Posterior:
         """The posterior for any evidence."""
@@ -101,10 +122,10 @@ class Grid:
         weights *= 1 / total
         place_weights = self._each_range.dot(weights.reshape(len(self._each_range), -1))
         place_weights = place_weights.astype(np.float64)
-        x, y, square, outside = self.places.moments.dot(place_weights).tolist()
+        x, y, square = self.places.moments.dot(place_weights).tolist()
         pitch = self.places.pitch
         return Posterior(
-            self._hypotheses,
+            self._hypotheses[:3],
             weights,
             Cloud(self.places.metres, place_weights, pitch * self.hearing.area.unit_m),
             float(peak) + math.log(total),
@@ -112,7 +133,7 @@ class Grid:
             y,
             float(weights.dot(self._hypotheses[2])),
             max(square - x * x - y * y, 0) + pitch**2 / 6,
-            outside,
+            self.places.beyond,
         )
 
 

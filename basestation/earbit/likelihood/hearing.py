@@ -2,9 +2,9 @@
 
 A source of range R, at distance d from mote i, has there the faintness
 
-    f = (d / (R exp(gain_i))) ^ slope
+    f = 1 / (fringe / r^2 + (1 - fringe) / r^slope),    where r = d / (R exp(gain_i)),
 
-and the mote fires with chance (rate_i f + 1 - miss_i) / (f + 1): a logistic curve in ln d. So
+and the mote fires with chance (rate_i f + 1 - miss_i) / (f + 1): nearly a logistic curve in ln d. So
 the chance is a half at about R, the mote's own firing rate far away, and never 1. Raising a
 threshold by 6 dB halves the range. Against no source, either bit has the likelihood ratio
 (f + c) / (f + 1), where the contrast c is (1 - miss) / rate for a 1, and miss / (1 - rate) for a 0.
@@ -19,13 +19,16 @@ from numpy.typing import NDArray
 
 from earbit.likelihood.area import NEAR_FIELD_SQUARED, Area, Singles
 from earbit.likelihood.shading import Shading
-from earbit.results import Floats, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats
 
 LOG_RANGE_PER_DB = math.log(10) / 20
 MIN_LOG_RANGE = math.log(0.3)
 MAX_LOG_RANGE = math.log(1e7)
 # No mote is trusted further than this, whatever its false-alarm rate.
 WRONG_BITS = 0.01
+# The fringe of a source outside explains any scatter of bits, so their evidence for one is weak.
+OUTSIDE_WEIGHT = 0.002
 # Limits on (d / R)^2 that keep its powers, and products of `_BLOCK` ratios, within float32.
 _SQUARE_LIMITS = (1e-4, 1e4)
 _BLOCK = 16
@@ -52,6 +55,8 @@ class Hearing:
     log_range_sd: float
     slope: int
     """A whole number, because multiplying is far quicker than a logarithm and an exponential."""
+    fringe: float
+    """Far away, a source adds to a mote's chance of firing in proportion to its power."""
     miss: Floats
     gain: Floats
     slopes: Singles | None = None
@@ -69,9 +74,10 @@ class Hearing:
             area,
             log_range=span / 2,
             log_range_sd=max(0.45, 0.35 * span),
-            # A threshold that lies close to the noise makes a gentler curve.
-            slope=3 if false_alarm_rate > 0.07 else 4,
-            miss=np.full(area.count, 0.015),
+            slope=5,
+            # As for Gaussian noise: the closer the threshold lies to it, the wider the fringe.
+            fringe=min(1.8 * math.sqrt(false_alarm_rate), 0.6),
+            miss=np.full(area.count, WRONG_BITS),
             gain=np.zeros(area.count),
         )
 
@@ -88,7 +94,9 @@ class Hearing:
 
     def log_prior(self, hypotheses: Singles) -> Singles:
         """ln of the prior density of (3, M) hypotheses."""
-        return self.area.log_prior(hypotheses[:2]) + self.log_range_prior(hypotheses[2])
+        return self.area.log_prior(hypotheses[:2], OUTSIDE_WEIGHT) + self.log_range_prior(
+            hypotheses[2]
+        )
 
     def evidence(self, observation: Observation, rates: Floats) -> Evidence:
         """The rows of the known motes, which without this source would fire at `rates`."""
@@ -100,20 +108,10 @@ class Hearing:
             shift = shift - LOG_RANGE_PER_DB * observation.thresholds_db
         if_quiet, if_fired = contrasts(rates, miss)
         contrast = np.where(observation.fired, if_fired, if_quiet)[motes]
-        if observation.offsets_db is None:
-            return Evidence(motes, contrast, shift[motes].astype(np.float32))
-        # Each mote's other bound comes from an earlier round, and gets half the weight.
-        low_db, high_db = observation.bounds_db
-        other_db = np.where(observation.fired, high_db, low_db)
-        bounded = np.flatnonzero(np.isfinite(other_db))
-        opposite = np.sqrt(np.where(observation.fired, if_quiet, if_fired)[bounded])
-        rows = np.concatenate([motes, bounded])
-        offsets_db = np.concatenate([observation.offsets_db[motes], other_db[bounded]])
-        raised = shift[rows] - LOG_RANGE_PER_DB * offsets_db
-        return Evidence(rows, np.concatenate([contrast, opposite]), raised.astype(np.float32))
+        return Evidence(motes, contrast, shift[motes].astype(np.float32))
 
     def faintness(self, motes: NDArray[np.intp], shift: Singles, hypotheses: Singles) -> Singles:
-        """(motes, M) under (3, M) hypotheses."""
+        """(motes, M) under (3, M) hypotheses. A fourth row multiplies the slope."""
         # One matrix product gives (d / R)^2. Measuring from a hypothesis keeps it precise.
         origin = hypotheses[:2, :1]
         left = _squared_and_one(self.area.motes.take(motes, axis=1) - origin, 0)
@@ -124,13 +122,20 @@ class Hearing:
         squares = left.T @ right[[0, 1, 3, 2]]
         if self.shading is not None:
             squares *= np.exp(-2 * self.shading.gains(motes, hypotheses[:2]))
+        if len(hypotheses) > 3:
+            steeper = np.flatnonzero(hypotheses[3] > 1)
+            squares[:, steeper] = (
+                squares[:, steeper].clip(*_SQUARE_LIMITS) ** hypotheses[3, steeper]
+            )
         squares.clip(*_SQUARE_LIMITS, out=squares)
         if self.slopes is not None:
             return np.exp(np.log(squares) * (self.slopes[motes, None] / 2))
-        power = np.sqrt(squares) if self.slope % 2 else squares.copy()
+        steep = np.sqrt(squares) if self.slope % 2 else squares.copy()
         for _ in range((self.slope - 1) // 2):
-            power *= squares
-        return power
+            steep *= squares
+        np.divide(1 - self.fringe, steep, out=steep)
+        steep += np.divide(self.fringe, squares, out=squares)
+        return np.reciprocal(steep, out=steep)
 
 
 def _squared_and_one(points: Singles, extra: float) -> Singles:

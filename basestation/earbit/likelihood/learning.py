@@ -14,7 +14,8 @@ import numpy as np
 from earbit.likelihood.area import Singles
 from earbit.likelihood.hearing import WRONG_BITS, Hearing
 from earbit.likelihood.posterior import Posterior
-from earbit.results import Floats, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats
 
 _DRAWS = 8
 _GAIN_SD = 0.2

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earbit.likelihood.area import Singles
+from earbit.readings import Mask
 from earbit.results import Cloud
 
 
@@ -22,8 +23,13 @@ class Posterior(NamedTuple):
     log_range: float
     variance: float
     """The expected squared distance of the source from (x, y)."""
-    outside: float
-    """The chance that the source is outside the area."""
+    beyond: Mask
+    """The points of the cloud that lie outside the area."""
+
+    @property
+    def outside(self) -> float:
+        """The chance that the source does."""
+        return float(self.cloud.weights.dot(self.beyond))
 
     def draw(self, count: int) -> Singles:
         """(3, count) hypotheses of equal weight, by systematic resampling."""

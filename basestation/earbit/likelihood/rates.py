@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 from earbit.layout import Layout
-from earbit.results import Floats, Observation, Result
+from earbit.observation import Observation
+from earbit.readings import Floats
+from earbit.results import Result
+from earbit_protocol.records import SOUND_WANTED
 
 _MEMORY_ROUNDS = 400
 _REVIEW_ROUNDS = 32
@@ -64,7 +67,9 @@ class FiringRates:
         for fix in result.fixes:
             earshot_m = fix.radius_m + 2 * (fix.range_m or fix.radius_m)
             watched = watched & (np.abs(self._places - complex(fix.x, fix.y)) > earshot_m)
-        fired = observation.heard & watched
+        if observation.sounds is not None:
+            watched = watched & (observation.sounds != SOUND_WANTED)
+        fired = observation.fired & watched
         self._fired += fired
         self._watched += watched
         count = np.count_nonzero(fired)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from earbit.likelihood.area import Singles
-from earbit.results import Mask
+from earbit.readings import Mask
 
 
 class RowSums:

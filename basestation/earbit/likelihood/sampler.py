@@ -6,7 +6,6 @@ not depend on how sharp the peak is.
 """
 
 import math
-from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
@@ -20,14 +19,15 @@ from earbit.likelihood.hearing import (
     log_likelihood,
 )
 from earbit.likelihood.posterior import Posterior
-from earbit.results import Cloud, Floats
+from earbit.readings import Floats
+from earbit.results import Cloud
 
 _POINTS = 128
 _MAX_PASSES = 12
 _MAX_FLATTENINGS = 30
-_FAINT = 3.2  # the ln faintness beyond which a bit hardly bears on the position
+_FAINT_RANGES = 3.0  # beyond this, a bit hardly bears on the position
 _WIDENING = 1.35
-_ENOUGH_POINTS = 22
+_ENOUGH_POINTS = 30
 _MIN_POINTS = 10
 _LEAST_SPREAD = np.diag([0.03, 0.03, 0.003]) ** 2
 
@@ -49,12 +49,8 @@ def refine(
     evidence: Evidence,
     mean: Floats,
     covariance: Floats,
-    also: Callable[[Singles], Floats] | None = None,
 ) -> Posterior:
-    """The posterior near a guess: a (3,) hypothesis and its (3, 3) covariance.
-
-    `also` gives a further ln likelihood at (2, M) places.
-    """
+    """The posterior near a guess: a (3,) hypothesis and its (3, 3) covariance."""
     for _ in range(_MAX_PASSES):
         root = _WIDENING * np.linalg.cholesky(covariance + _LEAST_SPREAD)
         hypotheses = (root @ _NORMAL + mean[:, None]).astype(np.float32)
@@ -62,8 +58,6 @@ def refine(
         near = _within_reach(hearing, evidence, mean, covariance)
         log_weights = _LOG_SHARE + log_likelihood(hearing, near, hypotheses)
         log_weights += hearing.log_prior(hypotheses)
-        if also is not None:
-            log_weights += also(hypotheses[:2])
         peak = log_weights.max()
         weights, in_play = _tempered(log_weights - peak)
         mean, covariance = _moments(hypotheses, weights)
@@ -80,7 +74,7 @@ def refine(
         float(mean[1]),
         float(mean[2]),
         variance * (1 + 1 / max(in_play, _MIN_POINTS)),
-        float(weights @ (area.outside_by(hypotheses[:2]) > 0.5)),
+        area.is_outside(hypotheses[:2]),
     )
 
 
@@ -93,14 +87,6 @@ def guess(x: float, y: float, log_range: float) -> tuple[Floats, Floats]:
 def guess_from(rough: Posterior, pitch: float = 0.0) -> tuple[Floats, Floats]:
     """A start for `refine` from a posterior that had other evidence, or cells of this pitch."""
     return _moments(rough.hypotheses, rough.weights, pitch)
-
-
-def guess_from_weights(
-    hypotheses: Singles, log_weights: Floats, pitch: float
-) -> tuple[Floats, Floats]:
-    """A start for `refine` from hypotheses of which very few may carry weight."""
-    weights, _ = _tempered(log_weights - log_weights.max())
-    return _moments(hypotheses, weights, pitch)
 
 
 def _moments(
@@ -131,7 +117,7 @@ def _within_reach(hearing: Hearing, evidence: Evidence, mean: Floats, spread: Fl
     if len(evidence.motes) < 128:
         return evidence
     x, y, log_range = mean.tolist()
-    log_reach = log_range + math.sqrt(spread[2, 2]) + _FAINT / hearing.slope
+    log_reach = log_range + math.sqrt(spread[2, 2]) + math.log(_FAINT_RANGES)
     reach = np.exp(np.maximum(evidence.shift, 0) + min(log_reach, MAX_LOG_RANGE))
     reach += math.sqrt(spread[0, 0] + spread[1, 1])
     away = hearing.area.motes.take(evidence.motes, axis=1) - np.array([[x], [y]], np.float32)

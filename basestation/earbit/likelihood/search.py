@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from earbit.layout import Layout
-from earbit.likelihood.arrivals import Arrivals
 from earbit.likelihood.background import background, far_from, log_evidence
 from earbit.likelihood.grid import Grid, Places
-from earbit.likelihood.hearing import LOG_RANGE_PER_DB, Hearing
+from earbit.likelihood.hearing import Hearing
 from earbit.likelihood.posterior import Posterior
-from earbit.likelihood.sampler import guess, guess_from, guess_from_weights, refine
+from earbit.likelihood.sampler import guess, guess_from, refine
 from earbit.likelihood.several import one_more
 from earbit.likelihood.windows import windows_of
-from earbit.results import Floats, Observation
+from earbit.observation import Observation
 
 MAX_GRID_MOTES = 256
 # In spacings. Patches of motes far apart would get cells wider than a source's range.
@@ -23,9 +22,7 @@ _RESOLVED_HYPOTHESES = 4
 # A range beyond this share of the site's diagonal may really be rain.
 _VAST = 0.35
 _LOG_COST_OF_RAIN = 5.0
-_BANG_HEADROOM_DB = 18
 _LOUD_HEADROOM_DB = 12
-_BANG_DRAWS = 512
 
 
 class Search:
@@ -40,8 +37,6 @@ class Search:
 
     def sources(self, hearing: Hearing, observation: Observation, most: int) -> list[Posterior]:
         """Up to `most` sources, strongest first."""
-        if observation.saturated:
-            hearing = hearing.for_any_range()
         found = [self.one_source(hearing, observation)]
         while len(found) < most and (more := one_more(self._windows, hearing, observation, found)):
             found = more
@@ -50,7 +45,7 @@ class Search:
     def one_source(self, hearing: Hearing, observation: Observation) -> Posterior:
         found = self._best_fit(hearing, observation)
         vast = found.log_range > math.log(_VAST * self.area.extent) or found.outside > 0.5
-        if vast and observation.offsets_db is None:
+        if vast:
             return self._in_rain(hearing, observation, found) or found
         return found
 
@@ -70,7 +65,9 @@ class Search:
 
     def _best_fit(self, hearing: Hearing, observation: Observation) -> Posterior:
         if self._places is None:
-            start = self._start(observation)
+            start = guess(
+                *self._windows.hypothesis(int(self._windows.scores_of(observation).argmax()))
+            )
             rates = background(observation, far_from(self.area, *start[0].tolist()))
             return refine(hearing, hearing.evidence(observation, rates), *start)
         rough = self._on_grid(self._places, hearing, observation)
@@ -81,45 +78,14 @@ class Search:
         start = guess_from(rough, self._places.pitch)
         return refine(hearing, hearing.evidence(observation, rates), *start)
 
-    def bang(self, hearing: Hearing, merged: Observation, arrivals: Arrivals) -> Posterior:
-        """One short sound, from the motes that it reached and the order in which it did."""
-        hearing = hearing.for_any_range()
-        evidence = hearing.evidence(merged, merged.firing_rate)
-        if self._places is None:
-            rough = refine(hearing, evidence, *self._start(merged))
-        else:
-            grid = Grid(self._places, hearing, merged.firing_rate, _BANG_HEADROOM_DB)
-            rough = grid.weigh(evidence)
-        hypotheses = rough.draw(_BANG_DRAWS)
-        pitch = rough.cloud.pitch_m / self.area.unit_m
-        log_weights = arrivals.log_likelihood(hypotheses[:2], blur=pitch)
-        start = guess_from_weights(hypotheses, log_weights, pitch)
-        return refine(hearing, evidence, *start, also=arrivals.log_likelihood)
-
     def _on_grid(self, places: Places, hearing: Hearing, observation: Observation) -> Posterior:
         """The usual grid is kept. A loud source needs one that goes on to longer ranges."""
         rates = observation.firing_rate
-        headroom_db = 0.0 if observation.offsets_db is None else float(observation.offsets_db.max())
         if 2 * np.count_nonzero(observation.fired) > np.count_nonzero(observation.known):
-            headroom_db += _LOUD_HEADROOM_DB
-        if headroom_db:
-            grid = Grid(places, hearing, rates, headroom_db)
+            grid = Grid(places, hearing, rates, _LOUD_HEADROOM_DB)
             return grid.weigh(hearing.evidence(observation, rates))
         if self._grid is None or self._grid.hearing is not hearing or self._grid.rates is not rates:
             self._grid = Grid(places, hearing, rates)
         if observation.loss is observation.thresholds_db is None:
             return self._grid.weigh_plain(observation.fired, observation.known)
         return self._grid.weigh(hearing.evidence(observation, rates))
-
-    def _start(self, observation: Observation) -> tuple[Floats, Floats]:
-        """A guess for the sampler: the best window or, on a saturated site, the loudest motes."""
-        if not observation.saturated:
-            scores = self._windows.scores_of(observation)
-            return guess(*self._windows.hypothesis(int(scores.argmax())))
-        heard, levels_db = observation.heard, observation.levels_db
-        loudest = heard & (levels_db >= np.quantile(levels_db[heard], 0.95))
-        x, y = self.area.motes[:, loudest].mean(axis=1).tolist()
-        log_ranges = np.log(self.area.distances(x, y) + 0.1) + LOG_RANGE_PER_DB * levels_db
-        mean, covariance = guess(x, y, 0.5 * math.log(np.count_nonzero(loudest)))
-        mean[2] = np.median(log_ranges[heard])
-        return mean, covariance

@@ -9,7 +9,8 @@ from earbit.likelihood.hearing import WRONG_BITS, Hearing
 from earbit.likelihood.posterior import Posterior
 from earbit.likelihood.sampler import guess, guess_from, refine
 from earbit.likelihood.windows import Windows
-from earbit.results import Floats, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats
 
 # ln likelihood ratios that a further source must reach: to be tried, and to be reported.
 _WORTH_TRYING = 3.0
@@ -64,10 +65,10 @@ def _background(hearing: Hearing, observation: Observation, sources: list[Poster
 
 def _rates_with(hearing: Hearing, floor: Floats, sources: list[Posterior]) -> Floats:
     """Each mote's chance of firing from its background and these sources."""
-    quiet = 1 - floor
+    quiet, gain = 1 - floor, hearing.gain.astype(np.float32)
     for source in sources:
-        ranges = np.exp(hearing.gain + source.log_range)
-        faintness = (hearing.area.distances(source.x, source.y) / ranges) ** hearing.slope
+        hypothesis = np.array([[source.x], [source.y], [source.log_range]], np.float32)
+        faintness = hearing.faintness(np.arange(len(gain)), gain, hypothesis)[:, 0]
         quiet *= faintness / (faintness + 1)
     return 1 - quiet
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from earbit.layout import Layout
 from earbit.likelihood.area import Area, Singles
 from earbit.likelihood.rows import RowSums
-from earbit.results import Floats, Mask, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats, Mask
 
 _SMALLEST = 0.95
 _GROWTH = 1.5
@@ -74,7 +75,7 @@ class Windows:
         if observation is not self._scored:
             if observation.firing_rate is not self._rates:
                 self._tabulate(observation.firing_rate)
-            fired = observation.bits
+            fired = observation.fired
             if self._dense is None:
                 gains: Floats | Singles = self._total(self._members[fired], self._if_fired[fired])
             else:

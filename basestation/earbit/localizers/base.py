@@ -1,12 +1,12 @@
 """What every localizer offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 from earbit.layout import Layout
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Observation, Result
+from earbit.results import Fix, Result
 
 
 class Localizer(ABC):
@@ -23,9 +23,12 @@ class Localizer(ABC):
     def locate(self, observation: Observation) -> Result:
         """The region and the fixes, strongest first, in the frame of `layout.positions`."""
 
-    def locate_event(self, observations: Sequence[Observation]) -> Result:
-        """Place one short sound that reached the motes over these consecutive rounds."""
-        return self.locate(Observation.merge(observations))
+    def place_bang(self, observation: Observation, posterior: Fix) -> Result:
+        """Place one short sound, whose rounds have been joined into this one.
+
+        `posterior` is what its times of arrival say, for a method that wants it.
+        """
+        return self.locate(observation)
 
     def state(self) -> dict[str, Any]:
         """What has been learnt from earlier rounds, as JSON data."""

@@ -1,30 +1,28 @@
 """The default method: Red-S's region, and positions from the likelihood of all the bits."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from earbit.layout import Layout
-from earbit.likelihood.arrivals import Arrivals
-from earbit.likelihood.hearing import Hearing
+from earbit.likelihood.fixes import fix_of
+from earbit.likelihood.hearing import OUTSIDE_WEIGHT, Hearing
 from earbit.likelihood.learning import Learner
+from earbit.likelihood.levels import levels_of
+from earbit.likelihood.peaks import heard_sources
 from earbit.likelihood.posterior import Posterior
 from earbit.likelihood.search import Search
 from earbit.localizers.base import Localizer
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Fix, Mask, Observation, Result
+from earbit.results import Fix, Result
 
 if TYPE_CHECKING:
     from earbit.localizers.red_s import RedS
 
-# The 95% radius over the posterior's root mean square error. For a round Gaussian it is 1.73, but
-# the model allows for more wrong bits than most sites have.
-_RADIUS_PER_RMS = 1.62
-# The prior is so much against a source outside that this chance is already good evidence.
-_OUTSIDE_CHANCE = 0.02
 # The hedge is whole up to the first number of known motes, and gone at the second.
 _FEW_MOTES = (30, 45)
 _HEDGE = 0.5
@@ -45,21 +43,18 @@ class Bayes(Localizer):
         self._learner = Learner(hearing)
 
     def locate(self, observation: Observation) -> Result:
-        hearing = self._learner.hearing
-        sources = self._search.sources(hearing, observation, self.options.max_sources)
-        if len(sources) == 1 and observation.offsets_db is None:
-            self._learner.learn(observation, sources[0])
-            if self.options.calibration is None:
-                sources = [self._hedged(sources[0], observation)]
-        return Result(True, lambda: self._region(observation), [self._fix(s) for s in sources])
+        if observation.level_db is None:
+            fixes = self._from_bits(observation)
+        else:
+            fit = partial(levels_of, self._area)
+            if self.options.calibration:
+                fit = partial(fit, calibrated=self._learner.hearing)
+            sources = heard_sources(self._area, observation, fit, self.options.max_sources)
+            fixes = [source.fix() for source in sources]
+        return Result(True, lambda: self._red_s.region(observation), fixes)
 
-    def locate_event(self, observations: Sequence[Observation]) -> Result:
-        merged = Observation.merge(observations)
-        if not merged.fired.any():
-            return Result(False, merged.fired)
-        arrivals = Arrivals(self._area, observations, self.options.round_s)
-        source = self._search.bang(self._learner.hearing, merged, arrivals)
-        return Result(True, lambda: self._region(merged), [self._fix(source)])
+    def place_bang(self, observation: Observation, posterior: Fix) -> Result:
+        return Result(True, lambda: self._red_s.region(observation), [posterior])
 
     def state(self) -> dict[str, Any]:
         return self._learner.state()
@@ -67,7 +62,16 @@ class Bayes(Localizer):
     def restore(self, state: dict[str, Any]) -> None:
         self._learner.restore(state)
 
-    def _hedged(self, source: Posterior, observation: Observation) -> Posterior:
+    def _from_bits(self, observation: Observation) -> list[Fix]:
+        sources = self._search.sources(self._learner.hearing, observation, self.options.max_sources)
+        fixes = [self._fix(source) for source in sources]
+        if len(sources) == 1:
+            self._learner.learn(observation, sources[0])
+            if self.options.calibration is None and not fixes[0].outside:
+                return [self._hedged(fixes[0], observation)]
+        return fixes
+
+    def _hedged(self, fix: Fix, observation: Observation) -> Fix:
         """Among few motes, move the fix part of the way to the centroid of those that heard it.
 
         So few bits cannot show where the model is wrong, and on real ground it always is. The two
@@ -76,20 +80,17 @@ class Bayes(Localizer):
         few, many = _FEW_MOTES
         doubt = min((many - np.count_nonzero(observation.known)) / (many - few), 1)
         if doubt <= 0:
-            return source
-        motes = self._area.motes[:, observation.fired]
-        near = np.hypot(motes[0] - source.x, motes[1] - source.y) < 3 * math.exp(source.log_range)
+            return fix
+        assert fix.cloud and fix.range_m
+        away = self.layout.positions[observation.fired] - (fix.x, fix.y)
+        near = np.hypot(*away.T) < 3 * fix.range_m
         if not near.any():
-            return source
-        x, y = motes[:, near].mean(axis=1).tolist()
-        return source._replace(
-            x=source.x + doubt * _HEDGE * (x - source.x),
-            y=source.y + doubt * _HEDGE * (y - source.y),
-            variance=source.variance * (1 + doubt * _HEDGE),
-        )
-
-    def _region(self, observation: Observation) -> Mask:
-        return self._red_s.region(observation)
+            return fix
+        shift = doubt * _HEDGE * away[near].mean(axis=0)
+        x, y = (shift + (fix.x, fix.y)).tolist()
+        radius_m, likely_m = fix.cloud.radii_m(x, y)
+        cloud = fix.cloud._replace(points=fix.cloud.points + shift)
+        return replace(fix, x=x, y=y, cloud=cloud, radius_m=radius_m, likely_radius_m=likely_m)
 
     @cached_property
     def _red_s(self) -> "RedS":
@@ -98,18 +99,10 @@ class Bayes(Localizer):
         return RedS(self.layout, self.options)
 
     def _fix(self, source: Posterior) -> Fix:
-        unit_m, (x, y) = self._area.unit_m, self._area.origin.tolist()
-        outside, log_range = source.outside > _OUTSIDE_CHANCE, source.log_range
-        radius = _RADIUS_PER_RMS * math.sqrt(source.variance)
-        if outside:
-            # A louder source further out fires much the same motes.
-            radius += 0.6 * min(math.exp(log_range), self._area.extent)
-        return Fix(
-            x + source.x * unit_m,
-            y + source.y * unit_m,
-            radius * unit_m,
-            source.log_evidence,
-            outside,
-            source.cloud,
-            math.exp(log_range) * unit_m,
+        range_m = math.exp(source.log_range) * self._area.unit_m
+        wariness = 1 / OUTSIDE_WEIGHT
+        fix = fix_of(
+            self._area, source.cloud, source.beyond, source.log_evidence, range_m, wariness
         )
+        # The sampler does not follow the ridge along which louder sources fire the same motes.
+        return replace(fix, radius_m=max(fix.radius_m, range_m)) if fix.outside else fix

@@ -2,7 +2,7 @@
 
 from earbit.layout import Mask
 from earbit.localizers.region import RegionLocalizer
-from earbit.results import Observation
+from earbit.observation import Observation
 
 
 class Centroid(RegionLocalizer):

@@ -6,8 +6,8 @@ import numpy as np
 
 from earbit.layout import Layout, Mask
 from earbit.localizers.region import RegionLocalizer
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Observation
 
 
 class FaultRecognition(RegionLocalizer):

@@ -8,8 +8,9 @@ from earbit.core.svm import Svm
 from earbit.layout import Layout, Mask
 from earbit.localizers.disc import Disc, DiscFinder
 from earbit.localizers.region import RegionLocalizer
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Observation, Result
+from earbit.results import Result
 
 _KEPT_KERNELS = 6
 _MAIN_PART_RADII = 3.0

@@ -9,8 +9,8 @@ from earbit.core.twin import TwinSvm
 from earbit.layout import Layout, Mask
 from earbit.localizers.disc import Disc
 from earbit.localizers.red_s import RedS, main_part
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Observation
 
 # The grid. The paper's is garbled, and its widths presuppose scaled coordinates.
 WIDTHS = (0.7, 0.9)  # sigma, in radii of the source's disc

@@ -9,8 +9,9 @@ import numpy as np
 from earbit.layout import Layout, Mask
 from earbit.localizers.base import Localizer
 from earbit.localizers.edge import Outline, printed_shift
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Fix, Observation, Result
+from earbit.results import Fix, Result
 
 # Motes that all stand in one place give no scale. This is about how far they can hear, in metres.
 _LONE_RADIUS = 100.0

@@ -8,7 +8,8 @@ import numpy as np
 
 from earbit.layout import Floats, Mask
 from earbit.localizers.region import RegionLocalizer
-from earbit.results import Observation, Result
+from earbit.observation import Observation
+from earbit.results import Result
 
 _RINGS = 24
 _GRID = np.linspace(-1, 1, 13)
