@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from earbit.core import gaussian_kernel as gaussian_kernel
     from earbit.layout import Layout as Layout
     from earbit.locator import Locator as Locator
+    from earbit.observation import Observation as Observation
     from earbit.results import Fix as Fix
-    from earbit.results import Observation as Observation
     from earbit.results import Result as Result
 
 # Imported on first use, so that `earbit --help` does not wait for numpy.
@@ -16,7 +16,7 @@ _HOMES = {
     "Fix": "earbit.results",
     "Layout": "earbit.layout",
     "Locator": "earbit.locator",
-    "Observation": "earbit.results",
+    "Observation": "earbit.observation",
     "Result": "earbit.results",
     "gaussian_kernel": "earbit.core",
 }

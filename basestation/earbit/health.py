@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.layout import Layout
-from earbit.store.bits import STEP_SHIFT, Bits, Floats, Mask
+from earbit.readings import UNKNOWN, Floats, Mask, Readings
 from earbit.store.fleet import MoteState, carry_over
-from earbit_protocol.ladder import TOP_STEP
+from earbit_protocol.records import SOUND_WANTED
 
 _BLOCK_S = 60
 _MIN_BLOCK_ROUNDS = 20
@@ -21,7 +21,8 @@ _RATE_BLOCKS = 30
 
 _STUCK_SHARE = 0.95
 _STUCK_BLOCKS = 10
-_TOP_STEP_WEIGHT = 5  # no sound beats a threshold raised by 66 dB and goes unheard next door
+_DEAFENING_DB = 66  # no sound is this far over a threshold and goes unheard next door
+_DEAFENING_WEIGHT = 5
 _MAX_BUSY_NEIGHBOURS = 2
 _CHATTER_BLOCKS = 15
 _CHATTER_FACTOR = 5
@@ -69,6 +70,7 @@ class Health:
         self._false_alarm_rate = false_alarm_rate
         length = max(_MIN_BLOCK_ROUNDS, round(_BLOCK_S / round_s))
         self._block = np.zeros((length, len(numbers)), np.uint8)
+        self._deafening = np.zeros_like(self._block, bool)
         self._filled = 0
 
     @property
@@ -82,39 +84,40 @@ class Health:
         known = self.rows["known"].astype(float)
         return self.rows["fired"] / np.where(known > 0, known, np.nan)
 
-    def add(self, bits: Bits) -> bool:
+    def add(self, bits: Readings) -> bool:
         """Take the next round. True if it completed a block, so that verdicts may have changed."""
         self._block[self._filled] = bits.codes
+        self._deafening[self._filled] = bits.level_db is not None and bits.level_db >= _DEAFENING_DB
+        if bits.sounds is not None:  # a saw that only this mote hears is no fault of the mote's
+            self._block[self._filled, bits.sounds == SOUND_WANTED] = UNKNOWN
         self._filled = (self._filled + 1) % len(self._block)
         if self._filled == 0:
-            self._weigh(Bits(self._block))
+            self._weigh(Readings(self._block))
         return self._filled == 0
 
-    def _weigh(self, block: Bits) -> None:
-        steps = block.codes >> STEP_SHIFT
+    def _weigh(self, block: Readings) -> None:
         known, fired = block.known, block.fired
-        heard = known & (fired | (steps > 0))
         known_count, fired_count = known.sum(axis=0), fired.sum(axis=0)
         judged = known_count >= _MIN_SAMPLES
         always = judged & (fired_count >= _STUCK_SHARE * known_count)
-        at_top = (steps == TOP_STEP).sum(axis=0) >= _STUCK_SHARE * known_count
+        deafening = self._deafening.sum(axis=0) >= _STUCK_SHARE * known_count
 
         # Of each mote's trusted neighbours: their number, their rates, and how many hear when.
         trusted = judged & (self.verdicts == MoteState.OK)
         witnesses = trusted[self._neighbours].sum(axis=1)
-        around = (trusted * heard.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
-        hearing = np.ascontiguousarray((heard & trusted).T).view(np.uint8)
+        around = (trusted * fired.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
+        hearing = np.ascontiguousarray((fired & trusted).T).view(np.uint8)
         support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
 
         busy = (around > 0.5).sum(axis=1)
         alone = (busy <= _MAX_BUSY_NEIGHBOURS) & (2 * busy < witnesses)
-        gain = (always & alone) * np.where(at_top, _TOP_STEP_WEIGHT, 1)
+        gain = (always & alone) * np.where(deafening, _DEAFENING_WEIGHT, 1)
         self._score("stuck", gain, judged & ~always, _STUCK_BLOCKS)
 
         # A neighbour that always fires may be stuck, and must not hide the chatter beside it.
         constant = (trusted & always)[self._neighbours].sum(axis=1)
         calm = known.T & (support <= constant[:, None]) & (witnesses > constant)[:, None]
-        self._weigh_chatter(heard.T, calm, around)
+        self._weigh_chatter(fired.T, calm, around)
 
         needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(_SURROUNDED_SHARE * witnesses))
         surrounded = (known.T & (support >= needed[:, None])).any(axis=1)

@@ -1,7 +1,7 @@
 """From the bits of a round to a detection, a region and fixes."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,14 +9,16 @@ from numpy.typing import ArrayLike
 from earbit import registry
 from earbit.errors import InputError
 from earbit.fusion import FUSION_RULES
-from earbit.fusion.base import FusionRule, Verdict
+from earbit.fusion.base import FusionRule, Judgement, Verdict
 from earbit.layout import Layout
-from earbit.likelihood.ladder import Ceilings
 from earbit.likelihood.rates import FiringRates
 from earbit.localizers import METHODS
 from earbit.localizers.base import Localizer
+from earbit.observation import Observation
+from earbit.observing import Details, observe, observe_readings, per_mote
 from earbit.options import MAX_SOURCES, SECONDS_PER_WEEK, Options
-from earbit.results import Floats, Observation, Result
+from earbit.readings import Readings
+from earbit.results import Fix, Result
 
 if TYPE_CHECKING:
     from earbit.calibration import Calibration
@@ -64,7 +66,7 @@ class Locator:
         self._size = len(self.layout.positions)
         if assume_source is None:
             assume_source = method != "bayes" and fusion is None and site_false_alarm_rate is None
-        self._rates = self._per_mote("false_alarm_rate", false_alarm_rate)
+        self._rates = per_mote("false_alarm_rate", false_alarm_rate, self._size)
         if not 0 < self._rates.min() <= self._rates.max() < 1:
             raise InputError("false_alarm_rate must lie between 0 and 1")
         self.method = method
@@ -80,83 +82,72 @@ class Locator:
             max_sources=max_sources,
             calibration=calibration,
             round_s=round_s,
-            rate_is_per_incident=site_false_alarm_rate is None,
         )
+        self._rate_is_weekly = site_false_alarm_rate is None
         localizer = registry.load("method", METHODS, method)
-        rule = registry.load("fusion rule", FUSION_RULES, fusion or "scan")
+        self._rule_kind = registry.load("fusion rule", FUSION_RULES, fusion or "scan")
         self._localizer: Localizer = localizer(self.layout, self.options)
-        self._fusion: FusionRule | None = None
-        if not assume_source:
-            self._fusion = rule(self.layout, self.options)
+        self._fusion = self._new_rule()
         self._habits = FiringRates(self.layout, self._rates)
-        self._ceilings = Ceilings()
         self._learns_rates = any(
             part and part.uses_firing_rates for part in (self._localizer, self._fusion)
         )
 
+    def set_round_length(self, round_s: float) -> None:
+        """Go on with rounds of another length. The last minute's sound is forgotten."""
+        self.options = replace(self.options, round_s=round_s)
+        if self._rate_is_weekly:
+            self.options = replace(self.options, site_false_alarm_rate=round_s / SECONDS_PER_WEEK)
+        self._fusion = self._new_rule()
+
+    @property
+    def weighs_time(self) -> bool:
+        """Whether its judgements say which sources are sure."""
+        return self._fusion is not None and self._fusion.weighs_time
+
     def locate(
         self,
-        bits: ArrayLike,
+        bits: ArrayLike | Readings,
         offsets_db: ArrayLike | None = None,
-        *,
-        loss: ArrayLike | None = None,
-        thresholds_db: ArrayLike | None = None,
+        **details: Unpack[Details],
     ) -> Result:
-        """Judge the next round. `bits` is (N,) of 0 and 1, with NaN for unknown.
-
-        `Observation` describes the other arguments.
-        """
-        return self.judge(self.observe(bits, offsets_db, loss=loss, thresholds_db=thresholds_db))
+        """Judge the next round. `bits` is (N,) of 0 and 1, with NaN for unknown."""
+        observation = self.observe(bits, offsets_db, **details)
+        return self.place(observation, self.judge(observation))
 
     def observe(
         self,
-        bits: ArrayLike,
+        bits: ArrayLike | Readings,
         offsets_db: ArrayLike | None = None,
-        *,
-        loss: ArrayLike | None = None,
-        thresholds_db: ArrayLike | None = None,
+        **details: Unpack[Details],
     ) -> Observation:
-        """The first half of `locate`: check a round and pack it. Nothing is learnt."""
-        values = self._per_mote("bits", bits, allow_one=False)
-        fired = values == 1
-        known = fired | (values == 0)
-        unknown_count = self._size - np.count_nonzero(known)
-        if unknown_count and unknown_count != np.count_nonzero(np.isnan(values)):
-            mote = np.flatnonzero(~known & ~np.isnan(values))[0]
-            raise InputError(f"bits must be 0, 1 or NaN, but bits[{mote}] is {values[mote]:g}")
-        if offsets_db is None and loss is None and thresholds_db is None:
-            return Observation(fired, known, self._rates, self._habits.rates)
-        raised_db = self._optional("offsets_db", offsets_db, 0, 200)
-        return Observation(
-            fired,
-            known,
-            self._rates,
-            self._habits.rates,
-            raised_db,
-            self._optional("loss", loss, 0, 1),
-            self._levels(thresholds_db),
-            None if raised_db is None else self._ceilings.offsets_db,
-        )
+        """The first step of `locate`: check a round and pack it. Nothing is learnt."""
+        if isinstance(bits, Readings):
+            return observe_readings(bits, self._rates, self._habits.rates)
+        return observe(bits, self._rates, self._habits.rates, offsets_db, **details)
 
-    def judge(self, observation: Observation) -> Result:
-        """The second half of `locate`: detect, place and learn."""
+    def judge(self, observation: Observation, skipped: int = 0) -> Judgement:
+        """The second step: detect. `skipped` rounds have passed unheard since the last."""
         if self._fusion is None:
-            verdict = Verdict.SOURCE if np.count_nonzero(observation.fired) else Verdict.QUIET
-        else:
-            verdict = self._fusion.decide(observation)
-        if verdict is Verdict.SOURCE:
-            result = self._localizer.locate(observation)
+            return Judgement.of(np.count_nonzero(observation.fired))
+        if skipped:
+            self._fusion.skip(skipped)
+        return self._fusion.decide(observation)
+
+    def place(self, observation: Observation, judgement: Judgement) -> Result:
+        """The last step: find the region and the fixes, and learn."""
+        if judgement.verdict is Verdict.SOURCE:
+            result = self._localizer.locate(judgement.observation or observation)
         else:
             nowhere = np.zeros(self._size, dtype=bool)
-            result = Result(False, nowhere, site_noise=verdict is Verdict.SITE_NOISE)
-        self._ceilings.learn(observation)
+            result = Result(False, nowhere, site_noise=judgement.verdict is not Verdict.QUIET)
         if self._learns_rates:
             self._habits.learn(observation, result)
         return result
 
-    def locate_event(self, observations: Sequence[Observation]) -> Result:
-        """Place one bang from the consecutive rounds that it spanned. Nothing is learnt."""
-        return self._localizer.locate_event(observations)
+    def place_bang(self, joined: Observation, posterior: Fix) -> Result:
+        """Place one bang, from its rounds joined into one. Nothing is learnt."""
+        return self._localizer.place_bang(joined, posterior)
 
     def state(self) -> dict[str, Any]:
         """All that has been learnt, as JSON data."""
@@ -164,7 +155,6 @@ class Locator:
             "localizer": self._localizer.state(),
             "fusion": self._fusion.state() if self._fusion else {},
             "habits": self._habits.state(),
-            "ceilings": self._ceilings.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -173,40 +163,6 @@ class Locator:
         if self._fusion:
             self._fusion.restore(state["fusion"])
         self._habits.restore(state["habits"])
-        self._ceilings.restore(state["ceilings"])
 
-    def _per_mote(self, name: str, given: ArrayLike, allow_one: bool = True) -> Floats:
-        try:
-            values = np.array(given, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{name} must be numbers: {error}") from error
-        if allow_one and values.ndim == 0:
-            return np.full(self._size, values)
-        if values.shape != (self._size,):
-            raise InputError(
-                f"{name} must have one entry for each of the {self._size} motes, "
-                f"not shape {values.shape}"
-            )
-        return values
-
-    def _optional(self, name: str, given: ArrayLike | None, low: int, high: int) -> Floats | None:
-        """Per-mote values where NaN means 0, or None if all are 0."""
-        if given is None:
-            return None
-        values = self._per_mote(name, given)
-        values[np.isnan(values)] = 0
-        if not values.any():
-            return None
-        if values.min() < low or values.max() > high:
-            raise InputError(f"{name} must lie between {low} and {high}")
-        return values
-
-    def _levels(self, thresholds_db: ArrayLike | None) -> Floats | None:
-        """Thresholds relative to their median, which also stands in for those not reported."""
-        if thresholds_db is None:
-            return None
-        values = self._per_mote("thresholds_db", thresholds_db)
-        reported = np.isfinite(values)
-        if not reported.any():
-            return None
-        return np.where(reported, values - np.median(values[reported]), 0.0)
+    def _new_rule(self) -> FusionRule | None:
+        return None if self.assume_source else self._rule_kind(self.layout, self.options)

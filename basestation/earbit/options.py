@@ -31,13 +31,11 @@ class Options:
     max_sources: int = MAX_SOURCES
     calibration: "Calibration | None" = None
     round_s: float = 1.0
-    rate_is_per_incident: bool = False
-    """The site's rate limits false incidents, and need not hold while a real one goes on."""
 
     def __post_init__(self) -> None:
         for name, value in (("sigma", self.sigma), ("c", self.c), ("round_s", self.round_s)):
             if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be a positive number, not {value}")
+                raise InputError(f"{name} must be a number above 0, not {value}")
         if not 0 < self.site_false_alarm_rate < 1:
             raise InputError(
                 f"site_false_alarm_rate must lie between 0 and 1, not {self.site_false_alarm_rate}"

@@ -3,25 +3,33 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
+from earbit.fusion.base import Judgement, Verdict
 from earbit.locator import Locator
-from earbit.results import Fix, Observation, Result
-from earbit.tracking.backdrop import Backdrop
-from earbit.tracking.bang import BangFinder
+from earbit.observation import Observation
+from earbit.observing import Details
+from earbit.readings import Readings
+from earbit.results import Fix, Result
+from earbit.tracking.bangs import Bang, BangFinder
+from earbit.tracking.far import FarSound, FarSounds
 from earbit.tracking.incidents import Incident, IncidentEvent, Incidents
+from earbit.tracking.lingering import Lingering
 from earbit.tracking.tracker import TrackedFix, Tracker
+from earbit.tracking.upgrade import upgraded
 from earbit.tracking.wake import is_wake
 
 __all__ = ["Incident", "IncidentEvent", "NextIds", "Pipeline", "RoundResult", "TrackedFix"]
 
-STATE_VERSION = 1
-CONFIRM_S = 4.0
+STATE_VERSION = 2
 COAST_S = 12.0
 CLOSE_S = 120.0
+_RINGING_S = 2.0  # after a bang has crossed the site, until the last mote is known to be quiet
+_NAMING_MOTES = 3
 _FIXES_BEFORE_A_WAKE = 3
 _LEAST_COAST_ROUNDS = 5
 
@@ -42,17 +50,20 @@ class RoundResult(Result):
         result: Result,
         fixes: Sequence[Fix],
         events: Sequence[IncidentEvent] = (),
+        far_sound: FarSound | None = None,
     ) -> None:
         super().__init__(result.detected, lambda: result.region, fixes, result.site_noise)
         self.round = number
         self.events = list(events)
+        self.far_sound = far_sound
+        """One that has just ended."""
 
 
 class Pipeline:
     """Runs a `Locator` over numbered rounds. Results follow from the state and the bits alone.
 
     Args:
-        round_s: the length of a round, for speeds, waiting times and the travel of sound.
+        round_s: the length of a round, if the locator has not been told it.
         track: join rounds into tracks and incidents. Without it each round stands alone.
         next_ids: where ids go on from, when this pipeline replaces another.
     """
@@ -60,26 +71,28 @@ class Pipeline:
     def __init__(
         self,
         locator: Locator,
-        round_s: float = 1.0,
+        round_s: float | None = None,
         *,
         track: bool = True,
         next_ids: tuple[int, int] = (1, 1),
     ) -> None:
-        if not 0 < round_s < math.inf:
-            raise InputError(f"the length of a round must be above 0 s, not {round_s}")
+        if round_s is not None and round_s != locator.options.round_s:
+            locator.set_round_length(round_s)
         self.locator = locator
         self.track = track
         self.last_round: int | None = None
-        layout = locator.layout
-        self._bangs = BangFinder(locator, round_s)
-        confirm_rounds = max(math.ceil(CONFIRM_S / round_s), self._bangs.span_rounds)
-        coast_rounds = max(math.ceil(COAST_S / round_s), confirm_rounds + 1, _LEAST_COAST_ROUNDS)
+        layout, round_s = locator.layout, locator.options.round_s
+        self._bangs = BangFinder(locator)
+        bang_rounds = self._bangs.span_rounds + math.ceil(_RINGING_S / round_s)
+        coast_rounds = max(math.ceil(COAST_S / round_s), bang_rounds + 1, _LEAST_COAST_ROUNDS)
         close_rounds = max(math.ceil(CLOSE_S / round_s), coast_rounds + 1)
-        self._tracker = Tracker(layout.extent or 1.0, round_s, coast_rounds, next_ids[0])
-        self._backdrop = Backdrop(coast_rounds)
         self._coast_rounds = coast_rounds
+        self._lingering = Lingering()
+        self._far = FarSounds(coast_rounds)
+        self._tracker = Tracker(layout.extent or 1.0, round_s, coast_rounds, next_ids[0])
+        confirm_rounds = 0 if locator.weighs_time else bang_rounds
         self._incidents = Incidents(
-            self._backdrop, layout.spacing, confirm_rounds, close_rounds, next_ids[1]
+            layout.spacing, confirm_rounds, coast_rounds, close_rounds, next_ids[1]
         )
 
     @property
@@ -93,32 +106,43 @@ class Pipeline:
     def step(
         self,
         number: int,
-        bits: ArrayLike,
+        bits: ArrayLike | Readings,
         offsets_db: ArrayLike | None = None,
-        *,
-        loss: ArrayLike | None = None,
-        thresholds_db: ArrayLike | None = None,
+        **details: Unpack[Details],
     ) -> RoundResult:
         """Take round `number`. Numbers must rise, and may skip. The rest is as `Locator.locate`."""
         number = operator.index(number)
-        if self.track and self.last_round is not None and number <= self.last_round:
-            raise InputError(f"rounds must rise, but round {number} follows {self.last_round}")
-        observation = self.locator.observe(bits, offsets_db, loss=loss, thresholds_db=thresholds_db)
-        result = self.locator.judge(observation)
-        self.last_round = number
         if not self.track:
+            result = self.locator.locate(bits, offsets_db, **details)
+            self.last_round = number
             return RoundResult(number, result, result.fixes)
-        result, fixes = self._follow(number, observation, result)
+        if self.last_round is not None and number <= self.last_round:
+            raise InputError(f"rounds must rise, but round {number} follows {self.last_round}")
+        observation = self.locator.observe(bits, offsets_db, **details)
+        rounds = 1 if self.last_round is None else number - self.last_round
+        self.last_round = number
+        bangs = self._bangs.step(number, observation)
+        result, fixes = self._follow(number, rounds, observation)
+        for bang in bangs:
+            if fix := self._add(bang):
+                result, fixes = result if fixes else bang.result or result, [*fixes, fix]
         events: list[IncidentEvent] = []
         if self._tracker.tracks or self._incidents.open:
             events = self._incidents.step(number, self._tracker.tracks)
             self._tracker.prune(number)
-        return RoundResult(number, result, fixes, events)
+        explained = any(event.change != "closed" for event in events)
+        return RoundResult(number, result, fixes, events, self._far.step(number, explained))
 
     def finish(self) -> list[IncidentEvent]:
         """End all tracks, open the incidents that were waiting to be confirmed, and close all."""
+        end = (self.last_round or 0) + self._coast_rounds
+        if self.track:
+            for bang in self._bangs.step(
+                end, self.locator.observe(np.zeros(len(self.locator.layout)))
+            ):
+                self._add(bang)
         tracks, self._tracker.tracks = self._tracker.tracks, []
-        return self._incidents.finish((self.last_round or 0) + self._coast_rounds, tracks)
+        return self._incidents.finish(end, tracks)
 
     def state(self) -> dict[str, Any]:
         """All that the later rounds depend on, the locator's learning included, as JSON data."""
@@ -131,42 +155,69 @@ class Pipeline:
             raise InputError(
                 f"this state has version {state['version']}, from a newer Earbit: upgrade to use it"
             )
+        if state["version"] < STATE_VERSION:
+            state = upgraded(state, self.state())
         self.last_round = state["last_round"]
         for name, part in self._parts().items():
             part.restore(state[name])
 
-    def _parts(self) -> dict[str, Locator | Backdrop | BangFinder | Tracker | Incidents]:
+    def _parts(
+        self,
+    ) -> dict[str, Locator | BangFinder | Lingering | FarSounds | Tracker | Incidents]:
         return {
             "locator": self.locator,
-            "backdrop": self._backdrop,
             "bangs": self._bangs,
+            "lingering": self._lingering,
+            "far": self._far,
             "tracks": self._tracker,
             "incidents": self._incidents,
         }
 
     def _follow(
-        self, number: int, observation: Observation, result: Result
+        self, number: int, rounds: int, observation: Observation
     ) -> tuple[Result, list[TrackedFix]]:
-        """Update the tracks. A bang's fix replaces what the locator made of this round alone."""
-        stir = self._backdrop.note(number, observation, result)
-        bang = self._bangs.step(number, observation, result, stir)
-        # A faint source that comes and goes would pass for one bang after another.
-        if bang is None or (
-            not result.site_noise
-            and self._tracker.carries_on(number, result.fixes, bang.first_round)
-        ):
-            if result.fixes and self._is_wake(number, observation):
-                return Result(True, lambda: result.region), []
-            return result, self._tracker.step(number, result.fixes) if result.fixes else []
-        unplaced = all(track.last_round < bang.first_round for track in self._tracker.tracks)
-        self._backdrop.explain(bang.first_round, bang.last_round)
-        fix = self._tracker.place_bang(bang.last_round, bang.result.fixes[0], bang.first_round)
-        return (bang.result, [fix]) if bang.last_round == number or unplaced else (result, [])
+        """Judge and place the lasting sounds of a round, and give their fixes to tracks."""
+        if ringing := self._bangs.pulses.ringing:
+            observation = observation.only(
+                np.bincount(ringing, minlength=len(observation.known)) == 0
+            )
+        judgement = self.locator.judge(observation, rounds - 1)
+        elapsed_s = rounds * self.locator.options.round_s
+        heard = self._lingering.step(judgement.observation or observation, elapsed_s)
+        result = self.locator.place(observation, judgement._replace(observation=heard))
+        if result.site_noise:
+            self._far.note(number, number, judgement.verdict is Verdict.FAR)
+        if not result.fixes:
+            return result, []
+        if heard.level_db is None and self._is_wake(number, heard):
+            return Result(True, lambda: result.region), []
+        tracked = self._tracker.step(number, result.fixes)
+        for fix in tracked:
+            self._vouch(fix, heard, judgement)
+        return result, tracked
+
+    def _vouch(self, fix: TrackedFix, heard: Observation, judgement: Judgement) -> None:
+        """A fix is of a sure source if the fired mote nearest to it hears one."""
+        fired = np.flatnonzero(heard.fired)
+        distances = np.hypot(*(self.locator.layout.positions[fired] - (fix.x, fix.y)).T)
+        nearest = fired[distances.argsort(kind="stable")[:_NAMING_MOTES]]
+        if judgement.sure is None or judgement.sure[nearest[0]]:
+            wanted = judgement.wanted is not None and judgement.wanted[nearest].any()
+            self._tracker.vouch(fix.track_id, bool(wanted))
+
+    def _add(self, bang: Bang) -> TrackedFix | None:
+        if bang.result is None:
+            self._far.note(bang.first_round, bang.last_round, is_far=True)
+        if bang.result is None or not bang.result.fixes:
+            return None
+        rounds = bang.first_round, bang.last_round
+        return self._tracker.add_bang(*rounds, bang.result.fixes[0], bang.is_sharp)
 
     def _is_wake(self, number: int, observation: Observation) -> bool:
-        """Whether this round holds only what the one source of the last rounds left behind."""
+        """Whether these bits are only what the one source of the last rounds left behind."""
         since = number - self._bangs.span_rounds
         recent = [track for track in self._tracker.tracks if track.last_round >= since]
         if len(recent) != 1 or recent[0].fixes < _FIXES_BEFORE_A_WAKE or self.locator.assume_source:
             return False
-        return is_wake(self.locator.layout.positions, observation, recent[0].place()[:2])
+        place = recent[0].latest.x, recent[0].latest.y
+        return is_wake(self.locator.layout.positions, observation, place)

@@ -6,7 +6,6 @@ the threshold that gives its false-alarm rate. Gains, faulty motes, lost reports
 are added on top. All randomness comes from the generator that the caller passes in.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,16 +15,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.errors import InputError
-from earbit_protocol.ladder import TOP_STEP, ladder_offset_db, next_step
+from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
-SPEED_OF_SOUND_M_S = 343.0
 LAYOUTS = ("random", "grid")
 MAX_MOTES = 100_000
 MAX_SOURCES = 10
-_RUNGS_DB = np.array([ladder_offset_db(step) for step in range(TOP_STEP + 1)], dtype=float)
 
 
 @dataclass(frozen=True)
@@ -165,31 +162,24 @@ class Field:
         noise_db: ArrayLike = 0.0,
     ) -> Floats:
         """The bits for a received power of shape (N,) or (rounds, N)."""
+        return self.report(rng, power, offsets_db, noise_db)[0]
+
+    def report(
+        self,
+        rng: np.random.Generator,
+        power: Floats,
+        offsets_db: ArrayLike = 0.0,
+        noise_db: ArrayLike = 0.0,
+    ) -> tuple[Floats, Floats]:
+        """As `decide`, and how far over its threshold each fired mote was, in dB."""
         noise = 10 ** (np.asarray(noise_db) / 20) * rng.standard_normal(power.shape)
         threshold = self.scene.threshold * 10 ** (np.asarray(offsets_db) / 20)
-        fired = self.stuck | (~self.deaf & (np.abs(np.sqrt(power) + noise) > threshold))
-        fired &= rng.random(power.shape) >= self.scene.loss
-        return np.where(self.dead, np.nan, fired)
-
-    def lasting(
-        self, rng: np.random.Generator, sources: ArrayLike
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """Round after round of a sound that begins and goes on, as the motes climb their ladder.
-
-        Each round is its bits and the offsets in dB at which the motes decided them.
-        """
-        power = self.received(sources)
-        steps, histories = np.zeros((2, len(power)), dtype=np.uint8)
-        for number in itertools.count():
-            offsets_db = _RUNGS_DB[steps]
-            bits = self.decide(rng, power, offsets_db)
-            yield bits, offsets_db
-            histories = histories << 1 | (bits == 1)
-            stirred = np.flatnonzero(steps | histories & 1)  # the quiet rest stay at step 0
-            states = zip(
-                steps[stirred].tolist(), histories[stirred].tolist(), stirred.tolist(), strict=True
-            )
-            steps[stirred] = [next_step(*state, number) for state in states]
+        over = np.abs(np.sqrt(power) + noise) / threshold
+        fired = self.stuck | (~self.deaf & (over > 1))
+        fired &= (rng.random(power.shape) >= self.scene.loss) & ~self.dead
+        level_db = np.full(power.shape, np.nan)
+        level_db[fired] = 20 * np.log10(np.maximum(over[fired], 1))
+        return np.where(self.dead, np.nan, fired), level_db
 
     def bang(
         self, rng: np.random.Generator, source: ArrayLike, at_s: float, round_s: float, rounds: int

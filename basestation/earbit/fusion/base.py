@@ -2,17 +2,33 @@
 
 from abc import ABC, abstractmethod
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from earbit.layout import Layout
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Observation
+from earbit.readings import Mask
 
 
 class Verdict(Enum):
     QUIET = "quiet"
     SOURCE = "source"
     SITE_NOISE = "site noise"
+    FAR = "far sound"
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    observation: Observation | None = None
+    """What of the round is the source's, if not all of it."""
+    sure: Mask | None = None
+    """The motes that hear a source worth an incident. None if any detection is one."""
+    wanted: Mask | None = None
+    """The motes that have clearly named a wanted sound."""
+
+    @classmethod
+    def of(cls, detected: object) -> "Judgement":
+        return cls(Verdict.SOURCE if detected else Verdict.QUIET)
 
 
 class FusionRule(ABC):
@@ -20,14 +36,19 @@ class FusionRule(ABC):
 
     uses_firing_rates = False
     """Whether `Observation.firing_rate` is worth measuring for this rule."""
+    weighs_time = False
+    """Whether its judgements say which motes are `sure`."""
 
     def __init__(self, layout: Layout, options: Options) -> None:
         self.layout = layout
         self.options = options
 
     @abstractmethod
-    def decide(self, observation: Observation) -> Verdict:
+    def decide(self, observation: Observation) -> Judgement:
         """With no source, say SOURCE in at most `options.site_false_alarm_rate` of rounds."""
+
+    def skip(self, rounds: int) -> None:  # noqa: B027 (most keep no time)
+        """This many rounds have passed unheard."""
 
     def state(self) -> dict[str, Any]:
         """What has been learnt from earlier rounds, as JSON data."""

@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.fusion.base import FusionRule, Verdict
-from earbit.results import Floats, Observation
+from earbit.fusion.base import FusionRule, Judgement
+from earbit.observation import Observation
+from earbit.readings import Floats
 
 Weights = NDArray[np.intp]
 
@@ -15,10 +16,10 @@ Weights = NDArray[np.intp]
 class Counting(FusionRule):
     """Equation 21 of Javadi, Moosaei and Ciuonzo (2019), over the motes that are alive."""
 
-    def decide(self, observation: Observation) -> Verdict:
+    def decide(self, observation: Observation) -> Judgement:
         rates = observation.false_alarm_rate[observation.known]
         needed = count_threshold(rates, self.options.site_false_alarm_rate)
-        return Verdict.SOURCE if np.count_nonzero(observation.heard) >= needed else Verdict.QUIET
+        return Judgement.of(np.count_nonzero(observation.fired) >= needed)
 
 
 def count_threshold(rates: Floats, site_rate: float, weights: Weights | None = None) -> int:

@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from earbit.fusion.base import FusionRule, Verdict
+from earbit.fusion.base import FusionRule, Judgement
 from earbit.fusion.counting import binomial, rare_count
 from earbit.layout import Layout
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Floats, Observation
+from earbit.readings import Floats
 
 _NEIGHBOURS = 4
 
@@ -25,11 +26,11 @@ class LocalVote(FusionRule):
         self._majority = self._voters.shape[1] // 2 + 1
         self._needed: int | None = None
 
-    def decide(self, observation: Observation) -> Verdict:
+    def decide(self, observation: Observation) -> Judgement:
         if self._needed is None:
             self._needed = self._threshold(observation.false_alarm_rate)
-        votes = observation.heard[self._voters].sum(axis=1) >= self._majority
-        return Verdict.SOURCE if np.count_nonzero(votes) >= self._needed else Verdict.QUIET
+        votes = observation.fired[self._voters].sum(axis=1) >= self._majority
+        return Judgement.of(np.count_nonzero(votes) >= self._needed)
 
     def _threshold(self, rates: Floats) -> int:
         """Neighbours share voters, so false votes come in clumps and their count is not normal.

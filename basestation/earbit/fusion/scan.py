@@ -1,139 +1,201 @@
-"""The default detection: a source is a cluster of fired motes that weather does not explain."""
+"""The default detection: a source is what neither chance, nor weather, nor a far sound explains.
+
+One round may show that much by its shape alone, and then has a fix. Only the last minute as a whole
+makes the site *sure* of a source, which is what an incident takes. `rivals` weighs that evidence.
+"""
 
 import math
-from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from earbit.fusion.base import FusionRule, Verdict
-from earbit.fusion.clusters import LOG_TAIL_SHARES, Explanations
-from earbit.fusion.falloff import falloff_score
-from earbit.fusion.history import History
-from earbit.fusion.streaks import Streaks
-from earbit.fusion.weather import Weather
+from earbit.fusion.base import FusionRule, Judgement, Verdict
+from earbit.fusion.course import Course, course_of
+from earbit.fusion.recent import Recent
+from earbit.fusion.rivals import Risks, lasting_risks, tolerated_risk
+from earbit.fusion.shapes import LOG_TAIL_SHARES, Shape, Shapes
 from earbit.layout import Layout
-from earbit.likelihood.windows import windows_of
-from earbit.options import Options
-from earbit.results import Observation
+from earbit.observation import Observation
+from earbit.options import MAX_SOURCES, Options
+from earbit.physics.ground import SPEED_OF_SOUND_M_S
+from earbit.readings import Mask
 
-# The shares of rounds with uniform weather and with a front, before any weather has been seen.
-_UNIFORM_SHARE = 0.002
-_FRONT_SHARE = 1e-7
-_FRONTS_PER_NOISE = 0.03
-# However stormy the site, a source need beat a front by no more than this ln ratio.
-_MOST_FRONT_MARGIN = 5.0
+# The share of rounds with even weather before any has been seen, and of those, the ones with a front.
+_WEATHER_SHARE = 0.002
+_FRONTS_PER_WEATHER = (5e-5, 0.03)
+_CLIMATE_ROUNDS = 500
 # The ln odds with which weather must explain a round to be reported.
 _NOISE_MARGIN = 3.0
-# The share of recent rounds with a source above which it is no longer taken for a front.
-_BUSY = 0.6
-
-# These apply only if the site's rate counts incidents. A false detection during a real incident
-# raises no new alarm, and a stray one amid site-wide noise opens none.
-_RATE_WHILE_BUSY = 0.02
-_MOST_WEATHER_SHARE = 0.02
-_MOST_SUSPICION = 5.0
-_SUSPICIOUS_WHEN_CALM = 6.0
+_WITNESSES = 8
+_REVIEW_S = 4  # how often a source that the site is sure of is weighed again
+# A rival would have to take over from such a source, in its place and before it had ended.
+_LOG_TAKEOVER_SHARE = -7.0
+_CLEARLY_NAMED = (
+    1.5  # a ln likelihood ratio. Such a sound is followed at one mote, and never learnt
+)
+_THUNDER_RISE_S = 3
+_CLEAR_LOOK = 6.0
+_NEVER = 2**30
 
 
 class Scan(FusionRule):
     uses_firing_rates = True
+    weighs_time = True
 
     def __init__(self, layout: Layout, options: Options) -> None:
         super().__init__(layout, options)
-        self._windows = windows_of(layout)
-        self._weather = Weather(self._windows.area)
-        self._streaks = Streaks(self._windows)
-        self._history = History()
-        self._usual_rarity = -math.log(options.site_false_alarm_rate)
+        self._shapes = Shapes(layout)
+        self._area = self._shapes.area
+        self._recent = Recent(layout.count, options.round_s, options.false_alarm_rate)
+        self._rarity = -math.log(options.site_false_alarm_rate)
+        self._allowed = tolerated_risk(options)
+        # Neighbours hear a change within one beat of each other.
+        beat_s = max(1.0, layout.spacing / SPEED_OF_SOUND_M_S)
+        self._beat = max(min(round(beat_s / options.round_s), self._recent.lately // 4), 1)
+        self._review_rounds = max(round(_REVIEW_S / options.round_s), 1)
+        self._round = 0
+        self._vouched = np.full(layout.count, -_NEVER)  # when each mote last heard a sure source
+        self._far_looks: list[list[float]] = []  # [round, what it showed]
+        self._climate = 0.0  # the share of rounds with site-wide noise
 
-    def decide(self, observation: Observation) -> Verdict:
-        verdict = self._verdict(observation)
-        if self.options.rate_is_per_incident:
-            self._streaks.learn(observation)
-            if verdict is not Verdict.SOURCE and self._streaks.show_a_source(observation):
-                verdict = Verdict.SOURCE
-        self._history.learn(verdict)
-        return verdict
+    def decide(self, observation: Observation) -> Judgement:
+        self._round += 1
+        now = self._recent.add(observation)
+        rival = self._weigh_lately(now) if self._recent.roused.any() else None
+        judgement = self._judge(now)
+        if judgement.verdict is Verdict.QUIET and now is not observation:
+            judgement = Judgement(self._verdict_of_bits(observation))
+        if judgement.verdict is not Verdict.SOURCE and rival is Verdict.FAR:
+            judgement = Judgement(rival)
+        noisy = judgement.verdict is Verdict.SITE_NOISE
+        self._climate += (noisy - self._climate) / _CLIMATE_ROUNDS
+        if self._round % self._recent.lately == 0:
+            forgotten = self._round - self._vouched > self._recent.rounds
+            self._recent.learn(forgotten & (self._recent.named() < _CLEARLY_NAMED))
+        return judgement
+
+    def skip(self, rounds: int) -> None:
+        self._round += min(rounds, 2 * self._recent.rounds)
+        self._recent.skip(rounds)
 
     def state(self) -> dict[str, Any]:
-        return {"history": asdict(self._history), "streaks": self._streaks.rounds.tolist()}
+        return {
+            "round": self._round,
+            "vouched": self._vouched.tolist(),
+            "climate": self._climate,
+            "far_looks": self._far_looks.copy(),
+            "recent": self._recent.state(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._history = History(**state["history"])
-        self._streaks.rounds = np.array(state["streaks"])
+        self._round, self._climate = state["round"], state["climate"]
+        self._far_looks = list(state["far_looks"])
+        self._vouched = np.array(state["vouched"])
+        self._recent.restore(state["recent"])
 
-    def _verdict(self, observation: Observation) -> Verdict:
-        rarity, self._history.suspicion = self._rarity(), 0.0
-        busy = self._history.busy > _BUSY
-        if observation.offsets_db is None:
-            if not busy and self._too_few_fired(observation, rarity):
-                return Verdict.QUIET
-        elif self._ladder_shows_a_source(observation, rarity):
-            return Verdict.SOURCE
-        odds = self._explain(observation)
-        if busy and odds.best_window() - odds.no_source >= rarity:
-            return Verdict.SOURCE
-        source = odds.source()
-        if not odds.is_rare(source - odds.no_source, rarity):
-            return self._without_source(observation, source, odds)
-        if busy or observation.saturated:
-            return Verdict.SOURCE
-        lead = source - self._weather.front(observation)
-        if lead >= self._front_margin():
-            return Verdict.SOURCE
-        return Verdict.SITE_NOISE if lead < -_NOISE_MARGIN else Verdict.QUIET
+    @property
+    def _sure(self) -> Mask:
+        return self._vouched > self._round - self._recent.lately
 
-    def _explain(self, observation: Observation) -> Explanations:
-        return Explanations(self._windows, self._weather, observation, self._weather_share())
+    def _judge(self, now: Observation) -> Judgement:
+        """A source that the site is sure of needs only to be heard. Any other must show itself."""
+        sure = self._sure
+        heard = np.count_nonzero(now.fired & sure)
+        by_chance = now.firing_rate.dot(sure) if heard else 0.0
+        if heard < 1 + 4 * by_chance and not (heard and 3 * heard >= np.count_nonzero(sure)):
+            return Judgement(self._verdict(now), now, sure)
+        if self._verdict(now.only(~sure)) is not Verdict.SOURCE:
+            now = now.only(sure | ~now.fired)
+        return Judgement(Verdict.SOURCE, now, sure, self._recent.named() > _CLEARLY_NAMED)
 
-    def _too_few_fired(self, observation: Observation, rarity: float) -> bool:
+    def _verdict(self, now: Observation) -> Verdict:
+        """By this round alone."""
+        if self._too_few_fired(now):
+            return Verdict.QUIET
+        shape = self._shapes.of(now)
+        share = min(_WEATHER_SHARE + self._climate, 0.5)
+        even = math.log(share / (1 - share))
+        weather = shape.even + even
+        stands_out = shape.is_rare(shape.cluster - np.logaddexp(weather, 0), self._rarity)
+        if not stands_out and now.level_db is not None and shape.even > _NOISE_MARGIN:
+            stands_out = min(shape.source, shape.over_even - even) >= self._rarity
+        least, learnt = _FRONTS_PER_WEATHER
+        front = math.log(least * _WEATHER_SHARE + learnt * self._climate)
+        if stands_out and shape.over_front - front >= self._rarity:
+            return Verdict.SOURCE
+        return Verdict.SITE_NOISE if weather > _NOISE_MARGIN else Verdict.QUIET
+
+    def _verdict_of_bits(self, raw: Observation) -> Verdict:
+        if self._too_few_fired(raw):
+            return Verdict.QUIET
+        weather = self._shapes.of(raw).even + math.log(_WEATHER_SHARE)
+        return Verdict.SITE_NOISE if weather > _NOISE_MARGIN else Verdict.QUIET
+
+    def _too_few_fired(self, now: Observation) -> bool:
         """No explanation can do better than to call each firing certain."""
-        most = -np.add.reduce(np.log(observation.firing_rate[observation.fired]))
-        return most < min(rarity + LOG_TAIL_SHARES[0], _NOISE_MARGIN)
+        most = -np.add.reduce(np.log(now.firing_rate[now.fired]))
+        return bool(most <= 0 or most < self._rarity + LOG_TAIL_SHARES[0])
 
-    def _ladder_shows_a_source(self, observation: Observation, rarity: float) -> bool:
-        """Whether levels fall off from one place, or those above a raised threshold cluster."""
-        if observation.saturated:
-            # So few rounds are saturated that the rate among them may be higher.
-            falloff = falloff_score(self._windows.area, observation)
-            return falloff >= rarity + math.log(self._weather_share())
-        loud = observation.bounds_db[0] > 0
-        if np.count_nonzero(loud) < 3:
-            return False
-        odds = self._explain(replace(observation, fired=loud, offsets_db=None))
-        return odds.is_rare(odds.best_window() - odds.no_source, rarity)
+    def _weigh_lately(self, now: Observation) -> Verdict | None:
+        """Vouch for each group of roused motes that hears a source. Gives FAR for a far sound."""
+        reviewed = self._vouched > self._round - self._review_rounds
+        roused = self._recent.roused & ~reviewed
+        if not np.count_nonzero(roused & now.fired):
+            return None
+        named = self._recent.named()
+        if np.count_nonzero(roused) < 3 and named[roused].max() < _CLEARLY_NAMED:
+            return None
+        lately = self._recent.summary(now).only(~reviewed)
+        for _ in range(MAX_SOURCES):
+            core = self._area.loudest((lately.heights_db + named) * lately.fired)
+            by_distance = self._area.distances(*self._area.motes[:, core]).argsort(kind="stable")
+            risks = self._risks(lately, by_distance[: _WITNESSES + 1], named)
+            takeover = _LOG_TAKEOVER_SHARE if self._sure[core] else 0
+            if risks.total + takeover > self._allowed:
+                return Verdict.FAR if risks.far > max(risks.weather, risks.chance) else None
+            hearing = _within_reach(lately, by_distance)
+            self._vouched[hearing] = self._round
+            lately = lately.only(~hearing)
+            if (
+                np.count_nonzero(lately.fired) < 3
+                and not (named[lately.fired] > _CLEARLY_NAMED).any()
+            ):
+                break
+        return None
 
-    def _without_source(
-        self, observation: Observation, source: float, odds: Explanations
-    ) -> Verdict:
-        lead, many_fired = source - odds.no_source, odds.weather > _NOISE_MARGIN
-        if self.options.rate_is_per_incident and lead > (
-            1 if many_fired else _SUSPICIOUS_WHEN_CALM
-        ):
-            self._history.suspicion = min(lead - 1, _MOST_SUSPICION)
-        most_fired = 2 * np.count_nonzero(observation.heard) > np.count_nonzero(observation.known)
-        noisy = observation.saturated or (many_fired and (most_fired or lead < _NOISE_MARGIN))
-        return Verdict.SITE_NOISE if noisy else Verdict.QUIET
+    def _risks(self, lately: Observation, nearest: NDArray[np.intp], named: np.ndarray) -> Risks:
+        witnesses = nearest[lately.fired[nearest]]
+        witnesses = witnesses[np.argsort(-lately.heights_db[witnesses], kind="stable")]
+        shape = self._shapes.of(lately)
+        beats, beat_s = (
+            self._recent.rounds // self._beat // 2 * 2,
+            self._beat * self.options.round_s,
+        )
+        heights_db = self._recent.heights_db(beats * self._beat, witnesses)
+        heights_db = np.fmax.reduce(heights_db.reshape(beats, self._beat, -1), axis=1)
+        place = shape.place if lately.level_db is not None else self._area.motes[:, nearest[0]]
+        delays_s = self._area.distances(*place)[witnesses] * self._area.unit_m / SPEED_OF_SOUND_M_S
+        course = course_of(heights_db, delays_s / beat_s, beat_s, lately.level_db is not None)
+        return lasting_risks(
+            shape, course, float(named[witnesses].sum()), self._over_far(shape, course)
+        )
 
-    def _rarity(self) -> float:
-        """-ln of the false-alarm rate that this round must meet."""
-        if not self.options.rate_is_per_incident:
-            return self._usual_rarity
-        relief = min(max((self._history.busy - 0.1) / 0.5, 0), 1)
-        slack = max(self._usual_rarity + math.log(_RATE_WHILE_BUSY), 0)
-        return self._usual_rarity - min(relief * slack + self._history.suspicion, slack)
+    def _over_far(self, shape: Shape, course: Course) -> float:
+        """As the last few looks have shown it. One look in many would show a far sound as near."""
+        over_far = shape.over_far
+        # A far sound is a front too, until it has reached every mote.
+        if course.stayed_s <= self.layout.extent / SPEED_OF_SOUND_M_S + _THUNDER_RISE_S:
+            over_far = min(over_far, shape.over_front)
+        lately = self._round - self._recent.lately
+        self._far_looks = [look for look in self._far_looks if look[0] > lately]
+        self._far_looks.append([self._round, min(max(over_far, -_CLEAR_LOOK), _CLEAR_LOOK)])
+        return min(over_far, sum(look for _, look in self._far_looks) / len(self._far_looks))
 
-    def _weather_share(self) -> float:
-        """The chance of weather in this round."""
-        # The lower cap keeps a source that fires much of a small site from being locked out by
-        # the noise that it first passed for.
-        most = _MOST_WEATHER_SHARE if self.options.rate_is_per_incident else 0.5
-        return min(_UNIFORM_SHARE + self._history.stormy + self._history.climate, most)
 
-    def _front_margin(self) -> float:
-        """The ln ratio by which a source must beat a front: more where weather is common."""
-        share = _FRONT_SHARE + _FRONTS_PER_NOISE * self._history.climate
-        # Among few motes, some front fits any source almost as well as the source does.
-        most = min((self.layout.count - 45) / 10, _MOST_FRONT_MARGIN)
-        return min(self._usual_rarity + math.log(share), most)
+def _within_reach(lately: Observation, by_distance: NDArray[np.intp]) -> Mask:
+    """The motes of the disc that holds most roused motes, and fewest others."""
+    votes = np.where(lately.fired, 1.0, -0.4 * lately.known)[by_distance]
+    hearing = np.zeros(len(votes), bool)
+    hearing[by_distance[: votes.cumsum().argmax() + 1]] = True
+    return hearing

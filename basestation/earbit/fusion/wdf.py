@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from earbit.fusion.base import FusionRule, Verdict
+from earbit.fusion.base import FusionRule, Judgement
 from earbit.fusion.counting import Weights, count_threshold
 from earbit.layout import Layout
 from earbit.likelihood.area import Area
 from earbit.likelihood.grid import Places
 from earbit.likelihood.hearing import LOG_RANGE_PER_DB, Hearing
+from earbit.observation import Observation
 from earbit.options import Options
-from earbit.results import Floats, Observation
+from earbit.readings import Floats
 
 # Whole-number weights let the threshold be exact.
 _HEAVIEST = 8
@@ -36,11 +37,11 @@ class Weighted(FusionRule):
         faintness = hearing.faintness(np.arange(area.count), np.zeros(area.count, "f4"), sources)
         self._earshot: Floats = (1 / (1 + faintness)).mean(axis=1, dtype=np.float64)
 
-    def decide(self, observation: Observation) -> Verdict:
+    def decide(self, observation: Observation) -> Judgement:
         known, weights = observation.known, self.weights(observation)
         site_rate = self.options.site_false_alarm_rate
         needed = count_threshold(observation.firing_rate[known], site_rate, weights[known])
-        return Verdict.SOURCE if weights[observation.heard].sum() >= needed else Verdict.QUIET
+        return Judgement.of(weights[observation.fired].sum() >= needed)
 
     def weights(self, observation: Observation) -> Weights:
         """(N,) from 1 for the least telling motes to 8 for the most."""

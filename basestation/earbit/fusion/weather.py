@@ -1,53 +1,59 @@
-"""How well wind or rain explains a round, as a likelihood ratio against a calm site."""
+"""How well wind or rain explains which motes fired, as a likelihood ratio against a calm site."""
 
 import math
 
 import numpy as np
 
-from earbit.likelihood.area import Area, Singles
-from earbit.results import Floats, Observation
+from earbit.likelihood.area import Area
+from earbit.likelihood.windows import log_total
+from earbit.observation import Observation
+from earbit.readings import Floats
 
-# A front that fires nearly every mote in its path cannot be told from a source.
-_FRONT_LEVELS = np.array([0.07, 0.16, 0.31, 0.5, 0.7])
-_HEADINGS = np.arange(12) * (math.pi / 12)
-_CALM_STRIPS = 0.5
+_FRONT_LEVELS = np.array([0.12, 0.3, 0.6, 0.93])
+_HEADINGS = np.arange(24) * (math.pi / 24)
+_MOST_STRIPS = 24
 
 
 class Weather:
-    """Uniform weather fires all motes alike. A front fires each of some parallel strips alike."""
+    """Even weather fires all motes alike. A front fires alike those in one straight band."""
 
     def __init__(self, area: Area) -> None:
         along = np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS)]) @ area.motes
         along -= along.min(axis=1, keepdims=True)
-        count = min(max(round(math.sqrt(area.count) / 1.5), 2), 12)
-        strip = (along * count / (along.max(axis=1, keepdims=True) + 1e-3)).astype(int)
-        member = strip.T[:, :, None] == np.arange(count)
-        self._strips: Singles = member.reshape(area.count, -1).astype(np.float32)
+        count = min(max(round(1.5 * area.extent), 4), _MOST_STRIPS)
+        strips = (along * count / (along.max(axis=1, keepdims=True) + 1e-3)).astype(np.intp)
+        self._strips = (strips + count * np.arange(len(_HEADINGS))[:, None]).T
+        self._shape = len(_HEADINGS), count
         # Spaced as finely as this many motes can tell apart, or a source would fill the gaps.
         steps = max(round(1.6 * math.sqrt(area.count)), 12)
         self.levels = np.sin((np.arange(steps) + 0.7) / (steps + 0.1) * math.pi / 2) ** 2
-        """The chances with which uniform weather may fire a mote that would otherwise be quiet."""
+        """The chances with which even weather may fire a mote that would otherwise be quiet."""
         self._if_quiet = np.log1p(-self.levels)
         self._rates: Floats | None = None
+        self._all = self._by_strip(np.ones(area.count, bool))
 
-    def uniform(self, observation: Observation) -> Floats:
+    def even(self, observation: Observation) -> Floats:
         """ln of the likelihood ratio at each of `levels`."""
         if observation.firing_rate is not self._rates:
             self._rates = observation.firing_rate
             distinct, self._kinds = np.unique(self._rates, return_inverse=True)
             self._if_fired = _gains(distinct, self.levels)
-        fired = np.bincount(self._kinds[observation.bits], minlength=len(self._if_fired))
+        fired = np.bincount(self._kinds[observation.fired], minlength=len(self._if_fired))
         return fired.dot(self._if_fired) + np.count_nonzero(observation.known) * self._if_quiet
 
     def front(self, observation: Observation) -> float:
-        """ln of the likelihood ratio, averaged over headings and the level in each strip."""
-        fired, known = observation.bits, observation.known
-        gains = _gains(observation.firing_rate[fired], _FRONT_LEVELS)
-        strips = self._strips[fired].T @ gains
-        strips += np.outer(known @ self._strips, np.log1p(-_FRONT_LEVELS))
-        stormy = np.logaddexp.reduce(strips, axis=1) + math.log((1 - _CALM_STRIPS) / gains.shape[1])
-        headings = np.logaddexp(stormy, math.log(_CALM_STRIPS)).reshape(len(_HEADINGS), -1)
-        return float(np.logaddexp.reduce(headings.sum(axis=1))) - math.log(len(_HEADINGS))
+        """ln of the likelihood ratio, averaged over headings, both edges of the band, and levels."""
+        fired, known = observation.fired, observation.known
+        typical = np.exp(np.log(observation.firing_rate[fired]).mean(keepdims=True))
+        strips = _gains(typical, _FRONT_LEVELS)[0, :, None, None] * self._by_strip(fired)
+        strips += np.log1p(-_FRONT_LEVELS)[:, None, None] * (self._all - self._by_strip(~known))
+        ends = strips.cumsum(axis=-1)
+        bands = ends + np.logaddexp.accumulate(strips - ends, axis=-1)
+        return log_total(bands.ravel()) - math.log(bands.size * (self._shape[1] + 1) / 2)
+
+    def _by_strip(self, motes: np.ndarray) -> Floats:
+        counts = np.bincount(self._strips[motes].ravel(), minlength=math.prod(self._shape))
+        return counts.reshape(self._shape).astype(np.float64)
 
 
 def _gains(rates: Floats, levels: Floats) -> Floats:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from earbit.tracking.backdrop import Backdrop
 from earbit.tracking.tracker import Track
 
 MAX_OPEN_INCIDENTS = 32
@@ -29,8 +28,12 @@ class Incident:
     track_ids: tuple[int, ...]
     """The latest `MAX_TRACK_IDS` of its tracks."""
     bang: bool = False
-    """All that was heard was one short sound."""
+    """All that was heard was short sounds."""
     outside: bool = False
+    bearing_deg: float | None = None
+    likely_radius_m: float | None = None
+    wanted: bool = False
+    """Motes have said that it is a wanted sound, such as a chainsaw."""
 
 
 class IncidentEvent(NamedTuple):
@@ -45,15 +48,16 @@ class Incidents:
 
     Args:
         reach: a new track this near to a silent incident, beyond both radii, continues it.
-        confirm_rounds: how long a track waits, in case it is the front of a gust or a shower.
+        confirm_rounds: how long a track waits, in case it is part of a bang.
+        coast_rounds: how soon a lasting sound must follow a bang, to be the same source.
         close_rounds: how long an incident stays open after its last fix.
     """
 
     def __init__(
         self,
-        backdrop: Backdrop,
         reach: float,
         confirm_rounds: int,
+        coast_rounds: int,
         close_rounds: int,
         next_id: int = 1,
     ) -> None:
@@ -61,8 +65,8 @@ class Incidents:
         self.next_id = next_id
         self._reach = reach
         self._confirm_rounds = confirm_rounds
+        self._coast_rounds = coast_rounds
         self._close_rounds = close_rounds
-        self._backdrop = backdrop
 
     def step(self, number: int, tracks: Sequence[Track]) -> list[IncidentEvent]:
         """What changes in round `number`, in which the tracks have just been updated."""
@@ -94,59 +98,59 @@ class Incidents:
         }
 
     def _is_confirmed(self, track: Track, number: int, tracks: Sequence[Track]) -> bool:
-        if number - track.first_round < self._confirm_rounds:
+        if track.latest.bang:
+            return True
+        if not track.sure or number - track.first_round < self._confirm_rounds:
             return False
-        if not self._backdrop.allows(track.fixes, track.last_round, number):
-            return False
-        overshadowed = any(
-            other.fixes >= max(track.fixes + 1, _FIXES_BESIDE_ANOTHER)
-            and other.first_round <= track.last_round
-            and track.first_round <= other.last_round + 1
-            for other in tracks
-        )
+        beside = any(other.told and other.id in track.beside for other in tracks)
         steady = 2 * track.fixes > track.last_round - track.first_round + 1
-        return (steady and track.fixes >= _FIXES_BESIDE_ANOTHER) or not overshadowed
+        return not beside or (steady and track.fixes >= _FIXES_BESIDE_ANOTHER)
 
     def _admit(self, track: Track) -> IncidentEvent:
         """Add a confirmed track to the incident that it continues, or open one."""
-        x, y, radius = track.place()
         gaps = {
-            one.id: math.hypot(one.x - x, one.y - y) - one.radius_m - radius
+            one.id: self._gap_m(one, track)
             for one in self.open.values()
+            if self._is_alike(one, track)
+            and sum(other in one.track_ids for other in track.beside) < _FIXES_BESIDE_ANOTHER
         }
         nearest = min(gaps, key=gaps.__getitem__, default=None)
         if nearest is not None and gaps[nearest] <= self._reach:
             incident = self.open[nearest]
             track_ids = (*incident.track_ids, track.id)[-MAX_TRACK_IDS:]
             return self._update(replace(incident, track_ids=track_ids), track, track.fixes)
-        incident = Incident(
+        rounds = track.first_round, track.last_round
+        self.open[self.next_id] = incident = Incident(
             self.next_id,
-            track.first_round,
-            track.last_round,
-            x,
-            y,
-            radius,
-            track.fixes,
-            (track.id,),
-            track.bang,
-            track.outside,
+            *rounds,
+            fixes=track.fixes,
+            track_ids=(track.id,),
+            wanted=track.wanted,
+            **_place(track),
         )
         self.next_id += 1
-        self.open[incident.id] = incident
         return IncidentEvent("opened", incident)
 
+    def _gap_m(self, incident: Incident, track: Track) -> float:
+        """Between their circles. A fix that leaps outside in mid-sound has only lost its way."""
+        fix = track.latest
+        goes_on = track.first_round - incident.last_round <= self._coast_rounds
+        if goes_on and (fix.outside or incident.outside) and not fix.bang:
+            return 0.0
+        return math.hypot(incident.x - fix.x, incident.y - fix.y) - incident.radius_m - fix.radius_m
+
+    def _is_alike(self, incident: Incident, track: Track) -> bool:
+        """A shot is no part of a saw's incident. But a saw's first burst may pass for a bang."""
+        if track.latest.bang:
+            return incident.bang
+        return not incident.bang or track.first_round - incident.last_round <= self._coast_rounds
+
     def _update(self, incident: Incident, track: Track, new_fixes: int) -> IncidentEvent:
-        incident = replace(incident, fixes=incident.fixes + new_fixes, bang=False)
+        incident = replace(
+            incident, fixes=incident.fixes + new_fixes, wanted=incident.wanted or track.wanted
+        )
         if track.last_round >= incident.last_round:
-            x, y, radius = track.place()
-            incident = replace(
-                incident,
-                last_round=track.last_round,
-                x=x,
-                y=y,
-                radius_m=radius,
-                outside=track.outside,
-            )
+            incident = replace(incident, last_round=track.last_round, **_place(track))
         self.open[incident.id] = incident
         return IncidentEvent("updated", incident)
 
@@ -162,3 +166,8 @@ class Incidents:
     def _close(self, incident: Incident) -> IncidentEvent:
         del self.open[incident.id]
         return IncidentEvent("closed", incident)
+
+
+def _place(track: Track) -> dict[str, Any]:
+    names = "x", "y", "radius_m", "bang", "outside", "bearing_deg", "likely_radius_m"
+    return {name: getattr(track.latest, name) for name in names}

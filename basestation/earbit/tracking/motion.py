@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from earbit.results import RADIUS_SIGMAS, Fix, Floats
+from earbit.readings import Floats
+from earbit.results import LIKELY_SIGMAS, RADIUS_SIGMAS, Fix
 
 # One column per model. In standard deviations of a fix: the random step and the acceleration per
 # round, and the speed at birth, which the site's size raises for the quickest models. The first
@@ -27,7 +28,11 @@ _SWITCH_CHANCE = 0.02
 # The chance that a fix says nothing about where its source is.
 _STRAY_CHANCE = 0.02
 # A mote's gain or a gap in the layout shifts fix after fix alike, and averaging cannot remove it.
-_LEAST_LASTING_SHARE = 0.05
+_LEAST_SHARED = 0.02
+# The scatter, as a share of the stated variance, at which all is shared and at which none is.
+_SHOWN_SHARES = (0.45, 0.95)
+# Multiplying fixes that share their error runs to their mode. This share of the way is undone.
+_OWN_PULL = 0.3
 _MEMORY_FIXES = 20
 _PLANE = np.eye(2)
 
@@ -53,20 +58,19 @@ class Motion:
 
     @classmethod
     def start(cls, number: int, fix: Fix, extent: float) -> "Motion":
-        covariance = _covariance(fix, extent)
-        variance = float(np.trace(covariance)) / 2
+        variance = _variance(fix)
         speed = np.maximum(_FIRST_SPEED * math.sqrt(variance), _FIRST_SPEED_IN_EXTENTS * extent)
         covariances = np.zeros((_MODELS, 4, 4))
-        covariances[:, :2, :2] = covariance
+        covariances[:, :2, :2] = variance * _PLANE
         covariances[:, 2:, 2:] = speed[:, None, None] ** 2 * _PLANE
         means = np.tile([fix.x, fix.y, 0.0, 0.0], (_MODELS, 1))
         weights = np.full(_MODELS, 1 / _MODELS)
-        return cls(weights, means, covariances, variance, variance, [(number, fix.x, fix.y)])
+        return cls(weights, means, covariances, variance, variance / 2, [(number, fix.x, fix.y)])
 
     def consider(self, number: int, fix: Fix, extent: float) -> Update:
         """Predict to round `number` and weigh a fix, which is a mixture of Gaussians."""
         weights, means, covariances = self._predict(number - self.recent[-1][0])
-        points, shares, blur = _mixture(fix, extent)
+        points, shares, blur = _mixture(fix)
         total = covariances[:, :2, :2] + blur
         inverse = np.linalg.inv(total)
         away = points - means[:, None, :2]
@@ -77,7 +81,7 @@ class Motion:
         square = (away.transpose(0, 2, 1) * joint[:, None]) @ away
 
         fits = (1 - _STRAY_CHANCE) * mass / (2 * math.pi * np.sqrt(np.linalg.det(total)))
-        density = fits + _STRAY_CHANCE / extent**2
+        density = fits + _STRAY_CHANCE / anywhere_m(fix, extent) ** 2
         trust = (fits / density)[:, None]
         pull *= trust
         change = trust[:, None] * (square - total) - pull[:, :, None] * pull[:, None]
@@ -87,30 +91,37 @@ class Motion:
         overall = float(weights @ density)
         return Update(overall, weights * density / overall, means, covariances)
 
-    def accept(self, number: int, fix: Fix, update: Update, extent: float) -> None:
+    def accept(self, number: int, fix: Fix, update: Update) -> None:
         self.weights, self.means = update.weights, update.means
         self.covariances = (update.covariances + update.covariances.transpose(0, 2, 1)) / 2
         self.count += 1
         rate = 1 / min(self.count, _MEMORY_FIXES)
-        variance = float(np.trace(_covariance(fix, extent))) / 2
-        self.fix_variance += rate * (variance - self.fix_variance)
+        self.fix_variance += rate * (_variance(fix) - self.fix_variance)
         self.recent.append((number, fix.x, fix.y))
         if len(self.recent) == 3:
-            self.scatter += rate * (min(self._kink(), 4 * self.fix_variance) - self.scatter)
+            kink = min(self._kink(), 4 * self.fix_variance)
+            self.scatter += (kink - self.scatter) / min(self.count - 1, _MEMORY_FIXES)
             del self.recent[0]
 
-    def estimate(self) -> tuple[Floats, float]:
-        """The state, and the 95% radius of its position."""
+    def estimate(self, fix: Fix) -> tuple[list[float], float]:
+        """The state after this fix was accepted, and the 95% radius of its position.
+
+        What the fixes state and their scatter does not show is an error that they all share.
+        Averaging cannot remove it, so by that share the answer is the fix's own.
+        """
         mean = self.weights @ self.means
         spread = ((self.means - mean)[:, :2] ** 2).sum(axis=1)
         variance = self.weights @ (self.covariances[:, 0, 0] + self.covariances[:, 1, 1] + spread)
         mean[2:] /= max(self.weights[_STATES_A_VELOCITY].sum(), 1e-9)
-        # What the fixes state and their scatter does not show is an error that they all share.
-        # The filter follows it only in part, and its own variance covers the rest.
-        lasting = max(
-            (self.fix_variance - self.scatter) / 2, _LEAST_LASTING_SHARE * self.fix_variance
+        shown = 0.0 if fix.repeats else self.scatter / self.fix_variance
+        shared = float(np.interp(shown, _SHOWN_SHARES, (1, _LEAST_SHARED)))
+        mean[:2] += _OWN_PULL * shared**3 * ((fix.x, fix.y) - mean[:2])
+        own_m = fix.cloud.radii_m(*mean[:2])[0] if fix.cloud else fix.radius_m
+        # The radius's long tail, towards places outside, goes first as fresh evidence comes.
+        normal = RADIUS_SIGMAS**2 * (
+            (1 - shared) * variance / 2 + (shared - shared**3) * self.fix_variance
         )
-        return mean, RADIUS_SIGMAS * math.sqrt(variance / 2 + lasting * (1 - 1 / self.count))
+        return mean.tolist(), math.sqrt(normal + shared**3 * own_m**2)
 
     def state(self) -> dict[str, Any]:
         arrays = {
@@ -152,13 +163,22 @@ class Motion:
         return miss / 2 / (1 + late**2 + (1 - late) ** 2)
 
 
-def _covariance(fix: Fix, extent: float) -> Floats:
-    return fix.covariance + _PLANE * (1e-6 * extent) ** 2
+def anywhere_m(fix: Fix, extent: float) -> float:
+    """The side of a square that holds any source: the site's, unless the fix reaches beyond it."""
+    return max(extent, 4 * fix.radius_m)
 
 
-def _mixture(fix: Fix, extent: float) -> tuple[Floats, Floats, Floats]:
+def _variance(fix: Fix) -> float:
+    """Per axis. A slight chance of a distant source would swamp the covariance, and the radius."""
+    sd_m = fix.radius_m / RADIUS_SIGMAS
+    if fix.likely_radius_m:
+        sd_m = min(sd_m, fix.likely_radius_m / LIKELY_SIGMAS, math.sqrt(fix.covariance.trace() / 2))
+    return sd_m**2 + 1e-12
+
+
+def _mixture(fix: Fix) -> tuple[Floats, Floats, Floats]:
     """A fix as (M, 2) centres and (M,) weights of Gaussians that share a (2, 2) covariance."""
     if fix.cloud is None:
-        return np.array([[fix.x, fix.y]]), np.ones(1), _covariance(fix, extent)
-    points, weights, pitch = fix.cloud
+        return np.array([[fix.x, fix.y]]), np.ones(1), _PLANE * _variance(fix)
+    points, weights, pitch, _ = fix.cloud
     return points, weights, _PLANE * (pitch / 2) ** 2

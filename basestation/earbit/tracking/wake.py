@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from earbit.results import Floats, Observation
+from earbit.observation import Observation
+from earbit.readings import Floats
 from earbit.scene import distances
 
 _HOLE_MOTES = 3
@@ -13,7 +14,7 @@ _MISS_COST = 0.25
 def is_wake(positions: Floats, observation: Observation, source: tuple[float, float]) -> bool:
     """Whether the motes at `source` are quiet, and most that fire form a ring around it."""
     known = observation.known
-    heard = observation.heard[known][np.argsort(distances(positions[known], source)[:, 0])]
+    heard = observation.fired[known][np.argsort(distances(positions[known], source)[:, 0])]
     if heard[:_HOLE_MOTES].sum() > 1 or not heard.any():
         return False
     # The best ring is the stretch of motes, by distance, with the greatest sum.

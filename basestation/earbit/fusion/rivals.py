@@ -1,0 +1,111 @@
+"""The one judgement of a source against all else that fires motes.
+
+Each rival explanation comes some times a week. Times its likelihood over a source's, that is how
+often it would look as much like a source as this does. Those risks together must be rarer than the
+site's false alarms may be. The rates are generous assumptions; `earbit study weather` and
+`earbit study alerts` measure what they lead to.
+"""
+
+import math
+from typing import NamedTuple
+
+from earbit.fusion.course import Course
+from earbit.fusion.shapes import Shape
+from earbit.options import SECONDS_PER_WEEK, Options
+
+# Times a week. A shower comes daily, and is looked at afresh some sixty times while it lasts.
+_SHOWERS = 400
+_CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
+_GUSTS = 340
+_THUNDERCLAPS = 20
+_AIRCRAFT = 20
+_FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
+_CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
+
+_GUSTS_TOGETHER = 0.1  # those that meet a row of motes head on
+_GUSTS_THAT_STAY = 1e-4  # on one patch of motes
+_GUSTS_LIKE_BANGS = 5e-4  # those that have come and gone within a second or two
+_SLOWEST_GUST_RISE_S = 6
+_GUST_SHAPE = (
+    0.6  # a gust is no straight band, so only this share of the evidence against one counts
+)
+_SHOWER_RISE_S = 3.5  # chance swings of the level seldom make a shower seem to rise faster
+_THUNDER_ROLL_S = 12
+_AIRCRAFT_RISE_S = 8
+_AIRCRAFT_TOGETHER = 0.01  # those whose slow swell passes all thresholds at once
+
+# A classifier's mistakes last. So however often it names a sound, that counts at most this much
+# against a mote's own surroundings, against weather, and against other engines.
+_MOST_NAMED = (18, 9, 5)
+
+
+class Risks(NamedTuple):
+    """ln of the times a week."""
+
+    chance: float
+    weather: float
+    far: float
+
+    @property
+    def total(self) -> float:
+        return _log_sum(*self)
+
+
+def tolerated_risk(options: Options) -> float:
+    return math.log(options.site_false_alarm_rate * SECONDS_PER_WEEK / options.round_s)
+
+
+def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -> Risks:
+    """`named` is the ln likelihood ratio of the motes' saying that it is a wanted sound.
+
+    `over_far` is that of `Shape`, as it has stood for a while.
+    """
+    here, in_weather, far_off = (min(named, most) for most in _MOST_NAMED)
+    over_weather = min(shape.over_even, shape.over_front)
+    shower = math.log(_SHOWERS * _showers_rising(course)) - over_weather - course.together
+    cloudburst = math.log(_CLOUDBURSTS) - shape.over_even - course.together_since
+    gust = math.log(_GUSTS * _gusts_staying(course)) - min(over_weather, _GUST_SHAPE * over_weather)
+    gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
+    return Risks(
+        math.log(_CHANCE_LOOKS) - shape.source - course.together - here,
+        _log_sum(shower, cloudburst, gust) - in_weather,
+        math.log(_far_sounds(course)) - over_far - far_off,
+    )
+
+
+def bang_risks(shape: Shape, in_order: float, far_chance: float, round_s: float) -> Risks:
+    """`in_order` is the ln likelihood ratio of the times of arrival, against times at random."""
+    over_weather = min(shape.over_even, shape.over_front) + in_order
+    return Risks(
+        math.log(SECONDS_PER_WEEK / round_s) - shape.source - in_order,
+        math.log(_GUSTS * _GUSTS_LIKE_BANGS) - over_weather,
+        math.log(far_chance + 1e-9) - math.log(1 - far_chance + 1e-9),
+    )
+
+
+def _showers_rising(course: Course) -> float:
+    """The share of showers that rise this fast."""
+    return 1.0 if course.rise_s is None else _fading(-course.rise_s, -_SHOWER_RISE_S, 0.5)
+
+
+def _gusts_staying(course: Course) -> float:
+    """The share of gusts that stay this long. One falls as it rose, so it lasts about two rises."""
+    rise_s = min(course.rise_s or _SLOWEST_GUST_RISE_S, _SLOWEST_GUST_RISE_S)
+    return _GUSTS_THAT_STAY + _fading(course.stayed_s / rise_s, 2.5, 0.3)
+
+
+def _far_sounds(course: Course) -> float:
+    """How many a week last this long, and rise this fast."""
+    thunder = _THUNDERCLAPS * _fading(course.stayed_s, _THUNDER_ROLL_S, 3)
+    if course.rise_s is None:  # bits cannot tell a far engine from a near one
+        return thunder + _AIRCRAFT * _AIRCRAFT_TOGETHER
+    return thunder + _AIRCRAFT * _fading(-course.rise_s, -_AIRCRAFT_RISE_S, 1) + _FAR_ENGINES
+
+
+def _fading(value: float, until: float, scale: float) -> float:
+    return math.exp(min((until - value) / scale, 0))
+
+
+def _log_sum(*logs: float) -> float:
+    peak = max(logs)
+    return peak + math.log(sum(math.exp(one - peak) for one in logs))
