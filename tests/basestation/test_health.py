@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from earbit.health import Health
+from earbit.readings import STEP_SHIFT, UNKNOWN
 from earbit.scene import Scene
-from earbit.store import Bits, MoteState
-from earbit.store.bits import STEP_SHIFT, UNKNOWN
+from earbit.store import MoteState, Readings
 
 SCENE = Scene(400, size_m=1000, power=66_000, false_alarm_rate=0.01)  # heard within 100 m
 
 
 def watch(health, bits):
     for row in np.nan_to_num(bits, nan=UNKNOWN).astype(np.uint8):
-        health.add(Bits(row))
+        health.add(Readings(row))
     return health.verdicts.copy()
 
 
@@ -51,7 +51,7 @@ def test_an_hour_beside_a_real_source_is_no_fault():
     health = health_of(field)
     for _, (bits, offsets_db) in zip(range(3600), field.lasting(rng, (500, 500)), strict=False):
         steps = np.maximum(offsets_db / 6 - 1, 0).astype(np.uint8)
-        health.add(Bits(bits.astype(np.uint8) | steps << STEP_SHIFT))
+        health.add(Readings(bits.astype(np.uint8) | steps << STEP_SHIFT))
         assert (health.verdicts == MoteState.OK).all()
 
 

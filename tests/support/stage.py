@@ -7,9 +7,9 @@ import numpy as np
 
 from earbit.daemon.listener import LinkStatus, Update
 from earbit.geo import Frame
+from earbit.readings import FIRED, QUIET, UNKNOWN
 from earbit.site import Site
-from earbit.store import Bits, Fleet, Incident, MoteState, Round, Setup, StoredFix
-from earbit.store.bits import FIRED, QUIET, UNKNOWN
+from earbit.store import Fleet, Incident, MoteState, Readings, Round, Setup, StoredFix
 from earbit.store.fleet import blank_rows
 from earbit.store.writer import Entry, Writer
 
@@ -65,7 +65,7 @@ class Stage:
             fixes = (fix,) if located else ()
         detected = source is not None
         record = Round(
-            self.number, self.time, self.setup, Bits(codes), None, detected, False, fixes
+            self.number, self.time, self.setup, Readings(codes), None, detected, False, fixes
         )
         self.writer.add(Entry(record, incidents=list(incidents)))
         assert not commit or self.writer.commit()
@@ -96,7 +96,9 @@ class Stage:
         """Store many more incidents like one that is over."""
         first, self.incident_count = self.incident_count + 1, self.incident_count + times
         copies = [incident._replace(id=number) for number in range(first, first + times)]
-        record = Round(self.number, self.time, self.setup, Bits(np.zeros(len(self.rows), np.uint8)))
+        record = Round(
+            self.number, self.time, self.setup, Readings(np.zeros(len(self.rows), np.uint8))
+        )
         self.writer.add(Entry(record, incidents=copies))
         assert self.writer.commit()
         self.skip(1)

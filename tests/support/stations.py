@@ -4,7 +4,7 @@ import threading
 from contextlib import contextmanager
 
 from earbit.daemon.listener import Listener
-from earbit_protocol import frames
+from earbit_protocol import records
 from earbit_protocol.settings import digest_settings
 from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, frame_lines
 
@@ -28,12 +28,12 @@ class ScriptedSite(VirtualSite):
         self.base.receive(link, frame_lines(heard), self.now)
 
     def report(self, mote, bit=1, step=0, earlier=0, age=0):
-        return frames.report_frame(self.key(mote), mote, self.due - age, bit, step, earlier)
+        return records.report_record(self.key(mote), mote, self.due - age, bit, step, earlier)
 
     def heartbeat(self, mote, history=0, decided=40, faults=0, digest=None, age=0):
         digest = digest_settings(self.base.station.inbox.orders.body) if digest is None else digest
-        beat = frames.Heartbeat(history, decided, -61.5, -57, 3700, faults, digest)
-        return frames.heartbeat_frame(self.key(mote), mote, self.due - age, beat)
+        beat = records.Heartbeat(history, decided, -61.5, -57, 3700, faults, digest)
+        return records.heartbeat_record(self.key(mote), mote, self.due - age, beat)
 
     def close_round(self, *heard, link="link0"):
         """Send these frames, and give the update of the round that they are due on."""

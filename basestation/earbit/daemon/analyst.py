@@ -8,7 +8,6 @@ from earbit.locator import Locator
 from earbit.pipeline import IncidentEvent, Pipeline, RoundResult
 from earbit.results import Fix
 from earbit.store import Round, Setup, StoredFix
-from earbit.store.bits import QUIET
 
 
 def make_pipeline(setup: Setup, next_ids: tuple[int, int] = (1, 1)) -> Pipeline:
@@ -20,7 +19,7 @@ def make_pipeline(setup: Setup, next_ids: tuple[int, int] = (1, 1)) -> Pipeline:
         choices["calibration"] = parse_calibration(setup.calibration, setup.ids, name)
     rate = setup.mote_settings["false_alarm_rate"]
     locator = Locator(setup.positions, false_alarm_rate=rate, round_s=setup.round_s, **choices)
-    return Pipeline(locator, setup.round_s, track=track, next_ids=next_ids)
+    return Pipeline(locator, track=track, next_ids=next_ids)
 
 
 def locates_alike(one: Setup, other: Setup) -> bool:
@@ -49,14 +48,7 @@ class Analyst:
 
     def judge(self, bare: Round) -> tuple[Round, RoundResult]:
         """Gives the round with its detection and fixes, and the pipeline's whole answer."""
-        bits, hints = bare.bits, bare.hints
-        result = self.pipeline.step(
-            bare.number,
-            bits.values,
-            bits.offsets_db,
-            loss=None if hints is None else np.where(bits.states == QUIET, 0, hints.loss),
-            thresholds_db=None if hints is None else hints.thresholds_db,
-        )
+        result = self.pipeline.step(bare.number, bare.bits)
         fixes = tuple(self._stored(fix, bare) for fix in result.fixes)
         detected, site_noise = bool(result.detected), bool(result.site_noise)
         return bare._replace(detected=detected, site_noise=site_noise, fixes=fixes), result
@@ -76,4 +68,6 @@ class Analyst:
             next(incidents, None),
             getattr(fix, "speed_m_s", None),
             getattr(fix, "heading_deg", None),
+            fix.bearing_deg,
+            getattr(fix, "bang", False),
         )

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -20,8 +21,9 @@ from earbit.daemon.station import ClosedRound, Station
 from earbit.daemon.wallclock import Calendar, WallClock, steady_calendar
 from earbit.files.times import iso_time
 from earbit.health import HEALTH_ROW
+from earbit.readings import Hints
 from earbit.site import Site
-from earbit.store import Fleet, Hints, Round, Setup
+from earbit.store import Fleet, Round, Setup
 from earbit.store.database import StoreError, pack_rows
 from earbit.store.fleet import FLEET_ROW
 from earbit.store.writer import Addenda, Entry, Snapshot, Writer
@@ -156,7 +158,8 @@ class Base:
             hints = roll.hints()
             if self._hints is None or (hints.codes != self._hints.codes).any():
                 self._hints = hints
-        entry = Entry(Round(number, time, closed.setup, closed.bits, self._hints), closed.date.sure)
+        readings = replace(closed.bits, hints=self._hints)
+        entry = Entry(Round(number, time, closed.setup, readings), closed.date.sure)
         entry.clock_correction = self._follow_clock(closed)
         entry.addenda = self._take_addenda(number, time)
         fleet = roll.fleet(time + closed.setup.round_s)

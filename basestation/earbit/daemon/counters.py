@@ -13,6 +13,7 @@ COUNTERS = {
     "lines_text": "Lines dropped: boot text or noise",
     "lines_torn": "Lines dropped: wrong checksum or unknown kind",
     "frames_malformed": "Frames dropped: wrong version, kind or length",
+    "frames_outdated": "Frames dropped: from a mote that has to be flashed again",
     "frames_forged": "Frames dropped: wrong tag",
     "frames_duplicate": "Frames dropped: already heard, through another gateway or as a repeat",
     "frames_late": "Reports that missed their deadline, and only repaired the record",

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from earbit.daemon.listener import LinkStatus
 from earbit_protocol import lines
+from earbit_protocol.frames import SMALL_FRAME_BYTES
 from earbit_protocol.lines import Hello, encode_line
 
 TIME_INTERVAL_S = 0.5
@@ -18,7 +19,7 @@ STALL_S = 12.0
 _UNASKED_QUIET_S = 6.0
 _ACK_WAIT_S = 2.0
 _MAX_MAIL = 1024
-_LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(27)))
+_LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(SMALL_FRAME_BYTES)))
 
 
 class Gateway:

@@ -1,4 +1,4 @@
-"""Sorts the frames that gateways pass on. Only those that are authentic and new count."""
+"""Sorts the records that gateways pass on. Only those that are authentic and new count."""
 
 import logging
 from collections import Counter
@@ -11,10 +11,9 @@ from earbit.daemon.ledger import Ledger
 from earbit.daemon.numbering import Witnesses
 from earbit.daemon.orders import Orders
 from earbit.daemon.roll import Roll
-from earbit.store import Bits, MoteState, Setup
-from earbit_protocol import frames
-from earbit_protocol.frames import COMMAND, HEARTBEAT, JOIN, REPORT, WELCOME
-from earbit_protocol.ladder import next_step
+from earbit.store import MoteState, Readings, Setup
+from earbit_protocol import frames, records
+from earbit_protocol.records import COMMAND, HEARTBEAT, JOIN, REPORT, WELCOME
 
 _FROM_MOTES = (REPORT, HEARTBEAT, JOIN)
 # A mote that was in step with the host before it restarted still speaks of these earlier rounds.
@@ -44,16 +43,13 @@ class Inbox:
         self._counters = counters
         self._time_of = time_of
         self._tell = tell
-        self._sure_to_report: dict[int, list[int]] = {}
         self.revoke(revoked)
 
     def begin(self, first: int) -> None:
         """Start afresh at this round."""
         setup = self.roll.setup
         self.ledger = Ledger(setup.numbers, first, setup.round_s)
-        self.ledger.ladder = setup.mote_settings["ladder"]
         self.roll.restart_count()
-        self._sure_to_report.clear()
 
     def revoke(self, revoked: frozenset[int]) -> None:
         """Refuse these numbers from now on, even if the setup still has them."""
@@ -65,8 +61,6 @@ class Inbox:
         """Go on with another setup. True if the motes need new settings."""
         if not np.array_equal(setup.numbers, self.roll.setup.numbers):
             self.ledger = self.ledger.for_motes(setup.numbers, setup.round_s)
-            self._sure_to_report.clear()
-        self.ledger.ladder = setup.mote_settings["ladder"]
         self.roll = self.roll.for_setup(setup)
         self.revoke(self._revoked)
         orders = Orders(setup.mote_settings)
@@ -76,15 +70,15 @@ class Inbox:
         self.roll.await_settings()
         return True
 
-    def take(self, frame: bytes, rssi_dbm: int, link: str) -> tuple[int, int] | None:
-        """Enter a frame. Gives (WELCOME or COMMAND, mote) if it calls for an answer."""
-        kind, mote, number = frames.read_header(frame) or (-1, 0, 0)
+    def take(self, record: bytes, rssi_dbm: int, link: str) -> tuple[int, int] | None:
+        """Enter a record. Gives (WELCOME or COMMAND, mote) if it calls for an answer."""
+        kind, mote, number = records.read_header(record) or (-1, 0, 0)
         column = self._columns.get(mote)
         if kind not in _FROM_MOTES:
-            self._counters["frames_malformed"] += 1
+            self._take_unreadable(record)
         elif mote == 0 and kind == JOIN:
             pass  # a board that tests its radio after flashing
-        elif not self._keyring.verify(mote, frame):
+        elif not self._keyring.verify(mote, record):
             self._counters["frames_forged"] += 1
         elif column is None:
             return self._take_stranger(kind, mote, number, rssi_dbm)
@@ -94,23 +88,31 @@ class Inbox:
         elif refusal := self._refusal(kind, column, mote, number, link):
             self._counters[refusal] += 1
         elif kind == REPORT:
-            self._take_report(frame, column, mote, number, rssi_dbm)
+            self._take_report(record, column, number, rssi_dbm)
         else:
-            return self._take_heartbeat(frame, column, mote, number, rssi_dbm)
+            return self._take_heartbeat(record, column, mote, number, rssi_dbm)
         return None
 
-    def close_round(self, listening: list[str]) -> Bits:
+    def close_round(self, listening: list[str]) -> Readings:
         """Close the oldest open round, given the links that listened throughout its reports."""
         ledger, roll = self.ledger, self.roll
         lost, repaired = ledger.repair()
         roll.lose_reports(lost)
         self._counters["bits_repaired"] += repaired
         silent_is_quiet, trusted, unbiased, went_silent = roll.call(ledger.open, listening)
-        # A mote on a raised step reports whatever it hears, so its silence is a lost report.
-        silent_is_quiet[self._sure_to_report.pop(ledger.open, [])] = False
         for column in went_silent.tolist():
             ledger.retract(column, roll.last_heard(column))
         return ledger.close(silent_is_quiet, trusted, unbiased)
+
+    def _take_unreadable(self, record: bytes) -> None:
+        mote = frames.outdated_sender(record) or 0
+        if mote not in self._columns or not self._keyring.verify(mote, record):
+            self._counters["frames_malformed"] += 1
+            return
+        self._counters["frames_outdated"] += 1
+        if self.roll.outdate(column := self._columns[mote], self.ledger.open):
+            text = "runs an earlier version of Earbit; flash it again"
+            self._tell(self.roll.setup.ids[column], text, logging.WARNING)
 
     def _witness(self, column: int, mote: int, number: int) -> None:
         """A mote that has been in step with this run can only have been nudged ahead since."""
@@ -118,7 +120,7 @@ class Inbox:
             self.witnesses.hear(mote, number)
 
     def _refusal(self, kind: int, column: int, mote: int, number: int, link: str) -> str | None:
-        """The counter of an authentic frame that is of no use."""
+        """The counter of an authentic record that is of no use."""
         ledger = self.ledger
         if number > ledger.newest:
             self._witness(column, mote, number)
@@ -133,23 +135,21 @@ class Inbox:
             return "frames_duplicate" if in_time else "frames_replayed"
         return None
 
-    def _take_report(self, frame: bytes, column: int, mote: int, number: int, rssi: int) -> None:
+    def _take_report(self, record: bytes, column: int, number: int, rssi: int) -> None:
         ledger = self.ledger
-        bit, step, earlier = frames.read_report(frame)
-        self._counters["bits_repaired"] += ledger.report(column, number, bit, step, earlier)
+        history, decided, details = records.read_report(record)
+        self._counters["bits_repaired"] += ledger.report(column, number, history, decided, details)
         if number < ledger.open:
             self.roll.lose_reports(np.array([column]))
             self._counters["frames_late"] += 1
             return
         self._counters["reports"] += 1
-        self.roll.report(column, number, self._time_of(number + 1), rssi, bit is not None)
-        if ledger.ladder and next_step(step, earlier << 1 | (bit or 0), mote, number):
-            self._sure_to_report.setdefault(number + 1, []).append(column)
+        self.roll.report(column, number, self._time_of(number + 1), rssi, decided > 0)
 
     def _take_heartbeat(
-        self, frame: bytes, column: int, mote: int, number: int, rssi: int
+        self, record: bytes, column: int, mote: int, number: int, rssi: int
     ) -> tuple[int, int] | None:
-        beat = frames.read_heartbeat(frame)
+        beat = records.read_heartbeat(record)
         self._counters["heartbeats"] += 1
         self.ledger.heartbeat(column, number, beat.history, beat.decided)
         pending = beat.settings_digest != self.orders.digest

@@ -5,20 +5,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.store.bits import (
+from earbit.readings import (
     EXCLUDED,
     FIRED,
     PRESUMED,
     QUIET,
     STATE_MASK,
-    STEP_SHIFT,
     UNKNOWN,
-    Bits,
     Codes,
     Mask,
+    Readings,
 )
-from earbit_protocol.frames import HISTORY_ROUNDS, REPORT
-from earbit_protocol.ladder import TOP_STEP, recover_steps
+from earbit_protocol.records import (
+    DETAILS_BYTES,
+    HISTORY_ROUNDS,
+    LEVEL_STEPS_PER_DB,
+    ONSET_BITS,
+    REPORT,
+    REPORT_ROUNDS,
+)
 
 # No heartbeat that is on time reaches further back than this.
 SETTLING_ROUNDS = HISTORY_ROUNDS + 2
@@ -26,8 +31,6 @@ SETTLING_ROUNDS = HISTORY_ROUNDS + 2
 _MEMORY_S = 660
 _MAX_CELLS = 16_000_000
 _OPEN_ROUNDS = 2
-_REPORT_HISTORY_ROUNDS = 9
-_NO_QUIET = -1
 _AGES = np.arange(HISTORY_ROUNDS)
 
 
@@ -38,21 +41,24 @@ class History(NamedTuple):
     newest: int
     fired: int
     decided: int
+    length: int
+    """The rounds that it covers."""
 
 
 class Ledger:
     """A ring with a row for each round and a column for each mote."""
 
     def __init__(self, numbers: NDArray[np.int64], first: int, round_s: float) -> None:
-        self.ladder = True
         self.open = first
         """The oldest round that is not closed."""
         self._first = self._unsettled = first
         self._numbers = numbers
+        self._round_s = round_s
         wanted = min(int(_MEMORY_S / round_s), _MAX_CELLS // max(len(numbers), 1))
         self._depth = max(wanted, 2 * SETTLING_ROUNDS)
         self._codes = np.full((self._depth, len(numbers)), UNKNOWN, np.uint8)
         self._seen = np.zeros_like(self._codes)  # a bit for each kind of frame
+        self._details = np.zeros_like(self._codes, np.uint32)  # as on the air; 0 for none
         self._changed = np.zeros(self._depth, bool)
         self._histories: list[History] = []
 
@@ -71,39 +77,37 @@ class Ledger:
         self._seen[cell] = seen | 1 << kind
         return not seen & 1 << kind
 
-    def report(self, column: int, number: int, bit: int | None, step: int, earlier: int) -> bool:
+    def report(self, column: int, number: int, history: int, decided: int, details: bytes) -> bool:
         """Enter a report. True if it shows a fired bit that its closed round lacked."""
         cell = number % self._depth, column
         before = self._codes.item(cell)
-        state = UNKNOWN if bit is None else FIRED if bit else QUIET
-        self._codes[cell] = before & EXCLUDED | state | min(step, TOP_STEP) << STEP_SHIFT
+        state = FIRED if history & 1 else QUIET if decided else UNKNOWN
+        self._codes[cell] = before & EXCLUDED | state
         self._changed[cell[0]] = True
-        if earlier:
-            self._histories.append(History(column, number, earlier << 1 | (bit or 0), _NO_QUIET))
+        if history >> 1:  # heartbeats confirm the quiet rounds, at less cost
+            self._histories.append(History(column, number, history, decided, REPORT_ROUNDS))
+        self._enter_details(column, number, history, details)
         return number < self.open and state == FIRED and before & STATE_MASK != FIRED
 
     def heartbeat(self, column: int, number: int, history: int, decided: int) -> None:
-        self._histories.append(History(column, number, history, decided))
+        self._histories.append(History(column, number, history, decided, HISTORY_ROUNDS))
 
     def repair(self) -> tuple[NDArray[np.int64], int]:
         """Enter the histories. Gives the column of each lost report, and the late fired bits."""
         if not self._histories:
             return np.zeros(0, np.int64), 0
         histories, self._histories = self._histories, []
-        columns, newest, bits, decided = np.array(histories, np.int64).T[:, :, None]
+        columns, newest, bits, decided, length = np.array(histories, np.int64).T[:, :, None]
         numbers = newest - _AGES
         cells = numbers % self._depth * len(self._numbers) + columns
         before = self._codes.take(cells)
         state = before & STATE_MASK
         told = (self._seen.take(cells) & 1 << REPORT != 0) | (state == FIRED) | (state == QUIET)
-        free = ~told & (numbers >= self.oldest)
+        free = ~told & (numbers >= self.oldest) & (length > _AGES)
         fired = free & (bits >> _AGES & 1 == 1)
         after = np.where(fired, FIRED, np.where(free & (decided > _AGES), QUIET, state))
         after[free & (decided == _AGES) & ~fired] = UNKNOWN
         changed = after != state
-        if self.ladder:
-            for row in np.flatnonzero(changed.any(axis=1) & (bits & bits >> 1 != 0)[:, 0]):
-                self._add_steps(histories[row], after[row], changed[row])
         self._codes.put(cells[changed], (after | before & EXCLUDED)[changed])
         self._changed[numbers[changed] % self._depth] = True
         width = len(self._numbers)
@@ -112,7 +116,7 @@ class Ledger:
         )
         return lost, len(set(cells[fired & (numbers < self.open)].tolist()))
 
-    def close(self, silent_is_quiet: Mask, trusted: Mask, unbiased: Mask) -> Bits:
+    def close(self, silent_is_quiet: Mask, trusted: Mask, unbiased: Mask) -> Readings:
         """Close the oldest open round, and give it as it stands.
 
         Biased bits are left out live only: the repairs bring their quiet neighbours in too.
@@ -128,7 +132,8 @@ class Ledger:
         self.open += 1
         recycled = self.newest % self._depth
         self._codes[recycled], self._seen[recycled], self._changed[recycled] = UNKNOWN, 0, False
-        return Bits(live)
+        self._details[recycled] = 0
+        return self._readings(row, live)
 
     def retract(self, column: int, last_heard: int) -> None:
         """The mote is overdue, so its silence since then may not have meant quiet."""
@@ -137,42 +142,52 @@ class Ledger:
         self._codes[rows, column] |= UNKNOWN
         self._changed[rows] = True
 
-    def settle(self) -> Bits | None:
+    def settle(self) -> Readings | None:
         """The next round that no timely heartbeat can change any more, if there is one."""
         if self._unsettled >= self.open - SETTLING_ROUNDS:
             return None
         self._unsettled += 1
-        return Bits(self._codes[(self._unsettled - 1) % self._depth].copy())
+        return self._as_it_stands(self._unsettled - 1)
 
-    def take_repairs(self, everything: bool = False) -> list[tuple[int, Bits]]:
+    def take_repairs(self, everything: bool = False) -> list[tuple[int, Readings]]:
         """The rounds that changed since they were last given out. The unsettled ones can wait."""
         end = self.open if everything else self._unsettled
         rows = np.flatnonzero(self._changed)
         numbers = self.newest - (self.newest - rows) % self._depth
         ripe = numbers < end
         self._changed[rows[ripe]] = False
-        return [
-            (number, Bits(self._codes[number % self._depth].copy()))
-            for number in sorted(numbers[ripe].tolist())
-        ]
+        return [(number, self._as_it_stands(number)) for number in sorted(numbers[ripe].tolist())]
 
     def for_motes(self, numbers: NDArray[np.int64], round_s: float) -> "Ledger":
         """A ledger for other motes, with what has come in on the open rounds."""
         ledger = Ledger(numbers, self.open, round_s)
         _, here, there = np.intersect1d(numbers, self._numbers, return_indices=True)
         for number in range(self.open, self.newest + 1):
-            ledger._codes[number % ledger._depth, here] = self._codes[number % self._depth, there]
-            ledger._seen[number % ledger._depth, here] = self._seen[number % self._depth, there]
+            new, old = (number % ledger._depth, here), (number % self._depth, there)
+            ledger._codes[new], ledger._seen[new] = self._codes[old], self._seen[old]
+            ledger._details[new] = self._details[old]
         return ledger
 
-    def _add_steps(self, history: History, codes: Codes, changed: Mask) -> None:
-        """Give recovered bits their ladder steps. Quiet at an unknown step says nothing."""
-        length = _REPORT_HISTORY_ROUNDS if history.decided == _NO_QUIET else HISTORY_ROUNDS
-        mote = int(self._numbers[history.column])
-        steps = recover_steps(history.fired, length, mote, history.newest)
-        for age in np.flatnonzero(changed).tolist():
-            step = steps[age]
-            if step is None:
-                changed[age] = codes[age] != QUIET
-            elif codes[age] != UNKNOWN:
-                codes[age] |= step << STEP_SHIFT
+    def _enter_details(self, column: int, newest: int, history: int, details: bytes) -> None:
+        """The details are those of the history's fired rounds, newest first."""
+        fired = (newest - age for age in range(history.bit_length()) if history >> age & 1)
+        for at, number in zip(range(0, len(details), DETAILS_BYTES), fired, strict=False):
+            cell = number % self._depth, column
+            if number >= self.oldest and not self._details.item(cell):
+                self._details[cell] = int.from_bytes(details[at : at + DETAILS_BYTES], "little")
+                self._changed[cell[0]] = True
+
+    def _as_it_stands(self, number: int) -> Readings:
+        row = number % self._depth
+        return self._readings(row, self._codes[row].copy())
+
+    def _readings(self, row: int, codes: Codes) -> Readings:
+        """Onsets are rounded as the store rounds them, so that a replay sees the same."""
+        details = self._details[row]
+        sounds = (details >> 8 + ONSET_BITS).astype(np.uint8) * (codes & STATE_MASK == FIRED)
+        if not np.count_nonzero(sounds):
+            return Readings(codes)
+        told = np.where(sounds, 1, np.nan)
+        onsets = (details >> 8) % (1 << ONSET_BITS) / (1 << ONSET_BITS)
+        onset_s = np.rint(onsets * (1000 * self._round_s)) / 1000
+        return Readings(codes, told * (details & 255) / LEVEL_STEPS_PER_DB, told * onset_s, sounds)

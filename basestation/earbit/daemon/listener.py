@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from earbit.errors import EarbitError
+from earbit.readings import Mask
 from earbit.store import Event, Fleet, Incident, Round
-from earbit.store.bits import Mask
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import COMMAND_LIFE_ROUNDS, command_frame
+from earbit_protocol.records import COMMAND_LIFE_ROUNDS, command_record
 from earbit_protocol.settings import digest_settings, pack_settings
 
 
@@ -22,4 +22,4 @@ class Orders:
         """
         if number - self._issued > COMMAND_LIFE_ROUNDS // 2:
             self._issued = number
-        return command_frame(key, mote, self._issued, self.body)
+        return command_record(key, mote, self._issued, self.body)

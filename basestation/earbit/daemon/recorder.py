@@ -59,6 +59,9 @@ class Recorder:
         events = events or []
         result = self._judge(entry)
         events += result.events if result else []
+        if far := result and result.far_sound:
+            entry.addenda.far_sounds.append(far)
+            log.info("a far sound was heard in rounds %d to %d", *far)
         opened = self._add_incidents(entry, events)
         self._counters.update(
             rounds=1,
@@ -163,6 +166,9 @@ class Recorder:
             is_open,
             bang=live.bang,
             outside=bool(live.outside),
+            bearing_deg=live.bearing_deg,
+            likely_radius_m=live.likely_radius_m,
+            wanted=live.wanted,
         )
 
     def _note_date(self, bare: Round, correction: tuple[int, float] | None) -> None:

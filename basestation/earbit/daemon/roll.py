@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.health import Health
-from earbit.store import Fleet, Hints, MoteState, Setup
-from earbit.store.bits import Mask
+from earbit.readings import Hints, Mask
+from earbit.store import Fleet, MoteState, Setup
 from earbit.store.fleet import blank_rows, carry_over, strangers_among
-from earbit_protocol.frames import FAULT_LEARNING, FAULT_RADIO, HISTORY_ROUNDS, Heartbeat
+from earbit_protocol.records import FAULT_LEARNING, FAULT_RADIO, Heartbeat
+from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
 _MISSED_HEARTBEATS = 2
 _SLACK_ROUNDS = 2
@@ -125,7 +126,7 @@ class Roll:
         if not pending:
             of["patience"][column] = _patience(self._interval)
         elif not of["settings_pending"][column] or gap > of["patience"][column]:
-            of["patience"][column] = _patience(HISTORY_ROUNDS)  # its interval may be any
+            of["patience"][column] = _patience(MAX_HEARTBEAT_ROUNDS)  # its interval may be any
         of["settings_pending"][column] = pending
         of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
         of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
@@ -135,6 +136,15 @@ class Roll:
     def lose_reports(self, columns: NDArray[np.int64]) -> None:
         for column in columns.tolist():
             self._count(column, 1, 1)
+
+    def outdate(self, column: int, number: int) -> bool:
+        """The mote was heard with old firmware. True if that is news, and not a mere recording."""
+        of = self._of
+        alive = of["heard"][column] >= number - of["patience"][column]
+        if alive or of["state"][column] in (MoteState.OUTDATED, MoteState.DISABLED):
+            return False
+        of["state"][column] = MoteState.OUTDATED
+        return True
 
     def stranger(self, mote: int, state: MoteState, time: float | None, rssi_dbm: int) -> bool:
         """Note a mote that has a key of this site but is not in the setup. True the first time."""
@@ -181,7 +191,7 @@ class Roll:
     def hints(self) -> Hints:
         of = self._of
         loss = np.minimum(of["lost"] / (of["due"] + _LOSS_PRIOR_FRAMES), _MAX_LOSS)
-        return Hints.rounded(loss, of["threshold_db"])
+        return Hints.rounded(loss, of["threshold_db"], of["floor_db"])
 
     def fleet(self, time: float) -> Fleet:
         of = self._of
@@ -199,6 +209,7 @@ class Roll:
             states[bitless] = np.where(learning, MoteState.LEARNING, MoteState.FAULT)[bitless]
         states[~alive] = MoteState.OVERDUE
         states[np.isnan(of["last_contact"])] = MoteState.UNHEARD
+        states[~alive & (of["state"] == MoteState.OUTDATED)] = MoteState.OUTDATED
         states[~self.setup.enabled] = MoteState.DISABLED
         return states
 

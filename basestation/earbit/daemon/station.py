@@ -18,8 +18,8 @@ from earbit.daemon.numbering import CEILING, HOLDOVER_ROUNDS, Lease
 from earbit.daemon.roll import Roll
 from earbit.daemon.timeline import Timeline
 from earbit.daemon.wallclock import Reading, WallClock
-from earbit.store import Bits, Setup
-from earbit_protocol import frames
+from earbit.store import Readings, Setup
+from earbit_protocol import frames, records
 
 # How long to wait for a gateway that knows the time, before choosing a first round without it.
 _FIRST_HELLO_S = 5.0
@@ -35,7 +35,7 @@ class ClosedRound(NamedTuple):
     date: Reading
     """Of the round's start."""
     setup: Setup
-    bits: Bits
+    bits: Readings
 
 
 class Station:
@@ -61,7 +61,7 @@ class Station:
         self._lease = lease
         self._clock = clock
         self._tell = tell
-        self._repairs: list[tuple[int, Bits]] = []
+        self._repairs: list[tuple[int, Readings]] = []
         self._start_by_s = now + _FIRST_HELLO_S
 
     @property
@@ -107,8 +107,9 @@ class Station:
                 return
             self._start_afresh(now)
         for frame, rssi_dbm in heard:
-            if answer := self.inbox.take(frame, rssi_dbm, name):
-                self._answer(gateway, *answer, frames.frame_body(frame), now)
+            for record in frames.split_frame(frame) or [frame]:
+                if answer := self.inbox.take(record, rssi_dbm, name):
+                    self._answer(gateway, *answer, frames.record_body(record), now)
 
     def advance(self, now: float) -> Iterator[ClosedRound]:
         """Close each round whose deadline has passed. The setup may be changed between them."""
@@ -140,12 +141,12 @@ class Station:
         if self.inbox.change(setup):
             for column, mote in enumerate(setup.numbers.tolist()):
                 if gateway := self.gateways.get(self.inbox.roll.best_link(column) or ""):
-                    self._answer(gateway, frames.COMMAND, mote, b"", now)
+                    self._answer(gateway, records.COMMAND, mote, b"", now)
         if new_length and self.timeline:
             # Motes go on with the old length for a while, so the numbers ahead are not clean.
             self._leap(self.timeline.at(now)[0] + HOLDOVER_ROUNDS, now)
 
-    def take_repairs(self, everything: bool = False) -> list[tuple[int, Bits]]:
+    def take_repairs(self, everything: bool = False) -> list[tuple[int, Readings]]:
         repairs, self._repairs = self._repairs, []
         return repairs + self.inbox.ledger.take_repairs(everything)
 
@@ -177,7 +178,7 @@ class Station:
 
     def _hear_time(self, beacon: bytes, now: float) -> None:
         """Follow a gateway's running clock at the start, and later only if it is well ahead."""
-        told = frames.read_beacon(self._keyring.beacon_key, beacon)
+        told = records.read_beacon(self._keyring.beacon_key, beacon)
         if told is None:
             return
         number, phase_ms, round_ms = told
@@ -223,7 +224,9 @@ class Station:
     def _beacon(self, now: float) -> bytes:
         if self.timeline is None:
             return b""
-        return frames.beacon_frame(self._keyring.beacon_key, *self.timeline.at(now), self._round_ms)
+        return records.beacon_record(
+            self._keyring.beacon_key, *self.timeline.at(now), self._round_ms
+        )
 
     def _answer(self, gateway: Gateway, kind: int, mote: int, nonce: bytes, asked_s: float) -> None:
         gateway.post(kind, mote, partial(self._make_answer, kind, mote, nonce, asked_s))
@@ -231,11 +234,11 @@ class Station:
     def _make_answer(
         self, kind: int, mote: int, nonce: bytes, asked_s: float, now: float
     ) -> bytes | None:
-        if self.timeline is None or (kind == frames.WELCOME and now - asked_s > _NONCE_LIFE_S):
+        if self.timeline is None or (kind == records.WELCOME and now - asked_s > _NONCE_LIFE_S):
             return None
         key, number = self._keyring.key(mote), self.timeline.at(now)[0]
-        if kind == frames.WELCOME:
+        if kind == records.WELCOME:
             self.counters["joins"] += 1
-            return frames.welcome_frame(key, mote, number, self._round_ms, nonce)
+            return records.welcome_record(key, mote, number, self._round_ms, nonce)
         self.counters["commands"] += 1
         return self.inbox.orders.command(key, mote, number)

@@ -51,6 +51,11 @@ def steady_calendar(now: float) -> Calendar:
     return lambda then: (then + offset, True)
 
 
+def fixed_calendar(now: float) -> tuple[float, bool]:
+    """Makes a run repeatable: round numbers follow the date, and the motes' turns follow those."""
+    return EARLIEST_TIME + 1e7 + now, True
+
+
 class Reading(NamedTuple):
     time: float
     sure: bool

@@ -7,7 +7,7 @@ import pytest
 
 from earbit.daemon.numbering import CEILING, LEASE_FILE
 from earbit.store import Store, Stretch
-from earbit_protocol import frames
+from earbit_protocol import records
 from earbit_tools.bench.daemon_field import make_site
 from support.stations import ScriptedSite
 from support.waiting import wait_until
@@ -118,7 +118,7 @@ def test_a_gateway_that_turns_up_with_later_rounds_is_followed(field):
 
 
 def claim(field, mote, number):
-    field.send(frames.join_frame(field.key(mote), mote, number, bytes(8)))
+    field.send(records.join_record(field.key(mote), mote, number, bytes(8)))
     field.run(2)
     return field.due
 

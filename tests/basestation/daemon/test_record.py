@@ -12,12 +12,13 @@ from earbit.calibration import calibrate, write_calibration
 from earbit.daemon import base, recorder
 from earbit.daemon.base import Base
 from earbit.daemon.replay import replay
+from earbit.daemon.wallclock import fixed_calendar
 from earbit.errors import EarbitError
 from earbit.pipeline import Pipeline
 from earbit.site import Site
 from earbit.store import Store, Stretch, writer
 from earbit.store.database import pack_json
-from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, fixed_calendar, make_site
+from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
 
 SOURCE = (190, 210)
 

@@ -10,10 +10,10 @@ from earbit.daemon import diary
 from earbit.daemon.gateway import STALL_S
 from earbit.daemon.keyring import Keyring
 from earbit.errors import InputError
+from earbit.readings import STATE_NAMES
 from earbit.site import Site
 from earbit.store import Store, Stretch
-from earbit.store.bits import STATE_NAMES
-from earbit_protocol import frames, lines
+from earbit_protocol import frames, lines, records
 from earbit_protocol.settings import unpack_settings
 from earbit_tools.bench.daemon_field import SimulatedGateway, frame_lines, make_site
 from support.stations import ScriptedSite
@@ -69,13 +69,13 @@ def test_a_mote_that_misses_two_heartbeats_is_unknown_and_its_silence_is_retract
 
 
 def test_a_mote_without_a_bit_stays_unknown_until_it_says_otherwise(field):
-    learning = field.close_round(field.heartbeat(1, decided=0, faults=frames.FAULT_LEARNING))
+    learning = field.close_round(field.heartbeat(1, decided=0, faults=records.FAULT_LEARNING))
     assert fleet_states(learning)[0] == "learning"
     assert not field.close_round().round.bits.known[0]
     field.close_round(field.report(1, bit=0))
     assert field.close_round().round.bits.presumed[0]
     assert not field.close_round(field.report(1, bit=None)).round.bits.known[0]
-    broken = field.close_round(field.heartbeat(1, decided=0, faults=frames.FAULT_SILENT))
+    broken = field.close_round(field.heartbeat(1, decided=0, faults=records.FAULT_SILENT))
     assert (fleet_states(broken)[0], broken.round.bits.known[0]) == ("fault", False)
 
 
@@ -138,11 +138,11 @@ def test_forged_replayed_early_and_malformed_frames_change_nothing(field):
     update = field.close_round(
         *old,
         field.report(2, age=5000),
-        frames.report_frame(field.key(3), 2, field.due, 1),
+        records.report_record(field.key(3), 2, field.due, 1),
         field.report(2)[:-1] + b"\x00",
         field.report(2, age=-2),
         field.report(2)[:-1],
-        frames.welcome_frame(field.key(2), 2, field.due, 1000, bytes(8)),
+        records.welcome_record(field.key(2), 2, field.due, 1000, bytes(8)),
     )
     assert not update.round.bits.known.any()
     assert fleet_states(update) == ["overdue", "unheard", "unheard", "unheard"]
@@ -247,9 +247,9 @@ def test_a_repl_that_echoes_our_lines_is_no_gateway(field):
 
 
 def test_a_join_is_welcomed_but_is_no_sign_of_life(field):
-    update = field.close_round(frames.join_frame(field.key(2), 2, 0, b"12345678"))
+    update = field.close_round(records.join_record(field.key(2), 2, 0, b"12345678"))
     (welcome,) = field.links["link0"].mail
-    assert frames.read_header(welcome) == (frames.WELCOME, 2, update.round.number + 1)
+    assert records.read_header(welcome) == (records.WELCOME, 2, update.round.number + 1)
     assert frames.is_authentic(field.key(2), welcome, b"12345678")
     assert fleet_states(update)[1] == "unheard"
 
@@ -257,7 +257,7 @@ def test_a_join_is_welcomed_but_is_no_sign_of_life(field):
 def test_a_crowd_of_joins_never_overfills_the_gateway_and_all_is_printable(tmp_path):
     field = ScriptedSite(make_site(tmp_path, 60))
     with field.base:
-        field.send(*(frames.join_frame(field.key(n), n, 0, bytes(8)) for n in range(1, 61)))
+        field.send(*(records.join_record(field.key(n), n, 0, bytes(8)) for n in range(1, 61)))
         gateway = field.links["link0"]
         while burst := dict(field.base.outgoing(field.now)).get("link0"):
             assert not field.base.outgoing(field.now), "nothing more before an acknowledgement"
@@ -273,9 +273,9 @@ def test_new_settings_are_sent_until_a_heartbeat_acknowledges_them(field):
     edit(field, "# margin_db = 0.0", "margin_db = 6")
     field.run(2)
     mail = field.links["link0"].mail
-    command = next(frame for frame in mail if frames.read_header(frame)[1] == 1)
+    command = next(frame for frame in mail if records.read_header(frame)[1] == 1)
     assert frames.is_authentic(field.key(1), command)
-    assert unpack_settings(frames.frame_body(command))["margin_db"] == 6
+    assert unpack_settings(frames.record_body(command))["margin_db"] == 6
     mail.clear()
     assert (
         field.close_round(field.heartbeat(1, digest=old_digest)).fleet.motes()[0].settings_pending
@@ -296,7 +296,7 @@ def test_a_new_round_length_starts_at_numbers_that_no_mote_is_near(field):
 def test_a_revoked_key_is_refused_and_shown(field):
     field.base.reload(field.site.change_motes(lambda roster: roster.replaced("m1")))
     field.close_round(field.heartbeat(1))
-    join = frames.join_frame(field.key(2), 2, 0, bytes(8))
+    join = records.join_record(field.key(2), 2, 0, bytes(8))
     update = field.close_round(field.heartbeat(2), join, field.heartbeat(5, history=1))
     assert update.round.setup.numbers.tolist() == [1, 5, 3, 4]
     assert states(update.round.bits) == ["presumed", "fired", "unknown", "unknown"]
@@ -314,7 +314,7 @@ def test_keys_are_revoked_even_if_the_site_cannot_run_without_them(field):
 
 def test_a_key_without_a_position_is_welcomed_and_shown(field):
     update = field.close_round(
-        frames.join_frame(field.key(77), 77, 0, bytes(8)), field.heartbeat(77)
+        records.join_record(field.key(77), 77, 0, bytes(8)), field.heartbeat(77)
     )
     stranger = update.fleet.motes()[-1]
     assert (stranger.id, stranger.state, stranger.x) == ("#77", "unplaced", None)

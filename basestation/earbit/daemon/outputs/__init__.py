@@ -11,12 +11,12 @@ from earbit.daemon.listener import Listener
 from earbit.site import Site
 
 Truth = Callable[[int], Sequence[Sequence[float]]]
-"""Gives the true (x, y) of each source in a round. Only a demo knows them."""
+"""Gives the true (x, y) of each source in a round. Only a demo or a rehearsal knows them."""
 
 
 @contextmanager
 def open_outputs(
-    site: Site, web: bool = True, truth: Truth | None = None
+    site: Site, web: bool = True, truth: Truth | None = None, rehearsal: bool = False
 ) -> Iterator[list[Listener]]:
     """The listeners that the site's settings ask for. The caller starts and closes them."""
     from earbit.daemon.outputs.channels import open_channels
@@ -27,7 +27,7 @@ def open_outputs(
     if channels := open_channels(settings.alerts):
         from earbit.daemon.outputs.alerts import Alerts
 
-        listeners.append(alerts := Alerts(site, channels))
+        listeners.append(alerts := Alerts(site, channels, rehearsal))
     if settings.mqtt.url:
         from earbit.daemon.outputs.publisher import Publisher
 

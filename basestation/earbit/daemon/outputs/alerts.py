@@ -27,7 +27,8 @@ _DAY_S = 86400
 
 
 class Alerts(Listener):
-    def __init__(self, site: Site, channels: list[Channel]) -> None:
+    def __init__(self, site: Site, channels: list[Channel], rehearsal: bool = False) -> None:
+        self._rehearsal = rehearsal
         self._site = site
         self._triage = Triage(site)
         self._rounds = 0
@@ -64,7 +65,8 @@ class Alerts(Listener):
     def _raise(self, setup: Setup, incidents: tuple[Incident, ...], now: float) -> None:
         already_ignored = set(self._triage.ignored)
         for incident in self._triage.due(incidents, now):
-            self.outbox.put(messages.incident_alert(self._site, setup, incident))
+            alert = messages.incident_alert(self._site, setup, incident)
+            self.outbox.put(messages.rehearsed(alert) if self._rehearsal else alert)
             self._wake_senders()
         for one in incidents:
             if one.id in self._triage.ignored and one.id not in already_ignored:

@@ -5,10 +5,19 @@ from datetime import datetime, timedelta
 from typing import get_args
 
 import numpy as np
+import shapely
 
 from earbit.errors import InputError
 from earbit.geo import Frame
+from earbit.results import LIKELY_SIGMAS, RADIUS_SIGMAS
 from earbit.site.output_settings import Day, IgnoreRule, minute_span
+from earbit.store import Incident
+
+# Equally likely spots of a round standard normal, on a sunflower's spiral.
+_SHARES = (np.arange(128) + 0.5) / 128
+_NORMAL_SPOTS = np.sqrt(-2 * np.log(_SHARES)) * np.exp(
+    1j * math.pi * (3 - math.sqrt(5)) * np.arange(128)
+)
 
 
 class Rule:
@@ -17,9 +26,14 @@ class Rule:
     def __init__(self, rule: IgnoreRule, place: int, frame: Frame | None) -> None:
         key = f"alerts.ignore[{place}]"
         self.name = rule.name or key
-        self.radius_m = rule.radius_m or 0.0
-        self.corners = _corners(rule, key, frame)
-        """(K, 2): a polygon, or a circle's centre. None for everywhere."""
+        self._zone = None
+        if (corners := _corners(rule, key, frame)) is not None:
+            is_circle = len(corners) == 1
+            self._zone = (
+                shapely.Point(corners[0]).buffer(rule.radius_m)
+                if is_circle
+                else shapely.Polygon(corners)
+            )
         self._span = minute_span(rule.hours) if rule.hours else None
         self._days = {get_args(Day).index(day) for day in rule.days or get_args(Day)}
 
@@ -32,22 +46,17 @@ class Rule:
             return (local - timedelta(days=1)).weekday() in self._days
         return start <= minute and (minute < end or end < start) and local.weekday() in self._days
 
-    def distance_m(self, x: float | None, y: float | None) -> float:
-        """How far a place lies outside the zone. An unknown place is in no zone."""
-        if self.corners is None:
+    def chance_within(self, incident: Incident) -> float:
+        """That the incident's source is in the zone. An unknown place is in no zone."""
+        if self._zone is None:
+            return 1.0
+        if incident.x is None or incident.y is None:
             return 0.0
-        if x is None or y is None:
-            return math.inf
-        here = self.corners - (x, y)
-        if len(here) == 1:
-            return max(0.0, math.hypot(*here[0]) - self.radius_m)
-        start = here[:, 0] + 1j * here[:, 1]
-        end = np.roll(start, -1)
-        if abs(np.angle(end * start.conj()).sum()) > math.pi:  # the border winds around the place
-            return 0.0
-        edge = end - start
-        along = np.clip(-(start * edge.conj()).real / np.maximum(abs(edge) ** 2, 1e-12), 0, 1)
-        return float(abs(start + along * edge).min())
+        sd_m = (incident.radius_m or 0.0) / RADIUS_SIGMAS
+        if incident.likely_radius_m:  # which a slight chance of a distant source does not widen
+            sd_m = incident.likely_radius_m / LIKELY_SIGMAS
+        spots = complex(incident.x, incident.y) + sd_m * _NORMAL_SPOTS
+        return float(shapely.intersects_xy(self._zone, spots.real, spots.imag).mean())
 
 
 def read_rules(rules: list[IgnoreRule], frame: Frame | None) -> list[Rule]:

@@ -13,11 +13,13 @@ from earbit.daemon.outputs.channels import Alert
 from earbit.daemon.setups import bare_setup_of
 from earbit.files.safe_text import printable
 from earbit.files.times import iso_time
+from earbit.layout import Layout
 from earbit.site import Site
 from earbit.store import Incident, Setup
 
 FORMAT = 1
 _NAMED_MOTES = 10
+_LONG_TAIL = 3  # of the radius over the likely radius, which for a normal error is about 2
 _COMPASS = (
     "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west",
 )  # fmt: skip
@@ -36,10 +38,16 @@ def incident_alert(site: Site, setup: Setup, incident: Incident) -> Alert:
     """`setup` has the motes as they stand now; those of `site` may have been moved since."""
     page = site.settings.web.url and f"{site.settings.web.url.rstrip('/')}/#incident/{incident.id}"
     title = f"incident {incident.id}"
-    lead = "Bang" if incident.bang else "Sound"
+    lead = "Bang" if incident.bang else _wanted_name(site) if incident.wanted else "Sound"
     return _placed(
         site, setup, incident, "incident", incident_alert_id(incident), title, lead, page
     )
+
+
+def rehearsed(alert: Alert) -> Alert:
+    """Marked so that neither a person nor a program takes it for a real one."""
+    text = f"This is a rehearsal. Nothing was heard.\n{alert['text']}"
+    return {**alert, "id": f"rehearsal-{secrets.token_hex(6)}", "kind": "rehearsal", "text": text}
 
 
 def trial_alert(site: Site, now: float) -> Alert:
@@ -102,7 +110,7 @@ def _placed(
             link = link.replace(f"{{{axis}}}", f"{view[axis]:.6f}")
     lines = [f"{lead} at {_clock(site, incident.start)}.", _place(setup, view)]
     if incident.outside:
-        lines.append("It seems to lie beyond the motes, so it may be further out.")
+        lines.append(_beyond(setup, incident))
     lines += filter(None, [link, page])
     details = {"incident": view, "map_url": link or page, "page_url": page}
     return _alert(site, kind, name, incident.start, title, lines) | details
@@ -126,6 +134,31 @@ def _clock(site: Site, seconds: float) -> str:
     return f"{local_time(site, seconds):%H:%M:%S %Z on %Y-%m-%d}"
 
 
+def _wanted_name(site: Site) -> str:
+    motes = site.settings.motes
+    name = " or ".join(motes.wanted) or ("wanted sound" if motes.model else "chainsaw")
+    return name[0].upper() + name[1:]
+
+
+def _beyond(setup: Setup, incident: Incident) -> str:
+    text = "It seems to lie beyond the motes"
+    if (bearing_deg := incident.bearing_deg) is None:
+        return f"{text}, so it may be further out."
+    way = f"{_compass(bearing_deg)}, " if setup.frame else ""
+    text += f": {way}at a bearing of {round(bearing_deg) % 360}° from their middle."
+    if (
+        incident.x is not None
+        and Layout(setup.positions).outside_by((incident.x, incident.y))
+        < (incident.likely_radius_m or 0) / 2
+    ):
+        text += " It may be on another side of them."
+    return text
+
+
+def _compass(bearing_deg: float) -> str:
+    return _COMPASS[round(bearing_deg / 45) % 8]
+
+
 def _place(setup: Setup, view: dict[str, Any]) -> str:
     if view["x"] is None:
         return "It could not be located."
@@ -133,7 +166,10 @@ def _place(setup: Setup, view: dict[str, Any]) -> str:
         place = f"{view['lat']:.5f}, {view['lon']:.5f}"
     else:
         place = f"x {view['x']:.0f} m, y {view['y']:.0f} m"
-    return f"Within {math.ceil(view['radius_m'])} m of {place}{_landmark(setup, view)}."
+    text = f"Within {math.ceil(view['radius_m'])} m of {place}{_landmark(setup, view)}."
+    if view["likely_radius_m"] and view["radius_m"] > _LONG_TAIL * view["likely_radius_m"]:
+        text += f" Look within {math.ceil(view['likely_radius_m'])} m first."
+    return text
 
 
 def _landmark(setup: Setup, view: dict[str, Any]) -> str:
@@ -143,5 +179,5 @@ def _landmark(setup: Setup, view: dict[str, Any]) -> str:
     if setup.frame:
         lat, lon = setup.frame.to_latlon(*setup.positions[mote])
         east = ((view["lon"] - lon + 180) % 360 - 180) * math.cos(math.radians(lat))
-        way = _COMPASS[round(math.degrees(math.atan2(east, view["lat"] - lat)) / 45) % 8] + " of"
+        way = _compass(math.degrees(math.atan2(east, view["lat"] - lat))) + " of"
     return f", {distances.min():.0f} m {way} mote {setup.ids[mote]}"

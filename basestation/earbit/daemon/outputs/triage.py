@@ -9,6 +9,9 @@ from earbit.store import Incident
 
 # An incident that opens without a place gets this long to find one.
 WAIT_FOR_FIX_S = 5.0
+_PROBABLY_WITHIN = 0.5
+# Fixes scatter, so one that began in a zone has left it only once that is much the likelier.
+_STILL_WITHIN = 0.15
 
 
 class Triage:
@@ -41,10 +44,9 @@ class Triage:
         return due
 
     def _rule_for(self, incident: Incident) -> Rule | None:
-        # Fixes scatter, so one that began in a zone has left it only when its whole radius has.
-        slack_m = (incident.radius_m or 0.0) if incident.id in self.ignored else 0.0
+        least = _STILL_WITHIN if incident.id in self.ignored else _PROBABLY_WITHIN
         local = local_time(self._site, incident.end)
         for rule in self._rules:
-            if rule.holds_at(local) and rule.distance_m(incident.x, incident.y) <= slack_m:
+            if rule.holds_at(local) and rule.chance_within(incident) > least:
                 return rule
         return None

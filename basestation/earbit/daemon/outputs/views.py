@@ -12,6 +12,7 @@ from earbit.store import Fleet, Incident, MoteStatus, StoredFix
 _ADVICE = {
     "overdue": "Gone silent: check its battery and its radio path",
     "unheard": "Never heard: flash it, switch it on, or bring a gateway nearer",
+    "outdated": "Runs an earlier version of Earbit: flash it again",
     "fault": "Reports a fault",
     "deaf": "Misses what its neighbours hear: clear or replace its microphone",
     "stuck": "Fires all the time: check its microphone, and for noise beside it",
@@ -34,6 +35,8 @@ def fix_view(fix: StoredFix, frame: Frame | None) -> dict[str, Any]:
         "incident": fix.incident,
         "speed_m_s": fix.speed_m_s and round(fix.speed_m_s, 2),
         "heading_deg": fix.heading_deg and round(fix.heading_deg, 1),
+        "bearing_deg": fix.bearing_deg and round(fix.bearing_deg, 1),
+        "bang": fix.bang,
     }
 
 
@@ -49,7 +52,10 @@ def incident_view(incident: Incident, frame: Frame | None) -> dict[str, Any]:
         **place_view(incident.x, incident.y, frame),
         "radius_m": None if incident.radius_m is None else round(incident.radius_m, 3),
         "outside": incident.outside,
+        "bearing_deg": incident.bearing_deg and round(incident.bearing_deg, 1),
+        "likely_radius_m": incident.likely_radius_m and round(incident.likely_radius_m, 3),
         "bang": incident.bang,
+        "wanted": incident.wanted,
     }
 
 

@@ -11,6 +11,7 @@ from earbit.daemon.web import geometry
 from earbit.daemon.web.live import Live, layout_name
 from earbit.daemon.web.replayer import Replayer
 from earbit.errors import InputError
+from earbit.files.exports import far_sound_record
 from earbit.files.limits import MAX_COORDINATE_M
 from earbit.files.records import json_text
 from earbit.files.times import iso_time
@@ -29,6 +30,10 @@ class IncidentsQuery(Section):
     limit: int = Field(100, ge=1, le=MAX_PAGE)
     before: int | None = Field(None, ge=1, lt=2**63)
     verdict: Verdict | None = None
+
+
+class FarSoundsQuery(Section):
+    limit: int = Field(20, ge=1, le=MAX_PAGE)
 
 
 class MotesQuery(Section):
@@ -76,6 +81,7 @@ class Api:
         routes.get("/incidents")(self.incidents)
         routes.get("/incidents/<int:number>")(self.incident)
         routes.get("/incidents/<int:number>/replay")(self.replay)
+        routes.get("/far-sounds")(self.far_sounds)
         routes.put("/incidents/<int:number>/verdict")(self.judge)
         return routes
 
@@ -119,6 +125,12 @@ class Api:
 
     def incident(self, number: int) -> Response:
         return json_response(self._view(self._stored(number)))
+
+    def far_sounds(self) -> Response:
+        query = validated(FarSoundsQuery, request.args.to_dict(), "query")
+        with Store(self._site.store_path) as store:
+            newest = store.far_sounds()[::-1][: query.limit]
+        return json_response({"far_sounds": list(map(far_sound_record, newest))})
 
     def replay(self, number: int) -> Response:
         query = validated(ReplayQuery, request.args.to_dict(), "query")

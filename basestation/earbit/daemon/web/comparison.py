@@ -55,7 +55,7 @@ def _round_view(record: Round, locators: dict[str, Locator], live: str) -> dict[
     for name, locator in locators.items():
         region, fixes = [], []
         if record.detected or record.fixes:
-            result = locator.locate(record.bits.values, record.bits.offsets_db)
+            result = locator.locate(record.bits)
             region = np.flatnonzero(result.region).tolist()
             fixes = [fix_record(fix, frame) for fix in result.fixes]
         if name == live:

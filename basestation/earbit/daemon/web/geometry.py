@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from earbit.layout import Layout
-from earbit.store import Bits, Setup
+from earbit.store import Readings, Setup
 
 _MIN_REACH_M = 1000.0
 
@@ -38,9 +38,7 @@ def projection_view(setup: Setup) -> dict[str, Any] | None:
     return {"origin": origin.tolist(), "lat": by_lat, "lon": by_lon}
 
 
-def bits_text(bits: Bits) -> str:
-    """For each mote: 1 fired, 0 quiet, + quiet at a raised threshold, ? unknown or left out."""
-    raised = False if bits.offsets_db is None else bits.offsets_db > 0
-    cases = [np.isnan(bits.values), bits.fired, raised]
-    characters = np.select(cases, [ord("?"), ord("1"), ord("+")], ord("0"))
+def bits_text(bits: Readings) -> str:
+    """For each mote: 1 fired, 0 quiet, ? unknown or left out."""
+    characters = np.select([np.isnan(bits.values), bits.fired], [ord("?"), ord("1")], ord("0"))
     return characters.astype(np.uint8).tobytes().decode()

@@ -62,7 +62,7 @@ def test_live_has_bits_region_fixes_and_a_bounded_track(stage, client, monkeypat
 def test_bits_tell_a_raised_threshold_from_quiet():
     step = 1 << bits.STEP_SHIFT
     codes = [bits.PRESUMED, bits.FIRED + step, bits.QUIET + step, bits.FIRED + bits.EXCLUDED]
-    assert bits_text(bits.Bits(np.array(codes, np.uint8))) == "01+?"
+    assert bits_text(bits.Readings(np.array(codes, np.uint8))) == "01+?"
 
 
 @pytest.mark.parametrize(("lat", "lon"), [(-16.8, 179.9995), (69.6, 18.9)])

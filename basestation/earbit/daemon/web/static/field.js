@@ -94,7 +94,6 @@ export class FieldMap {
     const styles = {
       0: disc("quiet", radius),
       1: disc("fired", 1.35 * radius),
-      "+": { ...ring("fired"), weight: 2.5, fillColor: colour("quiet"), fillOpacity: 1 },
       "?": ring("quiet"),
       faulty: { ...ring("faulty"), weight: 2.5 },
     };

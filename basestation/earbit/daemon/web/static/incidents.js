@@ -34,7 +34,18 @@ export class IncidentsPage {
     this.#before = page.next_before;
     byId("older").hidden = page.next_before == null;
     byId("no-incidents").hidden = byId("incident-rows").children.length > 0;
+    if (!older) await showFarSounds();
   }
+}
+
+async function showFarSounds() {
+  const { far_sounds } = await request("far-sounds");
+  const rows = far_sounds.map(({ start, end }) => {
+    const lasted = words.duration((new Date(end) - new Date(start)) / 1000);
+    return element("tr", "", element("td", "prose", words.when(start)), element("td", "number", lasted));
+  });
+  update(byId("far-rows"), rows);
+  byId("far-sounds").hidden = !rows.length;
 }
 
 function row(incident) {

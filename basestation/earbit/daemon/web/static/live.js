@@ -48,7 +48,7 @@ function describe(live) {
   byId("now-detail").textContent =
     `${words.clock(live.time)} · ${tally("1")} fired, ${listening} of ${live.bits.length} listening`;
   const rows = live.fixes.map((fix) => {
-    const beyond = fix.outside ? [element("small", "", "Beyond the motes: trust the direction only")] : [];
+    const beyond = fix.outside ? [element("small", "", words.beyond(fix))] : [];
     return element("li", "", element("span", "", words.place(fix), ...beyond), element("span", "soft", words.radius(fix)));
   });
   update(byId("now-fixes"), rows);

@@ -15,7 +15,7 @@ export function drawRaster(canvas, { motes, rounds }, current, onPick) {
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = "11px system-ui, sans-serif";
-  const fills = { 0: colour("grid"), 1: colour("fired"), "+": `${colour("fired")}55`, "?": "transparent" };
+  const fills = { 0: colour("grid"), 1: colour("fired"), "?": "transparent" };
   rows.forEach((mote, row) => {
     pen.fillStyle = colour("soft");
     pen.fillText(motes[mote].id.slice(0, 16), 0, row * ROW + 10, LABEL - 6);

@@ -22,6 +22,9 @@ export function place({ x, y, lat, lon }) {
   return x == null ? "No fix" : `x ${x.toFixed(1)}, y ${y.toFixed(1)}`;
 }
 
+export const beyond = ({ bearing_deg }) =>
+  `Beyond the motes${bearing_deg == null ? "" : `, at ${Math.round(bearing_deg)}° from their middle`}`;
+
 export function duration(seconds) {
   if (seconds < 90) return `${Math.round(seconds)} s`;
   if (seconds < 5400) return `${Math.round(seconds / 60)} min`;
