@@ -11,9 +11,9 @@ from pyproj import Geod
 from earbit.files.decisions import read_decisions
 from earbit.files.positions import read_positions
 from earbit.geo import Frame
+from earbit.readings import EXCLUDED, FIRED, PRESUMED, QUIET, STEP_SHIFT, UNKNOWN
 from earbit.site import Site
-from earbit.store import Bits, Incident, Round, Setup, StoredFix
-from earbit.store.bits import EXCLUDED, FIRED, PRESUMED, QUIET, STEP_SHIFT, UNKNOWN
+from earbit.store import Incident, Readings, Round, Setup, StoredFix
 from earbit.store.writer import Entry, Writer
 from support.files import json_lines
 
@@ -38,11 +38,13 @@ def record_rounds(site):
             time, x = NOON + number - 100, WALK_M.get(number)
             fixes = () if x is None else (StoredFix(number, time, x, 0.0, 20.0, track=1),)
             setup = after if number == 104 else before
-            entry = Entry(Round(number, time, setup, Bits(CODES), None, bool(fixes), False, fixes))
+            entry = Entry(
+                Round(number, time, setup, Readings(CODES), None, bool(fixes), False, fixes)
+            )
             if number == 104:
                 entry.incidents = [Incident(1, 101, 103, 0, 0, 70.0, 0.0, 20.0, False)]
                 entry.incident_of_track = {1: 1}
-                entry.addenda.repairs = [(100, Bits(np.full(4, QUIET, np.uint8)))]
+                entry.addenda.repairs = [(100, Readings(np.full(4, QUIET, np.uint8)))]
             writer.add(entry)
         assert writer.commit()
         writer.judge(1, "confirmed", NOTE, (0.0, 0.0))

@@ -17,6 +17,7 @@ COMMANDS = {
         "plan": "Propose or judge a layout",
         "init": "Make a site from a file of positions",
         "mote": "Add, move, replace, disable or revoke a mote",
+        "rehearse": "Try a site's whole job on emulated boards",
         "flash": "Install firmware on a board with mpremote",
         "firmware": "Write a board's files to a folder",
         "calibrate": "Learn how each mote hears from known spots",

@@ -14,7 +14,16 @@ from earbit.files.safe_text import printable
 FORMATS = ("table", "csv", "jsonl")
 _SAMPLE_RECORDS = 1000
 _LIVE_WIDTH = 10
-_DECIMALS = {"x": 1, "y": 1, "radius_m": 1, "error_m": 1, "speed_m_s": 1, "lat": 6, "lon": 6}
+_DECIMALS = {
+    "x": 1,
+    "y": 1,
+    "radius_m": 1,
+    "error_m": 1,
+    "speed_m_s": 1,
+    "bearing_deg": 1,
+    "lat": 6,
+    "lon": 6,
+}
 
 format_option = click.option(
     "--format",
@@ -62,8 +71,8 @@ def tell(*lines: str) -> None:
 def round_columns(has_frame: bool, tracked: bool = False) -> list[str]:
     """The columns in which a table or CSV shows `round_record`s."""
     place = place_columns(has_frame)
-    track = ["track", "speed_m_s"] if tracked else []
-    return ["round", "detected", "site_noise", *place, "radius_m", "outside", *track]
+    track = ["track", "speed_m_s", "bang"] if tracked else []
+    return ["round", "detected", "site_noise", *place, "radius_m", "outside", *track, "bearing_deg"]
 
 
 class RecordWriter:

@@ -9,11 +9,15 @@ from earbit.files.atomic import atomic_text
 from earbit.files.records import CsvWriter, Record
 
 
+def new_path(name: str, ending: str = "") -> Path:
+    """The first of name, name-2, ... that is free, so that earlier results are kept."""
+    names = itertools.chain([name], (f"{name}-{count}" for count in itertools.count(2)))
+    return next(path for name in names if not (path := Path(name + ending)).exists())
+
+
 def make_folder(given: Path | None, name: str) -> Path:
-    """The folder given or, so that earlier results are kept, a new one: name, name-2, ..."""
-    if given is None:
-        names = itertools.chain([name], (f"{name}-{count}" for count in itertools.count(2)))
-        given = next(path for path in map(Path, names) if not path.exists())
+    """The folder given, or a new one."""
+    given = given or new_path(name)
     given.mkdir(parents=True, exist_ok=True)
     return given
 

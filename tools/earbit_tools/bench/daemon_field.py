@@ -14,16 +14,15 @@ from earbit.daemon.base import Base
 from earbit.daemon.keyring import Keyring
 from earbit.daemon.listener import Update
 from earbit.daemon.timeline import Timeline
-from earbit.daemon.wallclock import EARLIEST_TIME, Calendar, steady_calendar
-from earbit.scene import Scene
+from earbit.daemon.wallclock import Calendar, steady_calendar
+from earbit.scene import Floats, Scene
 from earbit.site import Site
-from earbit_protocol import frames, lines
-from earbit_protocol.ladder import ladder_offset_db, next_step
+from earbit_protocol import frames, lines, records
 from earbit_protocol.settings import digest_settings, pack_settings
 
 SPACING_M = 50.0
-_FRAMES_PER_LINE = lines.MAX_PAYLOAD_BYTES // (frames.MAX_FRAME_BYTES + 2)
-_HISTORY_MASK = (1 << frames.HISTORY_ROUNDS) - 1
+_FRAMES_PER_LINE = lines.MAX_PAYLOAD_BYTES // (frames.SMALL_FRAME_BYTES + 2)
+_HISTORY_MASK = (1 << records.HISTORY_ROUNDS) - 1
 _RSSI_DBM = -70
 
 
@@ -32,11 +31,6 @@ def make_site(folder: Path, count: int, **tables: dict[str, Any]) -> Site:
     side = int(np.ceil(np.sqrt(count)))
     positions = SPACING_M * np.array([divmod(mote, side) for mote in range(count)])
     return Site.create(folder, [f"m{mote}" for mote in range(count)], positions, None, tables)
-
-
-def fixed_calendar(now: float) -> tuple[float, bool]:
-    """Makes a run repeatable: round numbers follow the date, and the motes' turns follow those."""
-    return EARLIEST_TIME + 1e7 + now, True
 
 
 def frame_lines(heard: Sequence[bytes]) -> bytes:
@@ -64,7 +58,7 @@ class SimulatedGateway:
         self._hello.beacon = b""
         if time := self.timeline:
             key = self._keyring.beacon_key
-            self._hello.beacon = frames.beacon_frame(key, *time.at(now), time.round_ms)
+            self._hello.beacon = records.beacon_record(key, *time.at(now), time.round_ms)
         return lines.encode_line(lines.LINE_HELLO, lines.pack_hello(self._hello))
 
     def answer(self, data: bytes, now: float) -> bytes:
@@ -76,7 +70,7 @@ class SimulatedGateway:
                 reply += self.hello(now)
             elif kind == lines.LINE_DOWNLINK:
                 self.mail.append(payload)
-            elif told := frames.read_beacon(self._keyring.beacon_key, payload):
+            elif told := records.read_beacon(self._keyring.beacon_key, payload):
                 self._follow(Timeline(told[0], now - told[1] / 1000, told[2]))
             if kind:
                 reply += lines.encode_line(lines.LINE_ACK, lines.line_checksum(line))
@@ -108,23 +102,22 @@ class SimulatedMotes:
         self.fired = np.zeros(count, bool)
         self._numbers = np.array([mote.number for mote in site.motes])
         self._keys = [self.keyring.key(mote.number) for mote in site.motes]
-        self._interval, self._ladder = settings.heartbeat_rounds, settings.ladder
+        self._interval, self._details = settings.heartbeat_rounds, settings.details
         self._digests = [digest_settings(pack_settings(settings.radio_settings()))] * count
-        self._histories, self._steps = np.zeros((2, count), np.int64)
-        self._offsets_db = np.array([ladder_offset_db(step) for step in range(16)], float)
+        self._histories = np.zeros(count, np.int64)
         self._decided, self._next = 0, -1
 
     def speak(self, number: int) -> list[list[bytes]]:
         """Decide a round, and give the frames that each gateway hears of it."""
         if number != self._next:
-            self._histories[:] = self._steps[:] = self._decided = 0
-        self._next, self._decided = number + 1, min(self._decided + 1, frames.HISTORY_ROUNDS)
+            self._histories[:] = self._decided = 0
+        self._next, self._decided = number + 1, min(self._decided + 1, records.HISTORY_ROUNDS)
         self._obey()
-        bits = self.field.bits(self.rng, self.sources, self._offsets_db[self._steps])
+        bits, level_db = self.field.report(self.rng, self.field.received(self.sources))
         self.fired = (bits == 1) | (self.rng.random(len(bits)) < self.chatter)
         alive = ~self.field.dead
-        said = self._reports(number, np.flatnonzero(alive & (self.fired | (self._steps > 0))))
         self._histories = (self._histories << 1 | self.fired) & _HISTORY_MASK
+        said = self._reports(number, np.flatnonzero(alive & self.fired), np.fmax(level_db, 0))
         # The first round spoken of began before the host did, so heartbeats wait for the second.
         due = (self._decided == 2) | ((number + self._numbers) % self._interval == 0)
         said += self._heartbeats(number, np.flatnonzero(alive & due))
@@ -134,14 +127,17 @@ class SimulatedMotes:
                 heard[mote % len(heard)].append(frame)
         return heard
 
-    def _reports(self, number: int, motes: Iterable[int]) -> list[tuple[int, bytes]]:
+    def _reports(
+        self, number: int, motes: Iterable[int], level_db: Floats
+    ) -> list[tuple[int, bytes]]:
         said = []
         for mote in motes:
             name, history = self._numbers.item(mote), self._histories.item(mote)
-            bit, step = int(self.fired[mote]), self._steps.item(mote)
-            frame = frames.report_frame(self._keys[mote], name, number, bit, step, history)
-            said.append((mote, frame))
-            self._steps[mote] = self._ladder and next_step(step, history << 1 | bit, name, number)
+            details = records.pack_details(
+                level_db.item(mote), self.rng.random(), records.SOUND_OTHER
+            )
+            told = history, self._decided, details * self._details
+            said.append((mote, records.report_record(self._keys[mote], name, number, *told)))
         return said
 
     def _heartbeats(self, number: int, motes: Iterable[int]) -> list[tuple[int, bytes]]:
@@ -151,18 +147,18 @@ class SimulatedMotes:
             # Real thresholds wander, which matters for the size of the store.
             floor_db = -60 + self.rng.integers(-1, 2) / 2
             readings = floor_db, floor_db + 4, 3700, 0, self._digests[mote]
-            beat = frames.Heartbeat(history, self._decided, *readings)
-            said.append((mote, frames.heartbeat_frame(self._keys[mote], name, number, beat)))
+            beat = records.Heartbeat(history, self._decided, *readings)
+            said.append((mote, records.heartbeat_record(self._keys[mote], name, number, beat)))
         return said
 
     def _obey(self) -> None:
         for gateway in self.gateways:
             mail, gateway.mail = gateway.mail, []
             for frame in mail:
-                kind, name, _ = frames.read_header(frame) or (-1, 0, 0)
+                kind, name, _ = records.read_header(frame) or (-1, 0, 0)
                 for mote in np.flatnonzero(self._numbers == name):
-                    if kind == frames.COMMAND and frames.is_authentic(self._keys[mote], frame):
-                        self._digests[mote] = digest_settings(frames.frame_body(frame))
+                    if kind == records.COMMAND and frames.is_authentic(self._keys[mote], frame):
+                        self._digests[mote] = digest_settings(frames.record_body(frame))
 
 
 class VirtualSite:

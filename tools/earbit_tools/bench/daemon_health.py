@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from earbit.daemon.wallclock import fixed_calendar
+from earbit.readings import Floats, Mask
 from earbit.site import Site
 from earbit.store import MoteState
-from earbit.store.bits import Floats, Mask
 from earbit_tools.bench.daemon_field import SPACING_M, SimulatedMotes, VirtualSite, fixed_calendar
 from earbit_tools.bench.daemon_figures import figure
 from earbit_tools.bench.timing import Row

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from earbit.daemon.wallclock import monotonic
-from earbit_protocol.frames import REPORT_WINDOW_PERCENT
+from earbit_protocol.records import REPORT_WINDOW_PERCENT
 from earbit_tools.bench.daemon_field import SimulatedMotes, frame_lines
 
 # A gateway passes frames on in batches, all through the round.

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from earbit_tools.figures import check_plot_path
 from earbit_tools.output import format_option, tell, write_records
 
 
@@ -78,7 +79,7 @@ def command(
     if options["method"] == "sensgru" and "array" not in columns:
         tell("Without --array-column each mote has one array, so no outlier can become an event.")
     if plot:
-        plots.check_plot_path(plot)
+        check_plot_path(plot)
     readings = read_readings(path, names, columns)
     records = list(find_anomalies(readings, options))
     write_records(records, output_format)

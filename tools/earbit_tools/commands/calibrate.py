@@ -63,8 +63,9 @@ def command(
     truth = read_truth(truth_path, positions.frame)
     decisions = read_decisions(decisions_path, positions.ids)
     try:
+        bits, sources, details = known_rounds(decisions, truth)
         calibration, report = calibrate(
-            positions.xy, *known_rounds(decisions, truth), false_alarm_rate
+            positions.xy, bits, sources, false_alarm_rate=false_alarm_rate, **details
         )
     except InputError as error:
         raise InputError(f"{truth_path}: {error}") from error

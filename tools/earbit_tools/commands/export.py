@@ -23,7 +23,7 @@ _FILE_FORMATS = ("csv", "jsonl", *MAP_FORMATS)
 @site_argument
 @click.option(
     "--what",
-    type=click.Choice(["rounds", "fixes", "tracks", "incidents", "bits", "motes"]),
+    type=click.Choice(["rounds", "fixes", "tracks", "incidents", "far-sounds", "bits", "motes"]),
     default="rounds",
     show_default=True,
     help="The raw bits, with motes, are what `earbit locate` reads.",
@@ -89,8 +89,8 @@ def _check(
         raise click.UsageError("--repaired goes with --what bits; for fixes, use `earbit replay`")
     if output and _belongs_to(site, output):
         raise InputError(f"{output} is one of the site's own files; choose another name")
-    if output_format in MAP_FORMATS and what == "bits":
-        raise click.UsageError("bits have no place on a map; use --format csv or jsonl")
+    if output_format in MAP_FORMATS and what in ("bits", "far-sounds"):
+        raise click.UsageError(f"{what} have no place on a map; use --format csv or jsonl")
     if output_format in MAP_FORMATS and site.frame is None:
         raise InputError(
             f"{output_format} needs latitudes and longitudes, but {site.path} has only local "
@@ -126,7 +126,7 @@ def _write_results(
 
     export = EXPORTS[what]
     records = export.records(store, stretch, site.frame)
-    if output_format in MAP_FORMATS:
+    if output_format in MAP_FORMATS and export.features:
         features = (feature for record in records for feature in export.features(record))
         write_map(stream, output_format, features, f"{site.name} {what}")
     else:

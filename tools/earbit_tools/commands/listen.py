@@ -7,6 +7,7 @@ import click
 
 from earbit.errors import InputError
 from earbit_protocol.detectors import DETECTOR_NAMES
+from earbit_tools.figures import check_plot_path
 from earbit_tools.output import format_option, tell, write_records
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -48,7 +49,9 @@ _EDGE = click.IntRange(0, 8000)
     help="Shed sound below this; try 200 against wind.",
 )
 @click.option("--band-high-hz", type=_EDGE, default=0, metavar="HZ", help="Shed sound above this.")
-@click.option("--model", type=_FILE, help="For the classifier: a model from `earbit train`.")
+@click.option(
+    "--model", type=_FILE, help="A model from `earbit train`; normally the chainsaw model."
+)
 @click.option("--wanted", multiple=True, metavar="LABEL", help="For the classifier: what fires.")
 @click.option(
     "--min-probability",
@@ -84,14 +87,14 @@ def command(
     if any(value != value for value in (round_s, *settings.values())):
         raise click.UsageError("nan is not a usable number")
     if plot:
-        plots.check_plot_path(plot)
+        check_plot_path(plot)
     settings["detector"] = settings["detector"] or ("classifier" if model else "energy")
     settings["round_ms"] = round(round_s * 1000)
     settings["learning_ms"] = round(settings.pop("learn_s") * 1000)
-    if settings["detector"] == "classifier":
+    if settings["detector"] in ("combined", "classifier"):
         settings["options"] = _classifier_options(model, wanted, settings["round_ms"])
     elif model or wanted:
-        raise click.UsageError("--model and --wanted are for the classifier, which needs --model")
+        raise click.UsageError("--model and --wanted are for the classifier and combined detectors")
     tally: Counter[object] = Counter()
     kept = []
 
@@ -113,11 +116,10 @@ def command(
 def _classifier_options(
     model: Path | None, wanted: tuple[str, ...], round_ms: int
 ) -> dict[str, Any]:
-    from earbit.provision.extras import check_round_length
+    from earbit.provision.extras import CHAINSAW_MODEL, check_round_length
     from earbit_tools.detectors.classifying import read_model
 
-    if model is None:
-        raise click.UsageError("the classifier needs --model, a file from `earbit train`")
+    model = model or CHAINSAW_MODEL
     header = read_model(model).header
     try:
         check_round_length(header, round_ms)

@@ -53,8 +53,9 @@ def command(
 ) -> None:
     """Turn recorded bits into fixes, in the frame of POSITIONS.
 
-    POSITIONS has id,x,y in metres or id,lat,lon, or is a map file. DECISIONS has round,mote,bit;
-    a missing row means unknown. Without --track, the rounds' sources are taken as unrelated.
+    POSITIONS has id,x,y in metres or id,lat,lon, or is a map file. DECISIONS has round,mote,bit,
+    and perhaps level_db, onset_s and sound; a missing row means unknown. Without --track, each
+    round is placed on its own.
     """
     from earbit.files.decisions import read_decisions
     from earbit.files.positions import read_positions
@@ -96,7 +97,7 @@ def _pipeline(
         assume_source=assume_source,
         **choices,
     )
-    return Pipeline(locator, round_s, track=track)
+    return Pipeline(locator, track=track)
 
 
 def _records(
@@ -104,8 +105,8 @@ def _records(
 ) -> Iterator[dict[str, Any]]:
     from earbit.files.records import round_record
 
-    for number, bits, offsets_db in decisions:
-        result = pipeline.step(number, bits, offsets_db)
+    for number, readings in decisions.readings():
+        result = pipeline.step(number, readings)
         record = round_record(number, result, positions.frame)
         if with_region:
             record["region"] = [positions.ids[mote] for mote in result.region.nonzero()[0]]

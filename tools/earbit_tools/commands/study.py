@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from earbit import registry
-from earbit.errors import InputError, import_extra
+from earbit.errors import InputError
 from earbit_tools.output import format_option, write_records
 from earbit_tools.study import STUDIES
 
@@ -41,7 +41,6 @@ def command(
     from earbit_tools.results_folder import make_folder, write_table
     from earbit_tools.study.bench import Bench, dask_cluster
 
-    import_extra("matplotlib", "study")  # now, and not after the runs
     if study in STUDIES:
         if each_run:
             raise InputError("--each-run needs a scenario file")

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from earbit.physics.ground import OPEN
 from earbit.site import Site
 from earbit_hil.air import Position
 from earbit_hil.chip.wire import SAMPLE_RATE
 from earbit_hil.deployment import Deployment, grid_site
-from earbit_hil.field import Source, loss_db
+from earbit_hil.field import Source
 from earbit_hil.models import find_model
 from earbit_hil.sounds import Wave
 from earbit_hil.world import World
@@ -79,7 +80,7 @@ class Scene:
         On a small site that distance is less, so that the source does not drown all of it.
         """
         distance_m = min(self.spacing_m, self._width_m / 6)
-        level_db = _BACKGROUND_DB + self._faintest_db + snr_db + loss_db(distance_m)
+        level_db = _BACKGROUND_DB + self._faintest_db + snr_db + OPEN.sound_loss_db(distance_m)
         self.world.sound.add(Source(sound, self.source_at, level_db, start_s=self.world.now_s))
 
     def source_at(self, time_s: float) -> Position:

@@ -23,6 +23,7 @@ def render_report(site: Site, stretch: Stretch, now: float, truth: Path | None =
         period = Period.read(site, store, stretch, now)
         incidents = [one for one in store.incidents(stretch) if one.end > period.start]
         setups = history.setups_in(store, period.spans)
+        far_sounds = store.far_sounds(stretch)
         effort = store.effort(stretch)
         truth_check = truth and accuracy.truth_check(store, period.spans, truth, site.frame)
     real = [incident for incident in incidents if incident.verdict != "false"]
@@ -35,6 +36,7 @@ def render_report(site: Site, stretch: Stretch, now: float, truth: Path | None =
         theme=(files("earbit.daemon.web") / "static" / "theme.css").read_text("utf-8"),
         period=period,
         incidents=incidents,
+        far_sounds=far_sounds,
         verdicts=Counter(incident.verdict for incident in incidents),
         sketch=Sketch([setup for _, setup in setups], incidents),
         calendar=period.by_calendar(real),

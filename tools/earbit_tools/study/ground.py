@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
-from earbit.errors import InputError, import_extra
+from earbit.errors import InputError
 from earbit.scene import Floats
-
-shapely = import_extra("shapely", "study")
 
 _LEAST_FILL = 1e-4  # of the bounding box
 

@@ -5,7 +5,7 @@ import math
 import sys
 import traceback
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -16,16 +16,15 @@ import numpy as np
 
 from earbit.errors import EarbitError, InputError
 from earbit.layout import Layout
-from earbit.likelihood.ladder import Ceilings
 from earbit.locator import Locator
-from earbit.results import Fix, Floats, Mask, Result
+from earbit.readings import Floats, Mask
+from earbit.results import Fix, Result
 from earbit.scene import Scene
 
-# A sound's rounds so far, each as its bits and offsets.
-Rounds = Sequence[tuple[Floats, Floats | None]]
-# Gives the result of the last of them. A function's region is empty and its radius NaN.
-Estimator = Callable[[Rounds], Result]
-_OFFERED = ("scene", "offsets_db")
+# From a round's bits, and its levels if the motes tell them. A function's region is empty and its
+# radius NaN.
+Estimator = Callable[[Floats, Floats | None], Result]
+_OFFERED = ("scene", "level_db", "offsets_db")
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,10 @@ class Builtin:
         locator = Locator(layout, self.method, **(given | dict(self.options)))
         untaught = locator.state()
 
-        def estimate(rounds: Rounds) -> Result:
+        def estimate(bits: Floats, level_db: Floats | None) -> Result:
             if not learning:
                 locator.restore(untaught)
-            if len(rounds) > 1:  # a live locator would remember the motes' steps on the ladder
-                ceilings = Ceilings()
-                for earlier in rounds[:-1]:
-                    ceilings.learn(locator.observe(*earlier))
-                state = locator.state() if learning else untaught
-                locator.restore(state | {"ceilings": ceilings.state()})
-            return locator.locate(*rounds[-1])
+            return locator.locate(bits, level_db=level_db)
 
         return estimate
 
@@ -73,10 +66,9 @@ class Function:
         wanted = [name for name in _OFFERED if name in inspect.signature(function).parameters]
         nowhere: Mask = np.zeros(layout.count, dtype=bool)
 
-        def estimate(rounds: Rounds) -> Result:
-            bits, offsets_db = rounds[-1]
-            offsets_db = np.zeros(len(bits)) if offsets_db is None else offsets_db.copy()
-            offered = {"scene": scene, "offsets_db": offsets_db}
+        def estimate(bits: Floats, level_db: Floats | None) -> Result:
+            level_db = np.full(len(bits), np.nan) if level_db is None else level_db.copy()
+            offered = {"scene": scene, "level_db": level_db, "offsets_db": np.zeros(len(bits))}
             extra = {name: offered[name] for name in wanted} | dict(self.options)
             # Copies, so that a function which changes its arguments cannot harm the next method.
             answer = self._guarded(function, layout.positions.copy(), bits.copy(), **extra)

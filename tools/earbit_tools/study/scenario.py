@@ -27,7 +27,10 @@ _MAX_BYTES = 1_000_000
 
 _SCENE_TYPES: dict[str, Any] = get_type_hints(Scene) | {
     "snr_db": Annotated[float, Field(ge=-100, le=300)],
-    "lasted_rounds": Annotated[int, Field(ge=0, le=100)],
+    "details": bool,
+    "lasted_rounds": Annotated[
+        int, Field(ge=0, le=100)
+    ],  # above 0, version 1's way to ask for them
 }
 _VALUES: dict[str, Any] = {name: (kind, None) for name, kind in _SCENE_TYPES.items()}
 _LISTS: dict[str, Any] = {
@@ -183,7 +186,7 @@ def _setting(
         methods,
         ground,
         positions,
-        lasted_rounds=values.get("lasted_rounds", 0),
+        details=bool(values.get("details") or values.get("lasted_rounds")),
         runs_per_layout=file.runs_per_layout,
         learning=file.learning,
     )

@@ -13,12 +13,13 @@ from functools import partial
 import numpy as np
 
 from earbit.layout import Layout
-from earbit.results import Mask, Result
+from earbit.readings import Mask
+from earbit.results import Result
 from earbit.scene import Field, Floats, Scene, distances
 from earbit_tools.study.bench import Bench
 from earbit_tools.study.bound import error_bound
 from earbit_tools.study.ground import Ground
-from earbit_tools.study.methods import Method, Rounds
+from earbit_tools.study.methods import Method
 
 # One method in one run. What does not apply is NaN.
 SCORE = np.dtype(
@@ -42,7 +43,7 @@ class Setting:
     ground: Ground | None = None  # by default the scene's square
     positions: Floats | None = None  # by default drawn anew for each layout
     source: tuple[float, float] | None = None  # by default anywhere on the ground
-    lasted_rounds: int = 0  # for which the motes have climbed their ladder before the scored one
+    details: bool = False  # whether fired motes tell their levels
     runs_per_layout: int = 1
     learning: bool = False  # whether a method keeps what it learns over a layout's runs
     regions: bool = True  # whether regions are scored, which for `bayes` takes an SVM
@@ -74,12 +75,12 @@ def score_runs(setting: Setting, seed: int, runs: range) -> np.ndarray:
             layout = Layout(field.positions)
             estimators = [one.build(layout, scene, setting.learning) for one in setting.methods]
         for run in group:
-            sources, rounds = _draw(setting, field, np.random.default_rng([seed, 1, run]))
-            has_bound = len(sources) == 1 and not setting.lasted_rounds
+            sources, bits, level_db = _draw(setting, field, np.random.default_rng([seed, 1, run]))
+            has_bound = len(sources) == 1 and not setting.details
             bound = error_bound(field, sources[0], area) if has_bound else math.nan
             region = field.region(sources) if setting.regions else None
             for row, estimate in enumerate(estimators):
-                score = _score(estimate(rounds), sources, region, middle)
+                score = _score(estimate(bits, level_db), sources, region, middle)
                 scores[row, run - runs.start] = (*score, bound)
     return scores
 
@@ -97,15 +98,16 @@ def _deploy(setting: Setting, rng: np.random.Generator) -> Field:
     return scene.deploy(rng, positions)
 
 
-def _draw(setting: Setting, field: Field, rng: np.random.Generator) -> tuple[Floats, Rounds]:
+def _draw(
+    setting: Setting, field: Field, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats | None]:
     if setting.source is not None:
         sources = np.array([setting.source])
     else:
         anywhere = partial(setting.ground.sample, rng) if setting.ground else None
         sources = setting.scene.place_sources(rng, anywhere)
-    if not setting.lasted_rounds:
-        return sources, [(field.bits(rng, sources), None)]
-    return sources, list(itertools.islice(field.lasting(rng, sources), setting.lasted_rounds + 1))
+    bits, level_db = field.report(rng, field.received(sources))
+    return sources, bits, level_db if setting.details else None
 
 
 def _score(

@@ -1,0 +1,158 @@
+"""`earbit rehearse`: the whole job, on a copy of the user's own site."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from earbit.physics.ground import GROUNDS
+from earbit_hil.models import MODELS
+from earbit_tools.options import FILE, site_argument
+from earbit_tools.output import RecordWriter, format_option, tell
+
+if TYPE_CHECKING:
+    from earbit.site import Site
+    from earbit_hil.air import Position
+    from earbit_tools.rehearsal.trials import Sound
+
+_COLUMNS = ["kind", "x", "y", "heard_by", "incidents", "alerted", "delay_s", "error_m", "radius_m"]
+_COUNT = click.IntRange(0, 10_000)
+# (in virtual time, live)
+_DEFAULTS = {"trials": (10, 1), "shots": (5, 1), "quiet_minutes": (5, 0)}
+
+
+@click.command(context_settings={"show_default": True})
+@site_argument
+@click.option("--ground", type=click.Choice(list(GROUNDS)), default="open")
+@click.option(
+    "--sound",
+    "sound_paths",
+    type=FILE,
+    multiple=True,
+    help="A lasting sound, looped. Several take turns.  [default: an engine]",
+)
+@click.option("--source-db", type=float, default=110.0, metavar="DB", help="Its level at 1 m.")
+@click.option("--shot-db", type=float, default=150.0, metavar="DB", help="A shot's level at 1 m.")
+@click.option(
+    "--background",
+    type=FILE,
+    help="What all motes hear, each from its own point in it.  [default: a light breeze]",
+)
+@click.option("--background-db", type=float, default=40.0, metavar="DB", help="Its level.")
+@click.option("--trials", type=_COUNT, metavar="N", help="Lasting sounds.  [default: 10; live, 1]")
+@click.option("--shots", type=_COUNT, metavar="N", help="Shots.  [default: 5; live, 1]")
+@click.option(
+    "--quiet-minutes",
+    type=click.FloatRange(0, 100_000),
+    metavar="M",
+    help="Of background alone, before the trials.  [default: 5; live, 0]",
+)
+@click.option(
+    "--kill", type=_COUNT, default=0, metavar="N", help="Cut the power of the N busiest motes."
+)
+@click.option(
+    "--board",
+    type=click.Choice([name for name in MODELS if name != "nrf52840"]),
+    default="esp32",
+)
+@click.option(
+    "--gateways",
+    "gateways_path",
+    type=FILE,
+    help="Their positions.  [default: as few as reach every mote]",
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="Sets the places, noise and fading."
+)
+@click.option("--live", "is_live", is_flag=True, help="In real time, with the map and real alerts.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The picture: a PNG, SVG or PDF file.  [default: a new rehearsal.png]",
+)
+@format_option
+def command(
+    site_path: Path,
+    ground: str,
+    sound_paths: tuple[Path, ...],
+    background: Path | None,
+    kill: int,
+    board: str,
+    gateways_path: Path | None,
+    seed: int,
+    is_live: bool,
+    output: Path | None,
+    output_format: str,
+    **amounts: Any,
+) -> None:
+    """Find out whether SITE would raise one alert for every saw and shot, and where.
+
+    A copy of the site runs on emulated boards with the shipped firmware. Each trial plays a sound
+    for two minutes at a random place among the motes. The site itself is left as it is, and
+    nobody is alerted unless you give --live.
+    """
+    from earbit.site import Site
+    from earbit_hil import sounds
+    from earbit_tools.figures import check_plot_path
+    from earbit_tools.rehearsal import live, picture, scratch, script, stage, trials, verdict
+    from earbit_tools.results_folder import new_path
+    from earbit_tools.running import logging_to_stderr
+
+    site = Site.open(site_path)
+    amounts |= {name: pair[is_live] for name, pair in _DEFAULTS.items() if amounts[name] is None}
+    _check(site, amounts, kill)
+    output = output or new_path("rehearsal", ".png")
+    check_plot_path(output)
+    lasting = list(_lasting(sound_paths, amounts["source_db"], seed))
+    shot = trials.Sound("shot", "shot", sounds.shot(seed), amounts["shot_db"])
+    ambience = sounds.recording(background) if background else sounds.breeze(seed)
+    gateways = _gateways(site, gateways_path) if gateways_path else []
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="earbit-")))
+        copy = scratch.scratch_copy(site, folder / "site")
+        tell(f"Starting {len(copy.motes)} emulated motes on {ground} ground.")
+        stack.enter_context(logging_to_stderr(logging.ERROR))
+        rehearsal = script.Rehearsal(
+            stack.enter_context(stage.Stage(copy, ground, board, gateways, seed))
+        )
+        rehearsal.stage.settle(ambience, amounts["background_db"])
+        writer = RecordWriter(output_format, _COLUMNS)
+        with suppress(KeyboardInterrupt), live.live(rehearsal.stage) if is_live else nullcontext():
+            rehearsal.keep_quiet(60 * amounts["quiet_minutes"])
+            rehearsal.kill(kill)
+            for some, count in (lasting, amounts["trials"]), ([shot], amounts["shots"]):
+                for trial in rehearsal.play(some, count):
+                    writer.write(trial.record())
+        if output_format == "jsonl":
+            writer.write(rehearsal.summary())
+        picture.draw(rehearsal, f"{site.name}, {ground} ground", output)
+        tell("", *verdict.verdict(rehearsal), f"The picture is {output}.")
+
+
+def _check(site: "Site", amounts: dict[str, Any], kill: int) -> None:
+    for name, value in amounts.items():
+        if not 0 <= value <= (200 if name.endswith("_db") else value):
+            raise click.UsageError(f"--{name.replace('_', '-')} cannot be {value:g}")
+    if kill >= max(sum(mote.enabled for mote in site.motes), 1):
+        raise click.UsageError(f"--kill {kill} would leave no mote")
+
+
+def _lasting(paths: tuple[Path, ...], level_db: float, seed: int) -> Iterator["Sound"]:
+    from earbit_hil import sounds
+    from earbit_tools.rehearsal.trials import Sound
+
+    for path in paths:
+        yield Sound("lasting", path.name, sounds.recording(path), level_db)
+    if not paths:
+        yield Sound("lasting", "engine", sounds.engine(seed), level_db)
+
+
+def _gateways(site: "Site", path: Path) -> list["Position"]:
+    from earbit.files.positions import read_positions
+
+    return [(x, y) for x, y in read_positions(path).in_frame(site.frame, path).tolist()]

@@ -1,0 +1,1 @@
+"""The whole job on a copy of a site: sound in, the shipped firmware and the daemon, alerts out."""

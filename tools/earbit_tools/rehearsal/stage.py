@@ -1,0 +1,120 @@
+"""A site on emulated boards, with a base station, and a record of all that it would have told."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from earbit.battery import currents_of, mean_current_ma
+from earbit.daemon.listener import Update
+from earbit.daemon.outputs.triage import Triage
+from earbit.daemon.wallclock import fixed_calendar
+from earbit.errors import EarbitError
+from earbit.provision import load_profile
+from earbit.site import Site
+from earbit.store import Incident
+from earbit_hil.air import Position
+from earbit_hil.deployment import Deployment
+from earbit_hil.field import Source
+from earbit_hil.sounds import Wave
+from earbit_hil.station import VirtualStation
+from earbit_hil.world import World
+from earbit_tools.rehearsal.gateways import gateway_places
+from earbit_tools.rehearsal.traffic import Traffic
+
+_MICROPHONE_SD_DB = 1.0  # data sheets allow 1 to 3 dB either way
+_JOINING_S = 120
+_LEARNING_S = 45  # after joining, so that the motes know their background and the host its habits
+
+
+@dataclass
+class Told:
+    """An incident from its opening to its latest state. Times are the world's."""
+
+    opened_s: float
+    opening: Incident
+    latest: Incident
+    alerted_s: float | None = None
+    """None while an ignore rule holds it back."""
+
+
+class Stage:
+    """Use it in a `with`. `site` must be a scratch copy, since its store is written."""
+
+    def __init__(
+        self,
+        site: Site,
+        ground: str = "open",
+        board: str = "esp32",
+        gateways: Sequence[Position] = (),
+        seed: int = 0,
+    ) -> None:
+        self.site = site
+        self.rng = np.random.default_rng(seed)
+        self.told: dict[int, Told] = {}
+        self.playing: list[Source] = []
+        self.watchers: list[Callable[[Update], None]] = []
+        self._triage = Triage(site)
+        self._latest: Update | None = None
+        with ExitStack() as stack:
+            self.world = stack.enter_context(World(seed, step_s=1.0, ground=ground))
+            radio = load_profile(board).drivers.radio
+            self.gateways = gateways or gateway_places(self.world.air, radio, site.roster.positions)
+            self.deployment = Deployment(self.world, site, board, self.gateways)
+            self.motes = self.deployment.motes
+            for mote in self.motes.values():
+                mote.microphone.gain_db = self.rng.normal(0, _MICROPHONE_SD_DB)
+            self.traffic = Traffic(self.world.air)
+            self.station = stack.enter_context(
+                VirtualStation(self.deployment, 0, fixed_calendar, self._take)
+            )
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @property
+    def unreached(self) -> list[str]:
+        """The motes that are switched on, and that the host does not hear from."""
+        motes = self._latest.fleet.motes() if self._latest else []
+        silent = {mote.id for mote in motes if mote.state in ("unheard", "overdue")}
+        return [name for name, board in self.motes.items() if board.powered and name in silent]
+
+    def settle(self, background: Wave | None, level_db: float) -> None:
+        """Let the motes join, and learn this background."""
+        self.world.sound.set_background(background, level_db)
+        with suppress(TimeoutError):
+            self.world.run_until(lambda: self._latest and not self.unreached, _JOINING_S)
+        self.run(max(_LEARNING_S, 4 * self.site.settings.motes.round_s))
+
+    def run(self, seconds: float) -> None:
+        self.world.run(seconds)
+        if self.station.base.counters["rounds_failed"]:
+            raise EarbitError("locating failed during the rehearsal; please report this")
+
+    def currents_ma(self, during: Callable[[], None]) -> list[float]:
+        """Each live mote's mean current while `during` runs."""
+        boards = [board for board in self.motes.values() if board.powered]
+        before = [board.usage() for board in boards]
+        during()
+        spent = [board.usage() - earlier for board, earlier in zip(boards, before, strict=True)]
+        return [
+            mean_current_ma(usage, currents_of(board.model.chip))
+            for board, usage in zip(boards, spent, strict=True)
+            if usage.seconds
+        ]
+
+    def _take(self, update: Update) -> None:
+        self._latest, now_s = update, self.world.now_s
+        self.traffic.take(update.round)
+        for incident in update.incidents:
+            self.told.setdefault(incident.id, Told(now_s, incident, incident)).latest = incident
+        for incident in self._triage.due(update.incidents, update.round.time):
+            self.told[incident.id].alerted_s = now_s
+        for watch in self.watchers:
+            watch(update)

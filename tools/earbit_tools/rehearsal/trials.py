@@ -1,0 +1,120 @@
+"""Plays one sound on a stage, and scores what was told of it."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from earbit.daemon.listener import Update
+from earbit.layout import Layout
+from earbit.pipeline import CLOSE_S
+from earbit.readings import Floats
+from earbit.store import Incident, StoredFix
+from earbit_hil.air import Position
+from earbit_hil.field import Source
+from earbit_hil.sounds import Wave
+from earbit_tools.rehearsal.stage import Stage, Told
+from earbit_tools.study.ground import Ground
+
+LASTING_S = 120
+# An incident that opens within this time of a sound's end is that sound's.
+_GRACE_S = 25
+_HEARING_SHARE = 0.25  # of a lasting sound's rounds, those in which a mote that hears it fires
+
+
+@dataclass(frozen=True, eq=False)
+class Sound:
+    kind: str
+    """lasting or shot."""
+    name: str
+    wave: Wave
+    level_db: float
+    """At 1 m."""
+
+
+@dataclass
+class Trial:
+    sound: Sound
+    place: Position
+    start_s: float
+    told: list[Told] = field(default_factory=list)
+    fixes: list[StoredFix] = field(default_factory=list)
+    heard_by: int = 0
+    airtime: float = 0.0
+    """The busiest sender's share of the time."""
+
+    @property
+    def alerted(self) -> bool:
+        return any(one.alerted_s is not None for one in self.told)
+
+    @property
+    def delay_s(self) -> float | None:
+        return self.told[0].opened_s - self.start_s if self.told else None
+
+    def error_m(self, placed: Incident | StoredFix) -> float:
+        return math.dist(self.place, (placed.x or 0, placed.y or 0))
+
+    def is_held_by(self, placed: Incident | StoredFix) -> bool:
+        return self.error_m(placed) <= (placed.radius_m or 0)
+
+    def record(self) -> dict[str, object]:
+        first = self.told[0].latest if self.told else None
+        return {
+            "kind": self.sound.kind,
+            "x": round(self.place[0], 1),
+            "y": round(self.place[1], 1),
+            "incidents": len(self.told),
+            "delay_s": self.delay_s and round(self.delay_s, 1),
+            "error_m": first and round(self.error_m(first), 1),
+            "radius_m": first and round(first.radius_m or 0, 1),
+            "alerted": self.alerted,
+            "heard_by": self.heard_by,
+            "sound": self.sound.name,
+        }
+
+
+def random_places(positions: Floats, rng: np.random.Generator, count: int) -> list[Position]:
+    """Within the motes' outline. Motes in a line watch half a spacing to either side."""
+    layout = Layout(positions)
+    outline = shapely.MultiPoint(positions).convex_hull
+    if layout.area <= layout.extent * layout.spacing / 2:
+        outline = outline.buffer(layout.spacing / 2)
+    places = Ground(shapely.get_coordinates(outline)).sample(rng, count)
+    return [(x, y) for x, y in places.tolist()]
+
+
+def play(stage: Stage, sound: Sound, place: Position, lasting_s: float = LASTING_S) -> Trial:
+    """Returns soon after the sound has ended. Its incidents are then still open."""
+    is_shot = sound.kind == "shot"
+    start_s = stage.world.now_s + stage.rng.random()
+    source = Source(sound.wave, place, sound.level_db, start_s, start_s + lasting_s, not is_shot)
+    trial, earlier = Trial(sound, place, start_s), set(stage.told)
+    fired = np.zeros(len(stage.motes))
+
+    def watch(update: Update) -> None:
+        trial.fixes += update.round.fixes[:1]
+        fired[:] += update.round.bits.fired
+
+    stage.watchers.append(watch)
+    stage.playing.append(stage.world.sound.add(source))
+    stage.traffic.airtime_s.clear()
+    stage.run(math.ceil(source.stop_s - stage.world.now_s))
+    sounding_s = stage.world.now_s - start_s
+    airtime_s = max(stage.traffic.airtime_s.values(), default=0.0)
+    stage.playing.remove(source)
+    stage.run(max(_GRACE_S, 6 * stage.site.settings.motes.round_s))
+    stage.world.sound.sources.remove(source)
+    stage.watchers.remove(watch)
+    rounds = lasting_s / stage.site.settings.motes.round_s
+    trial.heard_by = int(np.count_nonzero(fired >= (1 if is_shot else _HEARING_SHARE * rounds)))
+    trial.airtime = 0.0 if is_shot else airtime_s / sounding_s
+    trial.told = [one for number, one in stage.told.items() if number not in earlier]
+    return trial
+
+
+def wait_until_closed(stage: Stage) -> None:
+    """So that the next sound cannot pass for the last. A false incident may go on for ever."""
+    give_up_s = stage.world.now_s + 3 * CLOSE_S
+    while stage.world.now_s < give_up_s and any(one.latest.open for one in stage.told.values()):
+        stage.run(1)

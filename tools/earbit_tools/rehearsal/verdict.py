@@ -1,0 +1,69 @@
+"""A rehearsal in plain words: whether the site does its job, and if not, what would mend it."""
+
+import statistics
+from collections.abc import Iterator
+
+from earbit_tools.rehearsal.script import Rehearsal
+from earbit_tools.rehearsal.trials import Trial
+
+_GOOD_DELIVERY = 0.95
+_MOTES_TO_BE_SURE = 4  # of a sound that no mote can name
+_NAMES = {"lasting": "Lasting sounds", "shot": "Shots"}
+
+
+def verdict(rehearsal: Rehearsal) -> list[str]:
+    stage = rehearsal.stage
+    lines = []
+    for kind, name in _NAMES.items():
+        if trials := [trial for trial in rehearsal.trials if trial.sound.kind == kind]:
+            lines.append(f"{name}: {_outcome(trials)}")
+    if rehearsal.quiet_s or rehearsal.false_incidents:
+        lines.append(f"False incidents: {len(rehearsal.false_incidents)}.")
+    if (delivery := stage.traffic.delivery) is not None:
+        gateways = f"{len(stage.gateways)} gateway" + "s" * (len(stage.gateways) > 1)
+        lines.append(f"Radio: {delivery:.1%} of reports arrived, through {gateways}.")
+    faults = list(_faults(rehearsal))
+    if faults:
+        return [*lines, "Verdict: this site is not ready.", *(f"- {fault}" for fault in faults)]
+    if not rehearsal.trials:
+        return [*lines, "Verdict: nothing went wrong, but no sound was played."]
+    return [*lines, "Verdict: this site does its job. Every sound raised one alert."]
+
+
+def _outcome(trials: list[Trial]) -> str:
+    found = [trial for trial in trials if trial.told]
+    text = f"{sum(trial.alerted for trial in trials)} of {len(trials)} raised an alert."
+    if not found:
+        return text
+    delay_s = statistics.median(trial.delay_s or 0 for trial in found)
+    error_m = statistics.median(trial.error_m(trial.told[0].latest) for trial in found)
+    held = sum(trial.is_held_by(trial.told[0].latest) for trial in found)
+    return (
+        f"{text} Typically it came after {delay_s:.0f} s, and was {error_m:.0f} m off. "
+        f"The radius held {held} of {len(found)}."
+    )
+
+
+def _faults(rehearsal: Rehearsal) -> Iterator[str]:
+    stage, trials = rehearsal.stage, rehearsal.trials
+    missed = [trial for trial in trials if not trial.told]
+    if faint := sum(trial.heard_by < _MOTES_TO_BE_SURE for trial in missed):
+        yield (
+            f"Missed, because fewer than {_MOTES_TO_BE_SURE} motes heard the sound: {faint}. "
+            "Put the motes closer together, or add some."
+        )
+    if len(missed) > faint:
+        yield (
+            f"Heard, but not told from weather or a far sound: {len(missed) - faint}. "
+            "More motes, spread more widely, show better how a sound falls off."
+        )
+    if ignored := sum(bool(trial.told) and not trial.alerted for trial in trials):
+        yield f"Silenced by a rule in alerts.ignore: {ignored}. Check that this is what you want."
+    if repeated := sum(len(trial.told) > 1 for trial in trials):
+        yield f"Sounds that raised more than one incident: {repeated}."
+    if rehearsal.false_incidents:
+        yield "The background alone raised an incident. Try motes.margin_db or motes.band_low_hz."
+    if unreached := stage.unreached:
+        yield f"No gateway hears {', '.join(unreached[:10])}{' and more' * (len(unreached) > 10)}."
+    if (stage.traffic.delivery or 1) < _GOOD_DELIVERY:
+        yield "Many reports are lost. Add a gateway, or bring one nearer."
