@@ -31,6 +31,12 @@ def unpack_model(data: bytes) -> tuple[dict, memoryview]:
     return json.loads(data[first + 1 : second]), body[second + 1 :]
 
 
+def suits_rounds(header: dict, round_ms: int) -> bool:
+    """Bursts and flutter look different over another span, so a model suits only about its own."""
+    trained_ms: int = header["round_ms"]
+    return trained_ms <= 2 * round_ms <= 4 * trained_ms
+
+
 def wanted_labels(header: dict, chosen: list[str] | None) -> list[str]:
     """The labels that fire a mote: those chosen, or else those named at training."""
     wanted = chosen or header["wanted"]

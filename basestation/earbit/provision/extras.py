@@ -8,7 +8,7 @@ from earbit.files.limits import read_bytes
 from earbit.files.text import read_text
 from earbit.provision.compiler import compile_module
 from earbit.site import Site
-from earbit_protocol.model_file import unpack_model, wanted_labels
+from earbit_protocol.model_file import suits_rounds, unpack_model, wanted_labels
 
 MAX_MODEL_BYTES = 1024**2
 # A mote holds its model in one piece of a heap that may be no more than 64 KiB.
@@ -39,8 +39,7 @@ def detector_extras(site: Site, arch: str | None) -> tuple[dict[str, Any], dict[
 
 
 def check_round_length(header: dict[str, Any], round_ms: int) -> None:
-    """Bursts and flutter look different over another span, so a model suits only its own."""
-    if not header["round_ms"] / 2 <= round_ms <= header["round_ms"] * 2:
+    if not suits_rounds(header, round_ms):
         raise ValueError(
             f"the model was trained on rounds of {header['round_ms'] / 1000:g} s; "
             f"train it with --round-s {round_ms / 1000:g}"

@@ -1,7 +1,7 @@
 """The choosy detector: it fires on a loud round only if that is a wanted sound or a bang."""
 
 from earbit_firmware.detectors.combined import CombinedDetector
-from earbit_protocol.records import SOUND_OTHER
+from earbit_protocol.records import FAULT_DETECTOR, SOUND_OTHER
 
 
 class ClassifierDetector(CombinedDetector):
@@ -9,11 +9,14 @@ class ClassifierDetector(CombinedDetector):
 
     def __init__(self, settings: dict) -> None:
         super().__init__(settings)
-        self.attention = 1
+        self.attention = int(self.classifies)
 
     def attention_after(self, bit: int | None) -> int:
         return 1
 
     def judge(self) -> int | None:
         loud = super().judge()
+        if not self.classifies:  # the radio changed the round. Better unchoosy than deaf to saws
+            self.faults |= FAULT_DETECTOR
+            return loud
         return int(self.sound() != SOUND_OTHER) if loud else loud

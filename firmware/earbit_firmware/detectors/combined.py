@@ -4,8 +4,8 @@ from earbit_firmware.detectors.energy import EnergyDetector
 from earbit_firmware.detectors.features import SpectralDetector
 from earbit_firmware.detectors.kernels import survey_block
 from earbit_firmware.detectors.model import SoundModel
-from earbit_protocol.model_file import wanted_labels
-from earbit_protocol.records import SOUND_WANTED
+from earbit_protocol.model_file import suits_rounds, wanted_labels
+from earbit_protocol.records import SOUND_OTHER, SOUND_WANTED
 
 _ATTENTION_ROUNDS = 2  # a saw near the threshold does not pass it in every round
 
@@ -14,6 +14,7 @@ class CombinedDetector(SpectralDetector):
     """Options: `model`, a file; `wanted`, labels that replace those named at training.
 
     The spectrum costs many times what the level does, so it is taken only after a loud round.
+    With a model that does not suit the round's length it is never taken, and no sound is wanted.
     """
 
     def __init__(self, settings: dict) -> None:
@@ -30,6 +31,7 @@ class CombinedDetector(SpectralDetector):
         self.probability: float | None = None  # of the wanted classes, if the round was classified
         self.attention = 0  # the rounds, from this one on, whose spectrum will be taken
         super().__init__(settings)
+        self.classifies = suits_rounds(self.model.header, self.round_ms)
 
     def feed(self, block: bytearray | memoryview) -> None:
         """The choice is made here, because the host runs `measure` ahead on whole recordings."""
@@ -46,7 +48,7 @@ class CombinedDetector(SpectralDetector):
     def decide(self) -> int | None:
         self.probability = None
         bit = super().decide()
-        self.attention = self.attention_after(bit)
+        self.attention = self.attention_after(bit) if self.classifies else 0
         return bit
 
     def attention_after(self, bit: int | None) -> int:
@@ -60,5 +62,7 @@ class CombinedDetector(SpectralDetector):
         return loud
 
     def sound(self) -> int:
+        """A bang comes first: a saw is named again in the next round, but a shot is over."""
+        sound = super().sound()
         is_wanted = self.probability is not None and self.probability >= self._min_probability
-        return SOUND_WANTED if is_wanted else super().sound()
+        return SOUND_WANTED if is_wanted and sound == SOUND_OTHER else sound

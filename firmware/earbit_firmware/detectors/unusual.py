@@ -3,7 +3,7 @@
 from math import isfinite
 
 from earbit_firmware.detectors.energy import power_to_db
-from earbit_firmware.detectors.features import SpectralDetector
+from earbit_firmware.detectors.timbre import TimbreDetector
 from earbit_firmware.detectors.watcher import Watcher, judge_group, moved_attributes
 from earbit_protocol.records import FAULT_LEARNING, FAULT_SENSOR
 
@@ -13,7 +13,7 @@ _LEAST_CHANGE_DB = 3
 _PATIENCE_MS = 1_200_000
 
 
-class QuarterSphereDetector(SpectralDetector):
+class QuarterSphereDetector(TimbreDetector):
     """The attributes are four band levels or, with the option `sensors`, what `read()` returns.
 
     That is a list of numbers, or one such list for each array of sensors (SensGru). With several

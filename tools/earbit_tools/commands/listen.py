@@ -75,7 +75,7 @@ def command(
     output_format: str,
     **settings: Any,
 ) -> None:
-    """Run a mote's detector over AUDIO, and print each round's level, threshold and bit.
+    """Run a mote's detector over AUDIO, and print each round's level, threshold, bit and sound.
 
     The first 10 s are spent learning the background. The bit is empty then, and when the sound is
     silent or clipped, which a mote reports as a fault.
@@ -92,7 +92,7 @@ def command(
     settings["round_ms"] = round(round_s * 1000)
     settings["learning_ms"] = round(settings.pop("learn_s") * 1000)
     if settings["detector"] in ("combined", "classifier"):
-        settings["options"] = _classifier_options(model, wanted, settings["round_ms"])
+        settings["options"] = _classifier_options(model, wanted, settings)
     elif model or wanted:
         raise click.UsageError("--model and --wanted are for the classifier and combined detectors")
     tally: Counter[object] = Counter()
@@ -114,18 +114,20 @@ def command(
 
 
 def _classifier_options(
-    model: Path | None, wanted: tuple[str, ...], round_ms: int
+    model: Path | None, wanted: tuple[str, ...], settings: dict[str, Any]
 ) -> dict[str, Any]:
     from earbit.provision.extras import CHAINSAW_MODEL, check_round_length
     from earbit_tools.detectors.classifying import read_model
 
-    model = model or CHAINSAW_MODEL
-    header = read_model(model).header
+    path = model or CHAINSAW_MODEL
+    header = read_model(path).header
     try:
-        check_round_length(header, round_ms)
+        check_round_length(header, settings["round_ms"])
     except ValueError as error:
-        raise InputError(f"{model}: {error}") from error
-    return {"model": str(model), "wanted": list(wanted)}
+        if model or settings["detector"] == "classifier":
+            raise InputError(f"{path}: {error}") from error
+        tell(f"No round is classified, as on a mote: {error}.")
+    return {"model": str(path), "wanted": list(wanted)}
 
 
 def _summary(tally: Counter[object]) -> str:

@@ -16,6 +16,7 @@ import numpy as np
 from earbit.audio import SAMPLE_RATE_HZ
 from earbit.provision.bundle import bundle_source
 from earbit.provision.compiler import compile_module
+from earbit.provision.extras import CHAINSAW_MODEL
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.features import FEATURES
 from earbit_hil.instructions import CPUS, BoardFunction
@@ -30,6 +31,7 @@ from earbit_tools.study.bench import Bench
 # Where the firmware calls each viper kernel from.
 KERNELS = {
     "band": ["filter_block"],
+    "combined": ["survey_block"],
     "energy": ["survey_block", "sum_squares"],
     "features": ["pool_frame", "take_ripple", "find_pitches", "add_ripple"],
     "model": ["square_distances", "weigh_words"],
@@ -57,6 +59,7 @@ print(gc.mem_alloc() - before)
 def run(bench: Bench) -> list[dict[str, Any]]:
     cases: dict[str, dict[str, Any]] = {name: {"detector": name} for name in DETECTORS}
     cases["energy, one band edge"] = {"detector": "energy", "band_low_hz": 200}
+    cases["combined"]["options"] = {"model": str(CHAINSAW_MODEL)}
     del cases["classifier"]
     with TemporaryDirectory() as folder:
         for method in ("svm", "knn", "gmm"):
@@ -66,7 +69,9 @@ def run(bench: Bench) -> list[dict[str, Any]]:
                 "detector": "classifier",
                 "options": {"model": str(path)},
             }
-        return [{"detector": name} | _cost(cases[name]) for name in sorted(cases)]
+        rows = {name: _cost(settings) for name, settings in cases.items()}
+    rows["combined, quiet"] = _cost(cases["combined"], is_loud=False)
+    return [{"detector": name} | rows[name] for name in sorted(rows)]
 
 
 def typical_model(method: str) -> bytes:
@@ -76,9 +81,9 @@ def typical_model(method: str) -> bytes:
     return pack_model(header | {"round_ms": 1000, "wanted": ["0"]}, tables)
 
 
-def _cost(settings: dict[str, Any]) -> dict[str, Any]:
+def _cost(settings: dict[str, Any], is_loud: bool = True) -> dict[str, Any]:
     modules = [_PACKAGE, DETECTORS[settings["detector"]].split(":")[0]]
-    work = {cpu: count_work(settings, cpu) for cpu in CPUS}
+    work = {cpu: count_work(settings, cpu, is_loud=is_loud) for cpu in CPUS}
     instructions, bytecodes = work["cortex-m4"]
     source = bundle_source(modules, native=native_arch() is not None) + _HEAP_SCRIPT
     command = [str(find_micropython()), "-c", source, json.dumps(settings)]
@@ -99,16 +104,21 @@ def _code_bytes(modules: list[str]) -> int:
     return len(compile_module("bundle", bundle_source(modules), CPUS["cortex-m4"]))
 
 
-def count_work(settings: dict[str, Any], cpu: str, blocks: int = 8) -> tuple[int, int]:
-    """Viper's instructions under Unicorn, and CPython's bytecodes, for a loud round of 1 s."""
+def count_work(
+    settings: dict[str, Any], cpu: str, blocks: int = 8, is_loud: bool = True
+) -> tuple[int, int]:
+    """Viper's instructions under Unicorn, and CPython's bytecodes, for 1 s of a lasting sound."""
     detector = make_detector(settings)
     rng = np.random.default_rng(0)
     for _ in range(80):
         detector.feed(bytearray(rng.normal(0, 100, BLOCK_SAMPLES).astype("<i2")))
         detector.decide()
-    loud = [bytearray(rng.normal(0, 3000, BLOCK_SAMPLES).astype("<i2")) for _ in range(blocks)]
+    rms = 3000 if is_loud else 80
+    sound = [bytearray(rng.normal(0, rms, BLOCK_SAMPLES).astype("<i2")) for _ in range(blocks)]
+    detector.feed(sound[0])  # `combined` takes the spectrum only after a loud round
+    detector.decide()
     with on_board(cpu) as kernels, _counting_bytecodes() as bytecodes:
-        for block in loud:
+        for block in sound:
             detector.feed(block)
         feeding = np.array([sum(kernel.instructions for kernel in kernels), bytecodes[0]])
         detector.decide()
