@@ -47,6 +47,15 @@ def script_source(module: str) -> str:
     return "\n".join([f"from {BUNDLE} import *", *body, ""])
 
 
+def without_unused_functions(source: str, *users: str) -> str:
+    """Drops the functions that neither a bundle nor these scripts name: the host's, mostly."""
+    tree = ast.parse(source)
+    nodes = (node for code in (tree, *map(ast.parse, users)) for node in ast.walk(code))
+    named = {node.id for node in nodes if isinstance(node, ast.Name)}
+    kept = (n for n in tree.body if not isinstance(n, ast.FunctionDef) or n.name in named)
+    return "\n".join(map(_unparse, kept)) + "\n"
+
+
 def _own_import(node: ast.stmt) -> str | None:
     if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_PACKAGES):
         return node.module

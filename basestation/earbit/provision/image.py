@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from earbit.errors import InputError
-from earbit.provision.bundle import BUNDLE, bundle_source
+from earbit.provision.bundle import BUNDLE, bundle_source, script_source, without_unused_functions
 from earbit.provision.compiler import compile_module
 from earbit.provision.extras import detector_extras
 from earbit.provision.profiles import Profile
@@ -23,6 +23,7 @@ _GATEWAY = "earbit_firmware.gateway:Gateway"
 
 _BLOCK_BYTES = 4096
 _BLOCK_POINTER_BYTES = 8  # what littlefs spends in a block, on average, to link it
+_INLINE_BYTES = 32  # a file of at most one read's length stays in its folder's blocks
 _RESERVED_BLOCKS = 3  # the root folder's pair, and one for settings that come by radio
 
 Files = dict[str, bytes]
@@ -67,7 +68,8 @@ def gateway_files(site: Site, radio: str, profile: Profile, arch: str | None) ->
 def flash_bytes(files: Mapping[str, bytes]) -> int:
     """The size of littlefs that holds these files and still takes a change of settings."""
     usable = _BLOCK_BYTES - _BLOCK_POINTER_BYTES
-    return (_RESERVED_BLOCKS + sum(-(-len(d) // usable) for d in files.values())) * _BLOCK_BYTES
+    blocks = sum(-(-len(data) // usable) for data in files.values() if len(data) > _INLINE_BYTES)
+    return (_RESERVED_BLOCKS + blocks) * _BLOCK_BYTES
 
 
 def _config(site: Site) -> dict[str, Any]:
@@ -90,4 +92,5 @@ def _firmware(board: str, program: str, detectors: tuple[str, ...], arch: str | 
     source = bundle_source(modules, native=arch is not None)
     source += f"make_board = {board_class}\n"
     source += f"def main():\n    supervise(make_board, {program_class})\n"
-    return compile_module(BUNDLE, source, arch)
+    users = _MAIN.decode(), script_source("earbit_firmware.selftest")
+    return compile_module(BUNDLE, without_unused_functions(source, *users), arch)

@@ -4,8 +4,9 @@ import pytest
 
 from earbit.errors import InputError
 from earbit.provision import gateway_files, load_profile, load_profiles, mote_files
-from earbit.provision.bundle import bundle_source
+from earbit.provision.bundle import bundle_source, without_unused_functions
 from earbit.provision.compiler import ARCHITECTURES
+from earbit.provision.image import flash_bytes
 from earbit.site import Site
 from earbit_hil.flash import Flash
 
@@ -22,15 +23,28 @@ def test_each_board_gets_code_for_its_own_processor(site, profile):
     assert list(files)[-1] == "main.py"
 
 
-def test_the_arm_build_leaves_room_for_a_model_and_a_settings_rewrite(site):
-    flash = Flash(64 * 1024)
-    flash.write(
-        mote_files(site, "a", load_profile("dk"), "armv7emsp") | {"model.bin": bytes(12_000)}
-    )
+@pytest.mark.parametrize("arch", ["armv7emsp", "x64"])
+def test_the_smallest_board_holds_the_default_files_and_takes_settings_rewrites(site, arch):
+    files = mote_files(site, "a", load_profile("dk"), arch)
+    assert "model.bin" in files and flash_bytes(files) <= 64 * 1024
+    flash = Flash(flash_bytes(files))
+    flash.write(files)
     for counter in range(200):
         flash.write({"settings.bin": bytes([counter]) * 18})
     assert flash.read("settings.bin") == bytes([199]) * 18
     flash.close()
+
+
+def test_the_arm_build_leaves_room_for_a_larger_model(site):
+    files = mote_files(site, "a", load_profile("dk"), "armv7emsp")
+    assert flash_bytes(files | {"model.bin": bytes(12_000)}) <= 64 * 1024
+
+
+def test_functions_that_nothing_names_are_left_out():
+    names = {}
+    source = "def a(): return b\ndef b(): pass\ndef c(): pass"
+    exec(without_unused_functions(source, "a()"), names)
+    assert set(names) == {"__builtins__", "a", "b"}
 
 
 def test_files_that_do_not_fit_are_refused(site):
