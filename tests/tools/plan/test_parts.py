@@ -13,9 +13,9 @@ from earbit_tools.plan.planner import Planner
 from earbit_tools.plan.radio import place_gateways
 from earbit_tools.plan.sound import Sound
 from earbit_tools.plan.supply import Supply
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
-SQUARE = Ground.rectangle(200, 200)
+SQUARE = Tract.rectangle(200, 200)
 SHOT = Sound(82, 40, lasting=False)
 
 

@@ -8,7 +8,7 @@ from pyogrio import raw as gdal
 
 from earbit.files.positions import read_positions
 from earbit.geo import Frame
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 PLOT = np.array([(0, 0), (420, 30), (460, 180), (250, 170), (230, 380), (60, 420), (-30, 200)])
 # South of the equator and across the 180th meridian.
@@ -37,7 +37,7 @@ def test_a_plot_gets_waypoints_and_a_forecast_that_a_study_confirms(plan, cli, t
     assert found["rms_m"] < found["random_rms_m"]
     assert found["longest_link_m"] <= found["radio_reach_m"]
     waypoints = read_positions(tmp_path / "plan" / "waypoints.gpx")
-    assert Ground(PLOT).contains(waypoints.in_frame(FRAME, "")).tolist() == [True] * 30
+    assert Tract(PLOT).contains(waypoints.in_frame(FRAME, "")).tolist() == [True] * 30
     assert (tmp_path / "plan" / "plan.png").stat().st_size > 50_000
 
     study = figures(

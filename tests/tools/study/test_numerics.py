@@ -7,7 +7,7 @@ from scipy import stats
 from earbit.errors import InputError
 from earbit.scene import SCENES, Scene
 from earbit_tools.study.bound import fisher_information
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.methods import Builtin
 from earbit_tools.study.statistics import mean_interval, share_interval
 from earbit_tools.study.trials import Setting, score_runs
@@ -53,7 +53,7 @@ def test_a_run_does_not_depend_on_the_runs_before_it():
 
 
 def test_ground_is_sampled_evenly_and_only_inside():
-    ground = Ground(L_SHAPE)
+    ground = Tract(L_SHAPE)
     x, y = ground.sample(np.random.default_rng(0), 6000).T
     assert ground.area == 3
     assert not np.any((x > 1) & (y > 1))
@@ -64,12 +64,12 @@ def test_ground_is_sampled_evenly_and_only_inside():
 
 @pytest.mark.parametrize("count", [3, 12, 41])
 def test_a_grid_on_the_ground_has_the_count_asked_for(count):
-    ground = Ground(L_SHAPE)
+    ground = Tract(L_SHAPE)
     assert ground.contains(ground.grid(count)).sum() == count
 
 
 def test_corners_that_make_no_plot_are_refused():
     with pytest.raises(InputError, match="crosses itself"):
-        Ground([(0, 0), (1, 1), (1, 0), (0, 1)])
+        Tract([(0, 0), (1, 1), (1, 0), (0, 1)])
     with pytest.raises(InputError, match="no area"):
-        Ground([(0, 0), (1, 1), (2, 2)])
+        Tract([(0, 0), (1, 1), (2, 2)])

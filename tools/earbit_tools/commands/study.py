@@ -26,6 +26,11 @@ _NOT_IN_TABLE = ("median_m", "no_fix_low", "no_fix_high", "counted_right")
 @click.option("--jobs", type=click.IntRange(1, 1024), help="Processes.  [default: one per core]")
 @click.option("--dask", "scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
 @click.option("--each-run", is_flag=True, help="Also write a scenario's single runs to runs.csv.")
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Real recordings for `alerts`: a folder with esc10 and ambient in it.",
+)
 @format_option
 def command(
     study: str,
@@ -35,12 +40,15 @@ def command(
     jobs: int | None,
     scheduler: str | None,
     each_run: bool,
+    data: Path | None,
     output_format: str,
 ) -> None:
     """Run a seeded Monte-Carlo study. STUDY is a scenario file or a built-in study's name."""
     from earbit_tools.results_folder import make_folder, write_table
     from earbit_tools.study.bench import Bench, dask_cluster
 
+    if data and study != "alerts":
+        raise InputError("--data is for the study `alerts`")
     if study in STUDIES:
         if each_run:
             raise InputError("--each-run needs a scenario file")
@@ -56,7 +64,7 @@ def command(
         raise InputError(f"{study} is neither a file nor a built-in study: {', '.join(STUDIES)}")
     with dask_cluster(scheduler) if scheduler else nullcontext():
         folder = make_folder(output, f"{Path(study).stem}-results")
-        rows = run(Bench(folder, seed or 0, runs, jobs or -1))
+        rows = run(Bench(folder, seed or 0, runs, jobs or -1, data))
     write_table(folder / "results.csv", rows)
     if output_format == "table":
         rows = [{key: row[key] for key in row if key not in _NOT_IN_TABLE} for row in rows]

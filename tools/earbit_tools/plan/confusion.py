@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from earbit.scene import Floats
 from earbit_tools.plan.sound import Sound
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 Singles = NDArray[np.float32]
 
@@ -37,14 +37,14 @@ class _Places(NamedTuple):
 
 
 class Confusion:
-    def __init__(self, ground: Ground, sound: Sound, rng: np.random.Generator) -> None:
+    def __init__(self, ground: Tract, sound: Sound, rng: np.random.Generator) -> None:
         self._rng = rng
         self._sound = sound
         self._origin = ground.middle
         # The localizer knows the motes but not the boundary, so rivals fill its bays too.
         self._spots, self._rival_spots = (
             (area.sample(rng, 20_000) - self._origin).astype(np.float32)
-            for area in (ground, Ground.around(ground.corners, "the boundary"))
+            for area in (ground, Tract.around(ground.corners, "the boundary"))
         )
         self._slopes = _angle_slopes(sound).astype(np.float32)
         self._angles = np.cumsum(self._slopes) * np.float32(_LEVELS_DB[1] - _LEVELS_DB[0])

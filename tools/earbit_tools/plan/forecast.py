@@ -7,7 +7,7 @@ import numpy as np
 
 from earbit.scene import Floats, distances
 from earbit_tools.plan.sound import Sound
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.methods import Builtin
 from earbit_tools.study.statistics import mean_interval
 from earbit_tools.study.trials import Setting, score_runs
@@ -41,14 +41,14 @@ class Forecast:
         return np.sqrt(weights @ self.squared_errors_m2), weights @ self.detected
 
 
-def forecast(ground: Ground, positions: Floats, sound: Sound, seed: int, runs: int) -> Forecast:
+def forecast(ground: Tract, positions: Floats, sound: Sound, seed: int, runs: int) -> Forecast:
     setting = _setting(ground, positions, sound, _PLACING, _DETECTING)
     placed, detected = score_runs(setting, seed, range(runs))
     sources = np.column_stack([placed["true_x"], placed["true_y"]])
     return Forecast(sources, placed["squared_error_m2"], 1.0 * (detected["fixes"] > 0))
 
 
-def rms_error_m(ground: Ground, positions: Floats, sound: Sound, seed: int, runs: int) -> float:
+def rms_error_m(ground: Tract, positions: Floats, sound: Sound, seed: int, runs: int) -> float:
     """The error alone. With one seed, different layouts meet the same sources."""
     (placed,) = score_runs(_setting(ground, positions, sound, _PLACING), seed, range(runs))
     return math.sqrt(placed["squared_error_m2"].mean())
@@ -60,7 +60,7 @@ def firing_share(positions: Floats, sound: Sound, points: Floats) -> Floats:
     return scene.firing_chance(scene.amplitude(distances(points, positions)) ** 2).mean(axis=1)
 
 
-def _setting(ground: Ground, positions: Floats, sound: Sound, *methods: Builtin) -> Setting:
+def _setting(ground: Tract, positions: Floats, sound: Sound, *methods: Builtin) -> Setting:
     return Setting(
         sound.scene(len(positions)),
         methods,

@@ -6,14 +6,14 @@ import numpy as np
 
 from earbit.scene import Floats
 from earbit_tools.plan.confusion import Confusion
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 _LLOYD_STEPS = 40
 _DESCENT_STEPS = 100
 _FIRST_STEP_IN_SPACINGS = 0.08
 
 
-def spread_evenly(ground: Ground, count: int, rng: np.random.Generator) -> Floats:
+def spread_evenly(ground: Tract, count: int, rng: np.random.Generator) -> Floats:
     """Lloyd's algorithm: each mote moves to the middle of the ground that is nearest to it."""
     from scipy.spatial import KDTree
 
@@ -28,7 +28,7 @@ def spread_evenly(ground: Ground, count: int, rng: np.random.Generator) -> Float
     return ground.nearest(positions)
 
 
-def refine(ground: Ground, positions: Floats, confusion: Confusion) -> Floats:
+def refine(ground: Tract, positions: Floats, confusion: Confusion) -> Floats:
     """Stochastic descent on the confusion (Adam, with a falling step), staying on the ground."""
     spacing = math.sqrt(ground.area / len(positions))
     momentum, power = np.zeros_like(positions), np.zeros((len(positions), 1))

@@ -18,7 +18,7 @@ from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
 from earbit_tools.plan.radio import place_gateways, reach_m
 from earbit_tools.plan.sound import Sound
 from earbit_tools.plan.supply import Supply
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.land import Land
 
 FILES = (
@@ -36,7 +36,7 @@ _MUCH_SATURATION = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    ground: Ground
+    ground: Tract
     frame: Frame | None
     sound: Sound
     supply: Supply

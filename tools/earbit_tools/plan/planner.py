@@ -13,7 +13,7 @@ from earbit_tools.plan.confusion import Confusion
 from earbit_tools.plan.forecast import Forecast, forecast, rms_error_m
 from earbit_tools.plan.placement import refine, spread_evenly, walking_order
 from earbit_tools.plan.sound import Sound
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 MIN_MOTES = 3
 MAX_MOTES = 1000
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
 
 @dataclass(frozen=True)
 class Planner:
-    ground: Ground
+    ground: Tract
     sound: Sound
     seed: int = 0
     runs: int = 1000  # simulated sources behind a forecast; rough figures take fewer

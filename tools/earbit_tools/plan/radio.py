@@ -7,7 +7,7 @@ import numpy as np
 from earbit.readings import Mask
 from earbit.scene import Floats, distances
 from earbit_hil import air
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 _LATTICE_SPOTS = 600
 _EXACT_UP_TO_MOTES = 150
@@ -19,7 +19,7 @@ def reach_m(chip: str) -> float:
     return air.reach_m(radio, air.POWER_DBM[radio])
 
 
-def place_gateways(ground: Ground, positions: Floats, reach: float) -> Floats:
+def place_gateways(ground: Tract, positions: Floats, reach: float) -> Floats:
     """As few spots as were found to have every mote within reach, each amid its own motes."""
     spots = np.vstack([ground.cells(math.sqrt(ground.area / _LATTICE_SPOTS)), positions])
     gaps = distances(spots, positions)

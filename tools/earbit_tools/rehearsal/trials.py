@@ -15,7 +15,7 @@ from earbit_hil.air import Position
 from earbit_hil.field import Source
 from earbit_hil.sounds import Wave
 from earbit_tools.rehearsal.stage import Stage, Told
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 LASTING_S = 120
 # An incident that opens within this time of a sound's end is that sound's.
@@ -80,7 +80,7 @@ def random_places(positions: Floats, rng: np.random.Generator, count: int) -> li
     outline = shapely.MultiPoint(positions).convex_hull
     if layout.area <= layout.extent * layout.spacing / 2:
         outline = outline.buffer(layout.spacing / 2)
-    places = Ground(shapely.get_coordinates(outline)).sample(rng, count)
+    places = Tract(shapely.get_coordinates(outline)).sample(rng, count)
     return [(x, y) for x, y in places.tolist()]
 
 

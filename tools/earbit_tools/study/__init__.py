@@ -5,6 +5,7 @@ Its rows are printed and saved as results.csv.
 """
 
 STUDIES = {
+    "alerts": "earbit_tools.study.alerts.table:run",
     "paper": "earbit_tools.study.paper:run",
     "sensgru": "earbit_tools.study.sensgru:run",
     "detector-costs": "earbit_tools.study.detector_costs:run",

@@ -12,12 +12,12 @@ from earbit.files.points import Points
 from earbit.files.positions import read_positions
 from earbit.geo import Frame
 from earbit.scene import Floats
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 
 
 @dataclass(frozen=True, eq=False)
 class Land:
-    ground: Ground | None = None
+    ground: Tract | None = None
     frame: Frame | None = None
     positions: Floats | None = None
     ids: list[str] = field(default_factory=list)
@@ -35,13 +35,13 @@ def settle(
 ) -> Land:
     """The motes in `positions` on an outline, which messages call `source`."""
     if not positions:
-        return Land(Ground(outline.xy, source), outline.frame) if outline else Land()
+        return Land(Tract(outline.xy, source), outline.frame) if outline else Land()
     motes = read_positions(positions, hints)
     if outline is None:
-        return Land(Ground.around(motes.xy, positions), motes.frame, motes.xy, motes.ids)
+        return Land(Tract.around(motes.xy, positions), motes.frame, motes.xy, motes.ids)
     if motes.from_degrees and outline.frame is None:
         raise InputError(f"{positions} has degrees, but {source} has only local metres")
-    ground = Ground(outline.in_frame(motes.frame, source), source)
+    ground = Tract(outline.in_frame(motes.frame, source), source)
     gap = np.hypot(*(ground.nearest(motes.xy) - motes.xy).T).min()
     if gap > np.hypot(*(ground.high - ground.low)):
         raise InputError(f"the motes in {positions} are {gap:,.0f} m or more from {source}")

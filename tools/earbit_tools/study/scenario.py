@@ -15,7 +15,7 @@ from earbit.layout import Layout
 from earbit.localizers import METHODS
 from earbit.scene import Floats, Scene
 from earbit.site.section import Section, validated
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.land import read_land
 from earbit_tools.study.methods import Builtin, Function, Method
 from earbit_tools.study.trials import Setting
@@ -174,7 +174,7 @@ def _setting(
     file: _File,
     values: dict[str, Any],
     methods: list[Method],
-    ground: Ground | None,
+    ground: Tract | None,
     positions: Floats | None,
 ) -> Setting:
     if "snr_db" in values:

@@ -18,7 +18,7 @@ from earbit.results import Result
 from earbit.scene import Field, Floats, Scene, distances
 from earbit_tools.study.bench import Bench
 from earbit_tools.study.bound import error_bound
-from earbit_tools.study.ground import Ground
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.methods import Method
 
 # One method in one run. What does not apply is NaN.
@@ -40,7 +40,7 @@ class Setting:
 
     scene: Scene
     methods: Sequence[Method]
-    ground: Ground | None = None  # by default the scene's square
+    ground: Tract | None = None  # by default the scene's square
     positions: Floats | None = None  # by default drawn anew for each layout
     source: tuple[float, float] | None = None  # by default anywhere on the ground
     details: bool = False  # whether fired motes tell their levels

@@ -12,7 +12,7 @@ from earbit.scene import Floats
 _LEAST_FILL = 1e-4  # of the bounding box
 
 
-class Ground:
+class Tract:
     """The inside of a polygon, given by its (M, 2) corners in order."""
 
     def __init__(self, corners: ArrayLike, source: object = "the boundary") -> None:
@@ -32,11 +32,11 @@ class Ground:
         self.middle: Floats = shapely.get_coordinates(self._shape.centroid)[0]
 
     @classmethod
-    def rectangle(cls, width: float, height: float) -> "Ground":
+    def rectangle(cls, width: float, height: float) -> "Tract":
         return cls([(0, 0), (width, 0), (width, height), (0, height)])
 
     @classmethod
-    def around(cls, positions: Floats, source: object) -> "Ground":
+    def around(cls, positions: Floats, source: object) -> "Tract":
         """The convex hull of motes."""
         hull = shapely.get_coordinates(shapely.MultiPoint(positions).convex_hull)
         return cls(hull, f"the outline of the motes in {source}")
