@@ -33,8 +33,7 @@ _COLUMNS = ["round", "fired", "detected", "site_noise", "x", "y", "radius_m", "e
     type=click.FloatRange(-40, 60),
     default=12.0,
     show_default=True,
-    help="The source's level over the background's own swells, one mote spacing away "
-    "(less with under 49 motes).",
+    help="The source's level over the background's own swells, one mote spacing away.",
 )
 @click.option(
     "--board",

@@ -51,6 +51,7 @@ class Watcher(Listener):
 class Live:
     def __init__(self, scene: Scene, site: Site, port: Path, web: bool) -> None:
         self.errors_m: list[float] = []
+        self.incidents: set[int] = set()
         self.rounds = 0
         self.worst_lag_s = 0.0
         self._scene = scene
@@ -83,6 +84,7 @@ class Live:
         if self.errors_m:
             text += f" Their median error was {statistics.median(self.errors_m):.1f} m,"
             text += f" with motes {self._scene.spacing_m:.0f} m apart."
+        text += f" Incidents raised: {len(self.incidents)}."
         if self.worst_lag_s > 1:
             text += f" This host was busy, and fell {self.worst_lag_s:.0f} s behind real time."
         return text
@@ -103,6 +105,7 @@ class Live:
             except queue.Empty:
                 continue
             self._keep_truth(update.round.number)
+            self.incidents.update(incident.id for incident in update.incidents)
             ready = update.round.fixes or update.round.bits.known.mean() >= _JOINED_SHARE
             if self.rounds or ready or skipped >= _JOINING_ROUNDS:
                 yield self._score(update)

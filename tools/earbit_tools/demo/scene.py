@@ -59,7 +59,6 @@ class Scene:
         self.spacing_m = math.dist(positions[0], positions[1])
         self._centre = (positions.min(axis=0) + positions.max(axis=0)) / 2
         self._reach = np.ptp(positions, axis=0) * 0.32
-        self._width_m = float(np.ptp(positions[:, 0]))
         self._phase = random.Random(seed).uniform(0, 2 * math.pi)
 
     def learn(self) -> None:
@@ -75,12 +74,9 @@ class Scene:
         self.world.step_s = step_s
 
     def start_source(self, sound: Wave, snr_db: float) -> None:
-        """`snr_db` is its level over the faintest that a mote can hear, one mote spacing away.
-
-        On a small site that distance is less, so that the source does not drown all of it.
-        """
-        distance_m = min(self.spacing_m, self._width_m / 6)
-        level_db = _BACKGROUND_DB + self._faintest_db + snr_db + OPEN.sound_loss_db(distance_m)
+        """`snr_db` is its level over the faintest that a mote can hear, one mote spacing away."""
+        loss_db = float(OPEN.sound_loss_db(self.spacing_m))
+        level_db = _BACKGROUND_DB + self._faintest_db + snr_db + loss_db
         self.world.sound.add(Source(sound, self.source_at, level_db, start_s=self.world.now_s))
 
     def source_at(self, time_s: float) -> Position:
