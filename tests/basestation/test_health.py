@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from earbit.health import Health
-from earbit.readings import STEP_SHIFT, UNKNOWN
+from earbit.readings import UNKNOWN, Readings
 from earbit.scene import Scene
-from earbit.store import MoteState, Readings
+from earbit.store import MoteState
 
 SCENE = Scene(400, size_m=1000, power=66_000, false_alarm_rate=0.01)  # heard within 100 m
 
@@ -49,13 +49,13 @@ def test_an_hour_beside_a_real_source_is_no_fault():
     rng = np.random.default_rng(2)
     field = SCENE.deploy(rng)
     health = health_of(field)
-    for _, (bits, offsets_db) in zip(range(3600), field.lasting(rng, (500, 500)), strict=False):
-        steps = np.maximum(offsets_db / 6 - 1, 0).astype(np.uint8)
-        health.add(Readings(bits.astype(np.uint8) | steps << STEP_SHIFT))
+    for _ in range(3600):
+        bits, level_db = field.report(rng, field.received((500, 500)))
+        health.add(Readings(bits.astype(np.uint8), level_db))
         assert (health.verdicts == MoteState.OK).all()
 
 
-def test_without_the_ladder_a_lasting_source_is_no_fault_either():
+def test_without_levels_a_lasting_source_is_no_fault_either():
     rng = np.random.default_rng(3)
     field = SCENE.deploy(rng)
     bits = field.decide(rng, np.tile(field.received((500, 500)), (3600, 1)))

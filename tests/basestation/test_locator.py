@@ -116,12 +116,12 @@ def test_a_restored_locator_gives_the_same_fixes(motes):
     scene = Scene(motes, power=3000, false_alarm_rate=0.02, stuck=0.03)
     field = scene.deploy(rng)
     rounds = [(field.bits(rng, scene.place_sources(rng)), None) for _ in range(40)]
-    rounds += [one for one, _ in zip(field.lasting(rng, (40, 60)), range(12), strict=False)]
+    rounds += [field.report(rng, field.received((40, 60))) for _ in range(12)]
     rounds += rounds[:30]
     live, replay = (Locator(field.positions, false_alarm_rate=0.02) for _ in range(2))
-    for one in rounds[:46]:
-        live.locate(*one)
+    for bits, level_db in rounds[:46]:
+        live.locate(bits, level_db=level_db)
     replay.restore(json.loads(json.dumps(live.state(), allow_nan=False)))
-    fixes = [live.locate(*one).fixes for one in rounds[46:]]
+    fixes = [live.locate(bits, level_db=db).fixes for bits, db in rounds[46:]]
     assert any(fixes)
-    assert [replay.locate(*one).fixes for one in rounds[46:]] == fixes
+    assert [replay.locate(bits, level_db=db).fixes for bits, db in rounds[46:]] == fixes

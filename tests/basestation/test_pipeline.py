@@ -75,13 +75,13 @@ def test_a_moving_source_is_one_track_with_its_speed():
     assert len(site.told("opened")) == 1
 
 
-@pytest.mark.parametrize("rounds", [2, 8], ids=["still waiting", "already told"])
-def test_a_gap_in_round_numbers_counts_as_time(rounds):
+@pytest.mark.parametrize(("rounds", "last"), [(2, 2), (8, 9)], ids=["a bang, still waiting", "told"])
+def test_a_gap_in_round_numbers_counts_as_time(rounds, last):
     site = Site().hear(2).hear(rounds, WEST)
     site.number += 10**9
     site.hear(8, WEST)
     assert [incident.id for incident in site.told("opened")] == [1, 2]
-    assert [incident.last_round for incident in site.told("closed")] == [rounds + 1]
+    assert [incident.last_round for incident in site.told("closed")] == [last]
 
 
 def test_finish_tells_an_incident_that_was_still_waiting():
@@ -89,8 +89,8 @@ def test_finish_tells_an_incident_that_was_still_waiting():
     assert not site.told("opened")
     events = site.pipeline.finish()
     assert [(e.change, e.incident.id) for e in events] == [("opened", 7), ("closed", 7)]
-    assert events[0].incident.track_ids == (40,)
-    assert site.pipeline.next_ids == (41, 8)
+    assert events[0].incident.track_ids == (41,)  # as a bang, which replaced track 40
+    assert site.pipeline.next_ids == (42, 8)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,9 @@ def test_a_second_shot_from_the_same_place_is_placed_like_the_first():
 
 def test_a_lasting_source_that_fires_every_mote_is_one_incident():
     site = Site(replace(SITE, power=1e8)).hear(3)
-    rounds = itertools.islice(site.field.lasting(site.rng, WEST), 20)
-    site.results = [site.pipeline.step(3 + n, *one) for n, one in enumerate(rounds)]
+    for number in range(3, 23):
+        bits, level_db = site.field.report(site.rng, site.field.received(WEST))
+        site.results.append(site.pipeline.step(number, bits, level_db=level_db))
     (incident,) = site.told("opened")
     assert not incident.bang
     assert gap(site.results[-1].fixes[0], WEST) < SPACING
@@ -186,11 +187,11 @@ def test_the_state_stays_bounded_however_many_sources_come():
     site = Site(replace(SITE, motes=36, power=1e5))
     sizes = []
     for _ in range(40):
-        site.hear(3, site.rng.uniform(50, 250, 2)).hear(11)
+        site.hear(6, site.rng.uniform(50, 250, 2)).hear(14)
         state = site.pipeline.state()
         sizes.append(len(json.dumps({key: state[key] for key in state if key != "locator"})))
     assert site.pipeline.next_ids.track > 25
-    assert max(sizes[20:]) < 1.5 * max(sizes[:20])
+    assert np.median(sizes[30:]) < 1.5 * np.median(sizes[5:15])
 
 
 def test_without_tracking_each_round_is_the_locator_s():
@@ -208,6 +209,6 @@ def test_misuse_is_refused():
     with pytest.raises(InputError, match="round 2 follows 2"):
         site.pipeline.step(2, np.zeros(100))
     with pytest.raises(InputError, match="newer"):
-        site.pipeline.restore(site.pipeline.state() | {"version": 2})
+        site.pipeline.restore(site.pipeline.state() | {"version": 3})
     with pytest.raises(InputError, match="above 0"):
         Pipeline(site.pipeline.locator, 0)

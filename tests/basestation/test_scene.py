@@ -57,12 +57,12 @@ def test_a_bang_reaches_each_mote_once_at_the_speed_of_sound():
     assert np.array_equal(field.bang(rng, (0, 0), at_s=0.5, round_s=1, rounds=3), np.eye(3))
 
 
-def test_under_a_lasting_sound_nearer_motes_climb_higher():
+def test_nearer_motes_report_higher_levels():
     rng = np.random.default_rng(0)
     field = Scene(100, power=1e6, false_alarm_rate=0.01).deploy(rng)
-    rounds = list(itertools.islice(field.lasting(rng, (0, 0)), 11))
-    assert not rounds[0][1].any()
-    assert stats.spearmanr(distances(field.positions, (0, 0))[:, 0], rounds[10][1])[0] < -0.5
+    bits, level_db = field.report(rng, field.received((0, 0)))
+    assert bits.all()
+    assert stats.spearmanr(distances(field.positions, (0, 0))[:, 0], level_db)[0] < -0.9
 
 
 def test_spells_of_weather_come_in_order_at_their_rate():

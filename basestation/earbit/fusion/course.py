@@ -32,6 +32,8 @@ class Course(NamedTuple):
     """How long the sound would take to reach its height, at its steepest. Bits cannot tell."""
     stayed_s: float
     """How long a typical one of the motes has heard it."""
+    unbroken: bool = False
+    """Without levels: the motes have fired in every one of the last beats."""
 
 
 def course_of(heights_db: Floats, delays: Floats, beat_s: float, has_levels: bool) -> Course:
@@ -48,7 +50,8 @@ def course_of(heights_db: Floats, delays: Floats, beat_s: float, has_levels: boo
     slow = spectra * np.sinc(_SLOW_BEATS * frequencies) ** 2
     together = _log_shared((_sharing(spectra) + _sharing(slow)) / 2)
     if not has_levels:
-        return Course(together, _LOG_STEADY_ODDS, None, stayed_s)
+        last = (heights_db * listened)[-math.ceil(_PEAK_S / beat_s) :]
+        return Course(together, _LOG_STEADY_ODDS, None, stayed_s, bool(last.all()))
 
     # A rise counts only above the last few seconds' peak, or a throbbing sound would seem sudden.
     padded = np.pad(heights_db, ((math.ceil(_PEAK_S / beat_s), 0), (0, 0)), "edge")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from earbit.fusion.course import Course
 from earbit.fusion.shapes import Shape
+from earbit.likelihood.bang import BangFit
 from earbit.options import SECONDS_PER_WEEK, Options
 
 # Times a week. A shower comes daily, and is looked at afresh some sixty times while it lasts.
@@ -18,18 +19,20 @@ _SHOWERS = 400
 _CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
 _GUSTS = 340
 _THUNDERCLAPS = 20
+_SHARP_THUNDER = 0.25  # the share of those that crack, and do not roll
 _AIRCRAFT = 20
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
+_FALSE_SOURCE_S = 120  # as long as an incident stays open
 
 _GUSTS_TOGETHER = 0.1  # those that meet a row of motes head on
 _GUSTS_THAT_STAY = 1e-4  # on one patch of motes
 _GUSTS_LIKE_BANGS = 5e-4  # those that have come and gone within a second or two
 _SLOWEST_GUST_RISE_S = 6
-_GUST_SHAPE = (
-    0.6  # a gust is no straight band, so only this share of the evidence against one counts
-)
+_GUST_SHAPE = 0.6  # a gust is no straight band, so this share of the evidence against one counts
 _SHOWER_RISE_S = 3.5  # chance swings of the level seldom make a shower seem to rise faster
+# Rain flickers at the motes on its fringe. So a lie that holds unbroken counts again, up to this.
+_MOST_UNBROKEN = 4
 _THUNDER_ROLL_S = 12
 _AIRCRAFT_RISE_S = 8
 _AIRCRAFT_TOGETHER = 0.01  # those whose slow swell passes all thresholds at once
@@ -52,7 +55,9 @@ class Risks(NamedTuple):
 
 
 def tolerated_risk(options: Options) -> float:
-    return math.log(options.site_false_alarm_rate * SECONDS_PER_WEEK / options.round_s)
+    """A rate above one round a week is shared among false sources, which each last a while."""
+    rounds = options.site_false_alarm_rate * SECONDS_PER_WEEK / options.round_s
+    return math.log(max(min(rounds, 1), rounds * options.round_s / _FALSE_SOURCE_S))
 
 
 def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -> Risks:
@@ -63,6 +68,7 @@ def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -
     here, in_weather, far_off = (min(named, most) for most in _MOST_NAMED)
     over_weather = min(shape.over_even, shape.over_front)
     shower = math.log(_SHOWERS * _showers_rising(course)) - over_weather - course.together
+    shower -= course.unbroken * min(max(shape.over_even, 0), _MOST_UNBROKEN)
     cloudburst = math.log(_CLOUDBURSTS) - shape.over_even - course.together_since
     gust = math.log(_GUSTS * _gusts_staying(course)) - min(over_weather, _GUST_SHAPE * over_weather)
     gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
@@ -73,13 +79,13 @@ def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -
     )
 
 
-def bang_risks(shape: Shape, in_order: float, far_chance: float, round_s: float) -> Risks:
-    """`in_order` is the ln likelihood ratio of the times of arrival, against times at random."""
-    over_weather = min(shape.over_even, shape.over_front) + in_order
+def bang_risks(shape: Shape, fit: BangFit, round_s: float) -> Risks:
+    gust = math.log(_GUSTS * _GUSTS_LIKE_BANGS) - min(shape.over_even, shape.over_front)
+    overhead = math.log(_THUNDERCLAPS * _SHARP_THUNDER) - shape.over_even + fit.log_at_once
     return Risks(
-        math.log(SECONDS_PER_WEEK / round_s) - shape.source - in_order,
-        math.log(_GUSTS * _GUSTS_LIKE_BANGS) - over_weather,
-        math.log(far_chance + 1e-9) - math.log(1 - far_chance + 1e-9),
+        math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence,
+        _log_sum(gust, overhead) - fit.log_in_order,
+        math.log(fit.far_chance + 1e-9) - math.log(1 - fit.far_chance + 1e-9),
     )
 
 

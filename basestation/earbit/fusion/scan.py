@@ -21,21 +21,23 @@ from earbit.options import MAX_SOURCES, Options
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 from earbit.readings import Mask
 
-# The share of rounds with even weather before any has been seen, and of those, the ones with a front.
+# The share of rounds with even weather before any has been seen, and of those, the share of fronts.
 _WEATHER_SHARE = 0.002
 _FRONTS_PER_WEATHER = (5e-5, 0.03)
-_CLIMATE_ROUNDS = 500
+_CLIMATE_ROUNDS = 500  # about a shower
 # The ln odds with which weather must explain a round to be reported.
 _NOISE_MARGIN = 3.0
-_WITNESSES = 8
+_WITNESSES = 8  # the neighbours of a mote in a grid
+_LEAST_MOTES = 3  # fewer have no shape, so they must name the sound
 _REVIEW_S = 4  # how often a source that the site is sure of is weighed again
 # A rival would have to take over from such a source, in its place and before it had ended.
 _LOG_TAKEOVER_SHARE = -7.0
-_CLEARLY_NAMED = (
-    1.5  # a ln likelihood ratio. Such a sound is followed at one mote, and never learnt
-)
+# A ln likelihood ratio. Such a sound is followed at one mote, and never learnt as background.
+_CLEARLY_NAMED = 1.5
+_STILL_HEARD_SIGMAS = 3.5  # chance passes this in well under a hundredth of rounds
 _THUNDER_RISE_S = 3
-_CLEAR_LOOK = 6.0
+_CLEAR_LOOK = 6.0  # no one look counts for more, as a ln likelihood ratio
+_QUIET_VOTE = -0.4  # a faint source rouses about a third of the motes in its reach
 _NEVER = 2**30
 
 
@@ -55,6 +57,7 @@ class Scan(FusionRule):
         self._beat = max(min(round(beat_s / options.round_s), self._recent.lately // 4), 1)
         self._review_rounds = max(round(_REVIEW_S / options.round_s), 1)
         self._round = 0
+        self._found_in = -_NEVER  # the last round with a source
         self._vouched = np.full(layout.count, -_NEVER)  # when each mote last heard a sure source
         self._far_looks: list[list[float]] = []  # [round, what it showed]
         self._climate = 0.0  # the share of rounds with site-wide noise
@@ -68,6 +71,8 @@ class Scan(FusionRule):
             judgement = Judgement(self._verdict_of_bits(observation))
         if judgement.verdict is not Verdict.SOURCE and rival is Verdict.FAR:
             judgement = Judgement(rival)
+        if judgement.verdict is Verdict.SOURCE:
+            self._found_in = self._round
         noisy = judgement.verdict is Verdict.SITE_NOISE
         self._climate += (noisy - self._climate) / _CLIMATE_ROUNDS
         if self._round % self._recent.lately == 0:
@@ -82,6 +87,7 @@ class Scan(FusionRule):
     def state(self) -> dict[str, Any]:
         return {
             "round": self._round,
+            "found_in": self._found_in,
             "vouched": self._vouched.tolist(),
             "climate": self._climate,
             "far_looks": self._far_looks.copy(),
@@ -90,7 +96,7 @@ class Scan(FusionRule):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._round, self._climate = state["round"], state["climate"]
-        self._far_looks = list(state["far_looks"])
+        self._found_in, self._far_looks = state["found_in"], list(state["far_looks"])
         self._vouched = np.array(state["vouched"])
         self._recent.restore(state["recent"])
 
@@ -103,7 +109,8 @@ class Scan(FusionRule):
         sure = self._sure
         heard = np.count_nonzero(now.fired & sure)
         by_chance = now.firing_rate.dot(sure) if heard else 0.0
-        if heard < 1 + 4 * by_chance and not (heard and 3 * heard >= np.count_nonzero(sure)):
+        enough = by_chance + _STILL_HEARD_SIGMAS * math.sqrt(by_chance) + 0.5
+        if heard < max(min(enough, np.count_nonzero(sure) / 3), 1):
             return Judgement(self._verdict(now), now, sure)
         if self._verdict(now.only(~sure)) is not Verdict.SOURCE:
             now = now.only(sure | ~now.fired)
@@ -144,34 +151,37 @@ class Scan(FusionRule):
         if not np.count_nonzero(roused & now.fired):
             return None
         named = self._recent.named()
-        if np.count_nonzero(roused) < 3 and named[roused].max() < _CLEARLY_NAMED:
+        if np.count_nonzero(roused) < _LEAST_MOTES and named[roused].max() < _CLEARLY_NAMED:
             return None
         lately = self._recent.summary(now).only(~reviewed)
         for _ in range(MAX_SOURCES):
             core = self._area.loudest((lately.heights_db + named) * lately.fired)
             by_distance = self._area.distances(*self._area.motes[:, core]).argsort(kind="stable")
             risks = self._risks(lately, by_distance[: _WITNESSES + 1], named)
+            if self._is_shown_again(now.only(lately.known)):
+                risks = risks._replace(weather=-math.inf)
             takeover = _LOG_TAKEOVER_SHARE if self._sure[core] else 0
             if risks.total + takeover > self._allowed:
                 return Verdict.FAR if risks.far > max(risks.weather, risks.chance) else None
             hearing = _within_reach(lately, by_distance)
             self._vouched[hearing] = self._round
             lately = lately.only(~hearing)
-            if (
-                np.count_nonzero(lately.fired) < 3
-                and not (named[lately.fired] > _CLEARLY_NAMED).any()
-            ):
+            is_named = (named[lately.fired] > _CLEARLY_NAMED).any()
+            if np.count_nonzero(lately.fired) < _LEAST_MOTES and not is_named:
                 break
         return None
+
+    def _is_shown_again(self, now: Observation) -> bool:
+        """Bits hardly show a course. But two rounds running may rule weather out by their shape."""
+        again = now.level_db is None and self._found_in == self._round - 1
+        return again and self._verdict(now) is Verdict.SOURCE
 
     def _risks(self, lately: Observation, nearest: NDArray[np.intp], named: np.ndarray) -> Risks:
         witnesses = nearest[lately.fired[nearest]]
         witnesses = witnesses[np.argsort(-lately.heights_db[witnesses], kind="stable")]
         shape = self._shapes.of(lately)
-        beats, beat_s = (
-            self._recent.rounds // self._beat // 2 * 2,
-            self._beat * self.options.round_s,
-        )
+        beats = self._recent.rounds // self._beat // 2 * 2
+        beat_s = self._beat * self.options.round_s
         heights_db = self._recent.heights_db(beats * self._beat, witnesses)
         heights_db = np.fmax.reduce(heights_db.reshape(beats, self._beat, -1), axis=1)
         place = shape.place if lately.level_db is not None else self._area.motes[:, nearest[0]]
@@ -195,7 +205,7 @@ class Scan(FusionRule):
 
 def _within_reach(lately: Observation, by_distance: NDArray[np.intp]) -> Mask:
     """The motes of the disc that holds most roused motes, and fewest others."""
-    votes = np.where(lately.fired, 1.0, -0.4 * lately.known)[by_distance]
+    votes = np.where(lately.fired, 1.0, _QUIET_VOTE * lately.known)[by_distance]
     hearing = np.zeros(len(votes), bool)
     hearing[by_distance[: votes.cumsum().argmax() + 1]] = True
     return hearing

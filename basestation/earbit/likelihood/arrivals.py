@@ -44,7 +44,14 @@ class Arrivals:
 
     def log_likelihood(self, places: Singles, sides: Singles) -> Singles:
         """(M,) for a source in each cell, over all starting times, against times at random."""
-        delays_s, blur_s = self._delays_s(places, sides)
+        return self._weigh(*self._delays_s(places, sides))
+
+    def log_at_once(self) -> float:
+        """The same for a sound that reaches all motes together, as from overhead."""
+        nothing = np.zeros(1, np.float32)
+        return float(self._weigh(nothing[:, None], nothing)[0])
+
+    def _weigh(self, delays_s: Singles, blur_s: Singles) -> Singles:
         starts_s = (self._times_s - delays_s)[:, self._some]
         starts_s -= np.sort(starts_s, axis=1)[:, [starts_s.shape[1] // 2]]
         # No start that is tried may fall through the gap between two others.

@@ -19,7 +19,7 @@ _RANGE_STEP = 0.35
 
 
 class BangFit:
-    """`times_s` and `widths_s` are as for `Arrivals`, for the observation's fired motes in order."""
+    """`times_s` and `widths_s` are as for `Arrivals`, for the fired motes in order."""
 
     def __init__(
         self, area: Area, heard: Observation, times_s: Floats, widths_s: Floats, window_s: float
@@ -33,6 +33,10 @@ class BangFit:
 
         self._cells = cells = weigh_cells(area, ears.centre, joint)
         self.log_evidence = cells.log_evidence
+        untimed = weigh_cells(area, ears.centre, lambda places, _: ears.log_likelihood(places))
+        self.log_in_order = cells.log_evidence - untimed.log_evidence
+        """The times of arrival from one place, against times at random."""
+        self.log_at_once = arrivals.log_at_once()
         self.far_chance = cells.far_chance(area)
         self.fitting, start_s = arrivals.fitting(cells.best)
         furthest_m = float(area.distances(*cells.best[:, 0]).max()) * area.unit_m

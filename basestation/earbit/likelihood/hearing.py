@@ -4,14 +4,14 @@ A source of range R, at distance d from mote i, has there the faintness
 
     f = 1 / (fringe / r^2 + (1 - fringe) / r^slope),    where r = d / (R exp(gain_i)),
 
-and the mote fires with chance (rate_i f + 1 - miss_i) / (f + 1): nearly a logistic curve in ln d. So
-the chance is a half at about R, the mote's own firing rate far away, and never 1. Raising a
+and the mote fires with chance (rate_i f + 1 - miss_i) / (f + 1): nearly a logistic curve in ln d.
+So the chance is a half at about R, the mote's own firing rate far away, and never 1. Raising a
 threshold by 6 dB halves the range. Against no source, either bit has the likelihood ratio
 (f + c) / (f + 1), where the contrast c is (1 - miss) / rate for a 1, and miss / (1 - rate) for a 0.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ MAX_LOG_RANGE = math.log(1e7)
 WRONG_BITS = 0.01
 # The fringe of a source outside explains any scatter of bits, so their evidence for one is weak.
 OUTSIDE_WEIGHT = 0.002
+_SURPRISING = 0.1  # the share of sources whose range may be anything
 # Limits on (d / R)^2 that keep its powers, and products of `_BLOCK` ratios, within float32.
 _SQUARE_LIMITS = (1e-4, 1e4)
 _BLOCK = 16
@@ -63,8 +64,6 @@ class Hearing:
     """Each mote's own slope, if a calibration has measured them."""
     shading: Shading | None = None
     """What the ground does to each mote's hearing, if a calibration has measured it."""
-    surprising: float = 0.1
-    """The share of sources whose range may be anything."""
 
     @classmethod
     def untaught(cls, area: Area, false_alarm_rate: float) -> "Hearing":
@@ -81,22 +80,17 @@ class Hearing:
             gain=np.zeros(area.count),
         )
 
-    def for_any_range(self) -> "Hearing":
-        """The same, for a sound whose loudness cannot be guessed from those before it."""
-        return replace(self, surprising=1.0)
-
     def log_range_prior(self, log_range: Singles) -> Singles:
         """ln of the prior density, with a flat floor for a source unlike those before it."""
         usual = np.exp(-0.5 * ((log_range - self.log_range) / self.log_range_sd) ** 2)
-        usual *= (1 - self.surprising) / (self.log_range_sd * math.sqrt(2 * math.pi))
+        usual *= (1 - _SURPRISING) / (self.log_range_sd * math.sqrt(2 * math.pi))
         beyond = log_range - log_range.clip(MIN_LOG_RANGE, MAX_LOG_RANGE)
-        return np.log(usual + self.surprising / 5) - 10 * beyond**2
+        return np.log(usual + _SURPRISING / 5) - 10 * beyond**2
 
     def log_prior(self, hypotheses: Singles) -> Singles:
         """ln of the prior density of (3, M) hypotheses."""
-        return self.area.log_prior(hypotheses[:2], OUTSIDE_WEIGHT) + self.log_range_prior(
-            hypotheses[2]
-        )
+        of_place = self.area.log_prior(hypotheses[:2], OUTSIDE_WEIGHT)
+        return of_place + self.log_range_prior(hypotheses[2])
 
     def evidence(self, observation: Observation, rates: Floats) -> Evidence:
         """The rows of the known motes, which without this source would fire at `rates`."""

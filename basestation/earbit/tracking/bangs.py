@@ -21,8 +21,8 @@ from earbit.results import Result
 from earbit.tracking.pulses import Pulse, Pulses
 
 _LONGEST_CROSSING_S = 12.0  # a shot is not heard much beyond 4 km
-_LEAST_MOTES = 3
-_BEFORE_ROUNDS = 6
+_LEAST_MOTES = 3  # fewer can be in no order
+_BESIDE_ROUNDS = 6  # before and after a bang: they show how common pulses are just then
 _WORTH_FITTING = 5.0  # the ln likelihood ratio of which motes had a pulse
 
 
@@ -47,7 +47,7 @@ class BangFinder:
         self._waiting: list[Pulse] = []
         # For each of the last rounds: its number, its leaps, and the share of motes that they are.
         self._stirs: deque[tuple[int, int, float]] = deque(
-            maxlen=_BEFORE_ROUNDS + 4 * self.span_rounds
+            maxlen=_BESIDE_ROUNDS + 4 * self.span_rounds
         )
 
     def step(self, number: int, observation: Observation) -> list[Bang]:
@@ -88,39 +88,35 @@ class BangFinder:
         earliest = {pulse.mote: pulse for pulse in reversed(self._waiting) if pulse.round <= last}
         pulses = sorted(earliest.values())
         rate = self._chance_rate(first, last)
-        if len(pulses) < _LEAST_MOTES or surprise(len(pulses), rate * len(now.fired)) < 1:
+        if len(pulses) < _LEAST_MOTES or _surprise(len(pulses), rate * len(now.fired)) < 1:
             return None
         # Where a lasting sound begins, the motes at its fringe hear only its first burst.
-        if 2 * len(pulses) <= sum(
-            leaps for number, leaps, _ in self._stirs if first <= number <= last
-        ):
+        leaps = sum(count for number, count, _ in self._stirs if first <= number <= last)
+        if 2 * len(pulses) <= leaps:
             return None
         joined = self._joined(pulses, now, rate)
         shape = self._shapes.of(joined)
         if shape.source_by_bits < _WORTH_FITTING:
             return None
         fit = self._fit(pulses, joined, first)
-        if first + math.floor(fit.passed_s / self._round_s) > max(
-            last, settled - 1
-        ) and first < min(
-            pulse.round for pulse, fits in zip(pulses, fit.fitting, strict=True) if fits
-        ):
-            return None
-        risks = bang_risks(shape, fit.log_evidence - shape.source, fit.far_chance, self._round_s)
-        allowed = tolerated_risk(self._locator.options)
         own = [pulse for pulse, fits in zip(pulses, fit.fitting, strict=True) if fits]
+        still_crossing = first + fit.passed_s // self._round_s > max(last, settled - 1)
+        if still_crossing and all(pulse.round > first for pulse in own):
+            return None  # a stray began this span too early, and a later one will hold it all
+        risks = bang_risks(shape, fit, self._round_s)
+        allowed = tolerated_risk(self._locator.options)
         if len(own) < _LEAST_MOTES or max(risks.chance, risks.weather) > allowed:
             return None
         self._waiting = sorted(set(self._waiting) - set(own), key=lambda pulse: pulse[1::-1])
-        result = None if fit.far_chance > 0.5 else self._locator.place_bang(joined, fit.fix())
+        result = None if risks.far > 0 else self._locator.place_bang(joined, fit.fix())
         rounds = [pulse.round for pulse in own]
         is_sharp = 2 * sum(pulse.is_sharp for pulse in own) >= len(own)
         return Bang(min(rounds), max(rounds), is_sharp, result)
 
     def _chance_rate(self, first: int, last: int) -> float:
         """Of a pulse at one mote in the span, going by the rounds before it and after it."""
-        before = [share for number, _, share in self._stirs if 0 < first - number <= _BEFORE_ROUNDS]
-        after = [share for number, _, share in self._stirs if number > last]
+        before = [share for number, _, share in self._stirs if 0 < first - number <= _BESIDE_ROUNDS]
+        after = [share for number, _, share in self._stirs if 0 < number - last <= _BESIDE_ROUNDS]
         share = max(sum(shares) / (len(shares) + 1) for shares in (before, after))
         return 1 - (1 - share) ** self.span_rounds
 
@@ -145,12 +141,12 @@ class BangFinder:
         round_s = self._round_s
         onsets_s = np.array([pulse.onset_s for pulse in pulses], float)
         untold = np.isnan(onsets_s)
-        times_s = (np.array([pulse.round for pulse in pulses]) - first) * round_s
-        times_s += np.where(untold, round_s / 2, onsets_s)
+        starts_s = (np.array([pulse.round for pulse in pulses]) - first) * round_s
+        times_s = starts_s + np.where(untold, round_s / 2, onsets_s)
         area = self._shapes.area
         return BangFit(area, joined, times_s, untold * round_s, self.span_rounds * round_s)
 
 
-def surprise(count: int, mean: float) -> float:
+def _surprise(count: int, mean: float) -> float:
     """The ln likelihood ratio of a Poisson count above its mean."""
     return count * math.log(count / max(mean, 0.1)) - count + mean if count > mean else 0.0

@@ -115,7 +115,8 @@ class Motion:
         mean[2:] /= max(self.weights[_STATES_A_VELOCITY].sum(), 1e-9)
         shown = 0.0 if fix.repeats else self.scatter / self.fix_variance
         shared = float(np.interp(shown, _SHOWN_SHARES, (1, _LEAST_SHARED)))
-        mean[:2] += _OWN_PULL * shared**3 * ((fix.x, fix.y) - mean[:2])
+        as_good = min(2 * self.fix_variance / _variance(fix), 1)  # a vaguer fix has no such say
+        mean[:2] += _OWN_PULL * (as_good * shared) ** 3 * ((fix.x, fix.y) - mean[:2])
         own_m = fix.cloud.radii_m(*mean[:2])[0] if fix.cloud else fix.radius_m
         # The radius's long tail, towards places outside, goes first as fresh evidence comes.
         normal = RADIUS_SIGMAS**2 * (

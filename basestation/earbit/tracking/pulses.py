@@ -45,30 +45,27 @@ class Pulses:
         """Take a round, which comes `rounds` after the last. Gives the pulses that it has ended."""
         lasting_db, heights_db = self.lasting_db, observation.heights_db
         lasting_db -= _FORGETTING_DB_PER_S * self._round_s * rounds
+        ended = []
+        if rounds > self._ring_rounds:  # the site was not heard, and they may well have ended
+            ended, self.open = list(self.open.values()), {}
         leaps = observation.fired & ((lasting_db <= 0) | (heights_db >= lasting_db + _LEAP_DB))
         leaps[list(self.open)] = False
-        ended = []
         others = observation.fired.copy()
         self.ringing, self.leaps = [], int(np.count_nonzero(leaps))
         for mote in sorted({*self.open, *np.flatnonzero(leaps).tolist()}):
             pulse, height_db = self.open.pop(mote, None), heights_db.item(mote)
             sound = SOUND_UNTOLD if observation.sounds is None else observation.sounds.item(mote)
             if pulse is None:
-                pulse = self._begin(number, observation, mote, sound)
-            elif height_db <= max(
-                pulse.height_db - _FALL_DB,
-                lasting_db[mote] + _LEAP_DB / 2 * (lasting_db[mote] > 0),
-                0,
-            ):
+                if pulse := self._begin(number, observation, mote, sound):
+                    self.open[mote] = pulse
+            elif self._has_fallen(pulse, height_db):
                 ended.append(pulse)
-                others[mote] = False
-                self.ringing += [mote] * (pulse.is_sharp and height_db > 0)
-                continue
-            else:
-                pulse = self._go_on(number, pulse, height_db, sound)
+            elif pulse := self._go_on(number, pulse, height_db, sound):
+                self.open[mote] = pulse
             if pulse:
-                self.open[mote], others[mote] = pulse, False
-                self.ringing += [mote] * pulse.is_sharp
+                others[mote] = False
+                if pulse.is_sharp and height_db > 0:
+                    self.ringing.append(mote)
         np.maximum(lasting_db, heights_db * others, out=lasting_db)
         return ended
 
@@ -94,6 +91,12 @@ class Pulses:
         is_sharp = sound == SOUND_BANG or height_db >= self.lasting_db[mote] + _SHARP_DB
         told_s = None if math.isnan(onset_s) else onset_s
         return Pulse(mote, number, told_s, height_db, bool(is_sharp), number + self._ring_rounds)
+
+    def _has_fallen(self, pulse: Pulse, height_db: float) -> bool:
+        """Well under its own height, or back to what the mote was hearing before it."""
+        lasting_db = self.lasting_db.item(pulse.mote)
+        before_db = lasting_db + _LEAP_DB / 2 if lasting_db > 0 else 0
+        return height_db <= max(pulse.height_db - _FALL_DB, before_db)
 
     def _go_on(self, number: int, pulse: Pulse, height_db: float, sound: int) -> Pulse | None:
         ends_by = pulse.ends_by

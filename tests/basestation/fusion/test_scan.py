@@ -102,19 +102,21 @@ def test_a_band_across_the_site_is_a_front():
     assert not Locator(positions).locate(band & (rng.random(300) < 0.6)).fixes
 
 
-def test_a_lasting_source_is_found_on_a_small_site():
+@pytest.mark.parametrize(("before", "within"), [(0, 8), (1, 24)], ids=["calm", "a gust"])
+def test_a_lasting_source_is_found_on_a_small_site(before, within):
     positions = np.array([(x, y) for x in range(4) for y in range(4)], float)
     bits, locator = np.hypot(*(positions - (1.2, 1.3)).T) < 1.5, Locator(positions)
     for _ in range(2):
-        assert locator.locate(np.ones(16)).site_noise
-    assert all([locator.locate(bits).detected for _ in range(40)][8:])
+        assert locator.locate(np.full(16, before)).site_noise == before
+    assert all([locator.locate(bits).detected for _ in range(40)][within:])
 
 
-def test_detection_ends_with_the_sound_while_the_ladder_comes_down():
+def test_detection_ends_with_the_sound():
     rng = np.random.default_rng(6)
     field = Scene(100, layout="grid", power=3e4, false_alarm_rate=0.001).deploy(rng)
     locator = Locator(field.positions, false_alarm_rate=0.001)
-    for bits, offsets_db in itertools.islice(field.lasting(rng, (40, 50)), 8):
-        result = locator.locate(bits, offsets_db)
+    for _ in range(8):
+        bits, level_db = field.report(rng, field.received((40, 50)))
+        result = locator.locate(bits, level_db=level_db)
     assert result.fixes
-    assert not locator.locate(np.zeros(100), offsets_db).detected
+    assert not locator.locate(np.zeros(100)).detected

@@ -24,7 +24,9 @@ def plain_log_likelihood(hearing, observation, hypotheses):
     x, y, log_range = hypotheses.astype(float)
     motes = hearing.area.motes.astype(float)[..., None]
     distance = np.sqrt((motes[0] - x) ** 2 + (motes[1] - y) ** 2 + NEAR_FIELD_SQUARED)
-    reached = 1 / (1 + (distance / np.exp(log_range)) ** hearing.slope)
+    ranges = distance / np.exp(log_range)
+    odds = hearing.fringe / ranges**2 + (1 - hearing.fringe) / ranges**hearing.slope
+    reached = odds / (1 + odds)
     rate, miss = observation.firing_rate[:, None] + WRONG_BITS, hearing.miss[:, None]
     chance = rate + (1 - miss - rate) * reached
     ratio = np.where(observation.fired[:, None], chance / rate, (1 - chance) / (1 - rate))

@@ -1,4 +1,3 @@
-import itertools
 import math
 
 import numpy as np
@@ -8,6 +7,7 @@ from earbit import Locator
 from earbit.files.decisions import read_decisions
 from earbit.files.positions import read_positions
 from earbit.files.truth import read_truth
+from earbit.pipeline import Pipeline
 from earbit.scene import SCENES, Scene, distances
 
 # Tuned Red-S's mean squared error, in square metres, times the share of it that is allowed.
@@ -103,13 +103,13 @@ def test_thresholds_and_losses_reach_the_likelihood():
 
 
 @pytest.mark.parametrize("motes", [49, 400])
-def test_a_source_that_fires_every_mote_is_placed_by_the_ladder(motes):
+def test_a_source_that_fires_every_mote_is_placed_by_its_levels(motes):
     rng = np.random.default_rng(3)
     field = Scene(motes, 300, "grid", power=1e8, false_alarm_rate=0.01).deploy(rng)
     locator = Locator(field.positions)
-    rounds = list(itertools.islice(field.lasting(rng, (90, 200)), 10))
-    results = [locator.locate(*one) for one in rounds]
-    assert rounds[0][0].all() and results[0].site_noise
+    rounds = [field.report(rng, field.received((90, 200))) for _ in range(3)]
+    results = [locator.locate(bits, level_db=level_db) for bits, level_db in rounds]
+    assert rounds[0][0].all()
     assert error(results[-1].fixes[0], (90, 200)) < 0.5 * locator.layout.spacing
     assert 0 < results[-1].region.sum() < 0.7 * motes
 
@@ -118,11 +118,11 @@ def test_a_source_that_fires_every_mote_is_placed_by_the_ladder(motes):
 def test_a_bang_that_fires_every_mote_is_placed_by_its_arrival(motes):
     rng = np.random.default_rng(4)
     field = Scene(motes, 300, "grid", power=1e9, false_alarm_rate=0.01).deploy(rng)
-    locator = Locator(field.positions)
-    rounds = [locator.observe(bits) for bits in field.bang(rng, (90, 200), 1.7, 1.0, 4)]
-    assert np.any([one.fired for one in rounds], axis=0).all()
-    (fix,) = locator.locate_event(rounds).fixes
-    assert error(fix, (90, 200)) < 0.5 * locator.layout.spacing
+    pipeline = Pipeline(Locator(field.positions))
+    rounds = field.bang(rng, (90, 200), 1.7, 1.0, 12)
+    assert rounds.any(axis=0).all()
+    (fix,) = [f for n, bits in enumerate(rounds) for f in pipeline.step(n, bits).fixes if f.bang]
+    assert error(fix, (90, 200)) < 0.5 * pipeline.locator.layout.spacing
 
 
 def test_real_data_is_placed_no_worse_than_by_the_centroid(shared_data):
