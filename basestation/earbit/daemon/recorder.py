@@ -92,7 +92,10 @@ class Recorder:
 
     def _matches_store(self, pipeline: Pipeline) -> bool:
         """It may not if a full disk cost some rounds, or an upgrade changed what they yield."""
-        same_open = {one.id for one in pipeline.open_incidents} == set(self._open)
+        ends = {one.id: one.last_round for one in pipeline.open_incidents}
+        same_open = ends.keys() == self._open.keys() and all(
+            ends[one.id] >= one.last_round for one in self._open.values()
+        )
         ids, (track, incident) = pipeline.next_ids, self._writer.next_ids()
         return same_open and ids.track >= track and ids.incident >= incident
 

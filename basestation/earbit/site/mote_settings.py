@@ -58,7 +58,8 @@ class MoteSettings(Section):
         None,
         examples=["my-sounds.model"],
         description="A model from `earbit train`, relative to the site's folder. "
-        "Unset: the chainsaw model that comes with Earbit. A change to this or any setting below it needs a new flash.",
+        "Unset: the chainsaw model that comes with Earbit. "
+        "A change to this or any setting below it needs a new flash.",
     )
     wanted: list[str] = Field(
         default_factory=list,

@@ -129,7 +129,8 @@ class Store:
             raise InputError("the place where the source was found must be two finite numbers")
         self.incident(incident_id)
         self._query(
-            "UPDATE main.incidents SET verdict = ?, note = ?, found_x = ?, found_y = ? WHERE id = ?",
+            "UPDATE main.incidents SET verdict = ?, note = ?, found_x = ?, found_y = ?"
+            " WHERE id = ?",
             verdict,
             note,
             *(found or (None, None)),

@@ -11,7 +11,7 @@ from earbit.daemon.wallclock import fixed_calendar
 from earbit.readings import Floats, Mask
 from earbit.site import Site
 from earbit.store import MoteState
-from earbit_tools.bench.daemon_field import SPACING_M, SimulatedMotes, VirtualSite, fixed_calendar
+from earbit_tools.bench.daemon_field import SPACING_M, SimulatedMotes, VirtualSite
 from earbit_tools.bench.daemon_figures import figure
 from earbit_tools.bench.timing import Row
 from earbit_tools.running import logging_to_stderr

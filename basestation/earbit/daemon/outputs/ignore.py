@@ -46,6 +46,10 @@ class Rule:
             return (local - timedelta(days=1)).weekday() in self._days
         return start <= minute and (minute < end or end < start) and local.weekday() in self._days
 
+    def distance_m(self, x: float, y: float) -> float:
+        """How far a place lies outside the zone."""
+        return 0.0 if self._zone is None else float(self._zone.distance(shapely.Point(x, y)))
+
     def chance_within(self, incident: Incident) -> float:
         """That the incident's source is in the zone. An unknown place is in no zone."""
         if self._zone is None:

@@ -79,6 +79,12 @@ export class FieldMap {
     for (const source of truth) add(L.marker(this.at(source), { icon, interactive: false, keyboard: false }));
   }
 
+  /** Zoom out, if need be, until this place is in view too. */
+  reveal(place) {
+    const [view, at] = [this.map.getBounds(), this.at(place)];
+    if (!view.contains(at)) this.map.fitBounds(view.extend(at), { animate: false, padding: [24, 24] });
+  }
+
   centreOn(id) {
     const marker = this.#markers[this.#motes.findIndex((mote) => mote.id === id)];
     if (!marker) return;

@@ -7,6 +7,7 @@ import * as words from "./words.js";
 export class LivePage {
   #field;
   #drawn = {};
+  #revealed = new Set();
 
   constructor(state) {
     this.state = state;
@@ -36,6 +37,12 @@ export class LivePage {
     this.#drawn = { site, fleet, round: live.round };
     if (!changed) return;
     this.#field.show({ ...live, faulty: new Set(fleet.to_visit) });
+    // Once for each incident, so that the view stays where a person then puts it.
+    for (const fix of live.fixes) {
+      if (!fix.outside || fix.incident == null || this.#revealed.has(fix.incident)) continue;
+      this.#revealed.add(fix.incident);
+      this.#field.reveal(fix);
+    }
     byId("truth-key").hidden = !live.truth;
     describe(live);
   }

@@ -60,7 +60,8 @@ export class ReplayPage {
     byId("incident-title").replaceChildren(`Incident ${incident.id} `, words.verdictPill(incident));
     const place = incident.x == null ? "no fix" : `${words.place(incident)} ${words.radius(incident)}`;
     byId("incident-summary").textContent =
-      `${words.when(incident.start)} · ${words.duration(incident.duration_s)} · ${place}`;
+      `${words.when(incident.start)} · ${words.duration(incident.duration_s)} · ${place}` +
+      (incident.outside ? ` · ${words.beyond(incident)}` : "");
     Object.assign(byId("scrub"), { min: incident.first_round, max: incident.last_round });
   }
 
@@ -145,6 +146,7 @@ export class ReplayPage {
       this.#panels = stretch.methods.map((name) => this.#addPanel(name, stretch));
       moveTogether(this.#panels.map(({ field }) => field.map));
     }
+    if (this.#incident.outside) this.#panels[0].field.reveal(this.#incident);
     this.#stretch = stretch;
   }
 
