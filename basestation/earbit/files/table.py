@@ -1,5 +1,6 @@
 """The one reader of tables: delimited text and workbooks, as people save them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count
@@ -68,10 +69,12 @@ def _with_headers(wanted: Wanted) -> Mapping[str, Sequence[str]]:
 
 def _find_column(header: list[str], choices: Sequence[str], path: Path) -> int | None:
     simple = [simplified(name) for name in header]
+    with_unit = [simplified(re.sub(r"[][()]", " ", name)) for name in header]  # "Level (dB)"
     for choice in choices:
         places = [place for place, name in enumerate(header) if name == choice]
         if not places and (key := simplified(choice)):
             places = [place for place, name in enumerate(simple) if name == key]
+            places = places or [place for place, name in enumerate(with_unit) if name == key]
         if len(places) > 1 and choice:
             raise InputError(
                 f"{path}: columns {places[0] + 1} and {places[1] + 1} are both headed "

@@ -5,6 +5,7 @@ from earbit.errors import InputError
 from earbit.files.decisions import read_decisions
 from earbit.files.truth import read_truth
 from earbit.geo import Frame
+from earbit_protocol.records import SOUND_BANG
 from support.files import file as file
 
 IDS = ["007", "Bäck 2"]
@@ -39,7 +40,7 @@ def test_words_offsets_and_other_spellings_of_an_id(file):
         ("1,007,1\n1,x,0", "row 3: 'x' under 'mote' is not in the file of positions"),
         ("1,7,1", "row 2: '7' .* which has '007'; ids are text"),
         ("1,007,2", "row 2: '2' under 'bit' is not 0, 1 or empty"),
-        ("1,007,1\n2,007,1\n1,007,0", "row 4: .* another bit for the same round in row 2"),
+        ("1,007,1\n2,007,1\n1,007,0", "row 4: .* another reading for the same round in row 2"),
         ("1,007,1,-3", "row 2: '-3' under 'offset_db' is not from 0 to 200"),
         ("1e30,007,1", "row 2: .* is too large"),
     ],
@@ -63,3 +64,27 @@ def test_truth_in_degrees_needs_a_frame_and_the_right_headers(file):
         read_truth(path)
     with pytest.raises(InputError, match="row 2: x and y look like degrees"):
         read_truth(file("round,x,y\n1,8.0,50.001\n"), frame)
+
+
+@pytest.mark.parametrize("header", ["level_db,onset_s,sound", "Level (dB),Onset [s],Sound"])
+def test_details_are_read_for_the_motes_that_fired(file, header):
+    rows = "2,007,1,12.5,0.25,Bang\n2,Bäck 2,0,-4,0.5,other\n1,007,1,,NA,\n2,007,1,12.5,0.25,bang"
+    path = file(f"round,mote,bit,{header}\n{rows}")
+    (_, first), (_, second) = read_decisions(path, IDS).readings()
+    np.testing.assert_equal([first.level_db, first.onset_s], np.full((2, 2), np.nan))
+    np.testing.assert_equal([second.level_db, second.onset_s], [[12.5, np.nan], [0.25, np.nan]])
+    assert (first.sounds.tolist(), second.sounds.tolist()) == ([0, 0], [SOUND_BANG, 0])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,007,1,-52,,", "row 2: '-52' under 'level_db' is not from 0 to 200"),
+        ("1,007,1,3,-0.1,", "row 2: '-0.1' under 'onset_s' is not from 0"),
+        ("1,007,1,3,0,saw", "row 2: 'saw' under 'sound' is not other, bang, wanted or empty"),
+        ("1,007,1,3,,\n1,007,1,4,,", "row 3: .* another reading"),
+    ],
+)
+def test_wrong_details_are_named(file, rows, message):
+    with pytest.raises(InputError, match=message):
+        read_decisions(file("round,mote,bit,level_db,onset_s,sound\n" + rows), IDS)
