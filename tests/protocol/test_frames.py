@@ -12,9 +12,10 @@ from earbit_protocol.settings import SETTINGS_BYTES, pack_settings, unpack_setti
 SITE = bytes(range(32))
 SECRET = mote_secret(SITE, 7)
 KEY = Key(SECRET)
-FRAMES = [
-    records.report_record(KEY, 7, 99, None),
-    records.heartbeat_record(KEY, 7, 99, records.Heartbeat(2**40 - 1, 40, -60, -55, 3700, 0, 1)),
+DETAILS = records.pack_details(12.5, 0.25, records.SOUND_BANG)
+RECORDS = [
+    records.report_record(KEY, 7, 99, 0b11, 16, 2 * DETAILS),
+    records.heartbeat_record(KEY, 7, 99, records.Heartbeat(2**32 - 1, 32, -60, -55, 3700, 0, 1)),
     records.join_record(KEY, 7, 0, bytes(8)),
     records.welcome_record(KEY, 7, 99, 1000, b""),
     records.beacon_record(KEY, 99, 1, 1000),
@@ -31,31 +32,76 @@ def test_the_hash_is_standard_hmac():
 
 def test_a_report_can_be_made_from_the_manual_alone():
     key = hmac.digest(SITE, b"earbit mote\x07\x00", "sha256")
-    signed = struct.pack("<BHIBB", 0b001_000_00, 7, 99, 3 << 2 | 1, 0b101)
+    signed = struct.pack("<BHIB HB BH", 0b010_00000, 7, 99, 6, 0b101, 9, 25, 2 << 14 | 4096)
     expected = signed + hmac.digest(key, signed, "sha256")[:8]
-    assert records.report_record(KEY, 7, 99, 1, 3, 0b101) == expected
+    assert records.report_record(KEY, 7, 99, 0b101, 9, DETAILS) == expected
 
 
-@pytest.mark.parametrize("frame", FRAMES)
-def test_each_frame_fits_an_advertisement(frame):
+@pytest.mark.parametrize("frame", RECORDS)
+def test_each_record_fits_an_advertisement(frame):
     assert len(frame) <= frames.SMALL_FRAME_BYTES
     assert len(advert_data(frame)) <= 31
     assert advert_frame(advert_data(frame)) == frame
 
 
-@pytest.mark.parametrize("frame", FRAMES)
-def test_only_the_hop_count_can_change_unnoticed(frame):
+@pytest.mark.parametrize("frame", RECORDS)
+def test_no_bit_can_change_unnoticed(frame):
     accepted = []
     for bit in range(8 * len(frame)):
         changed = (int.from_bytes(frame, "little") ^ 1 << bit).to_bytes(len(frame), "little")
-        if records.read_header(changed) and frames.is_authentic(KEY, changed):
-            accepted.append(bit)
-    assert accepted == [0, 1]
+        accepted += [one for one in frames.split_frame(changed) if frames.is_authentic(KEY, one)]
+    assert frames.is_authentic(KEY, frame) and accepted == []
+
+
+@pytest.mark.parametrize(("frame_bytes", "count"), [(27, 6), (52, 3), (250, 1)])
+def test_records_are_batched_in_order_and_come_apart_again(frame_bytes, count):
+    batched = frames.batch_records(RECORDS, frame_bytes)
+    assert len(batched) == count and max(map(len, batched)) <= frame_bytes
+    assert [record for frame in batched for record in frames.split_frame(frame)] == RECORDS
+
+
+def test_a_frame_that_is_cut_short_keeps_its_whole_records():
+    first, second = RECORDS[:2]
+    for kept in range(len(second)):
+        assert frames.split_frame(first + second[:kept]) == [first]
+
+
+def test_a_record_of_an_unknown_kind_does_not_hide_the_next():
+    unknown = frames.seal_record(KEY, 31, 7, 99, b"news")
+    assert frames.split_frame(unknown + RECORDS[0]) == [unknown, RECORDS[0]]
+    assert records.read_header(unknown) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"), [(records.REPORT, 0), (records.REPORT, 5), (records.HEARTBEAT, 14)]
+)
+def test_a_body_of_the_wrong_length_is_not_read(kind, size):
+    assert records.read_header(frames.seal_record(KEY, kind, 7, 99, bytes(size))) is None
+
+
+def test_details_out_of_range_are_clamped_and_leave_the_sound_alone():
+    assert records.pack_details(-3, -0.1, records.SOUND_OTHER) == b"\x00\x00\x40"
+    assert records.pack_details(float("inf"), 1.2, records.SOUND_OTHER) == b"\xff\xff\x7f"
+
+
+@pytest.mark.parametrize(
+    "version_1",  # the report, heartbeat and join among its test vectors
+    [
+        "200201009435770907f6a7a6be99bc8c29",
+        "240201009435770f00000080287d74b90063bb8e4b12b177c44c14",
+        "28020100000000a0a1a2a3a4a5a6a7342e2fbfc0b1a763",
+    ],
+)
+def test_a_frame_of_version_1_is_not_read_but_its_sender_is_known(version_1):
+    frame = bytes.fromhex(version_1)
+    assert frames.split_frame(frame) == [] and frames.outdated_sender(frame) == 258
+    assert frames.is_authentic(Key(mote_secret(SITE, 258)), frame)
+    assert not any(map(frames.outdated_sender, RECORDS))
 
 
 def test_no_other_key_of_the_site_speaks_for_a_mote():
     for secret in mote_secret(SITE, 8), beacon_secret(SITE), SITE:
-        assert not frames.is_authentic(Key(secret), FRAMES[0])
+        assert not frames.is_authentic(Key(secret), RECORDS[0])
 
 
 def test_telemetry_out_of_range_is_clamped():
@@ -72,9 +118,10 @@ def test_random_bytes_never_pass_or_raise():
     rng = random.Random(2)
     shaped = 0
     for _ in range(20_000):
-        data = bytes([0x20 | rng.getrandbits(5)])[: rng.randrange(9)] + rng.randbytes(
-            rng.randrange(29)
-        )
+        size = rng.randrange(13)
+        header = bytes([0x40 | rng.getrandbits(3)]) + rng.randbytes(6) + bytes([size])
+        data = header[: rng.randrange(30)] + rng.randbytes(size + rng.randrange(7, 10))
+        frames.outdated_sender(data)
         advert_frame(data)
         assert records.read_beacon(KEY, data) is None
         if records.read_header(data):
@@ -86,7 +133,7 @@ def test_random_bytes_never_pass_or_raise():
 def test_settings_survive_a_second_packing():
     rng = random.Random(3)
     for _ in range(500):
-        body = bytes([rng.randrange(4), 1]) + rng.randbytes(7) + bytes([rng.randint(1, 40), 1])
+        body = bytes([rng.randrange(5), 1]) + rng.randbytes(7) + bytes([rng.randint(1, 40), 1])
         assert pack_settings(unpack_settings(body)) == body
 
 

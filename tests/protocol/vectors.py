@@ -2,31 +2,33 @@
 
 from binascii import hexlify
 
-from earbit_protocol import advert, auth, frames, ladder, lines, records, settings
+from earbit_protocol import advert, auth, frames, lines, records, settings
 
 ROUND = 2_000_000_000
 NONCE = bytes(range(0xA0, 0xA8))
 SETTINGS = {
-    "detector": "energy",
+    "detector": "combined",
     "false_alarm_rate": 0.01,
     "margin_db": 0,
     "band_low_hz": 100,
     "band_high_hz": 0,
     "min_probability": 0.5,
     "heartbeat_rounds": 16,
-    "ladder": True,
+    "details": True,
 }
 
 site = bytes(range(32))
 key = auth.Key(auth.mote_secret(site, 258))
 beacon_key = auth.Key(auth.beacon_secret(site))
 body = settings.pack_settings(SETTINGS)
-beat = records.Heartbeat(0x800000000F, 40, -62.5, -58, 3700, 0, settings.digest_settings(body))
+beat = records.Heartbeat(0x8000000F, 32, -62.5, -58, 3700, 0, settings.digest_settings(body))
+details = records.pack_details(12.5, 0.25, records.SOUND_BANG)
+details += records.pack_details(3, 0.75, records.SOUND_WANTED)
 made = {
     "mote key": auth.mote_secret(site, 258),
     "beacon key": auth.beacon_secret(site),
     "site tag": auth.site_tag(beacon_key),
-    "report": records.report_record(key, 258, ROUND, 1, 2, 7),
+    "report": records.report_record(key, 258, ROUND, 0b101, 16, details),
     "heartbeat": records.heartbeat_record(key, 258, ROUND, beat),
     "join": records.join_record(key, 258, 0, NONCE),
     "welcome": records.welcome_record(key, 258, ROUND, 1000, NONCE),
@@ -41,11 +43,12 @@ print(f"`{line.strip().decode()}`")
 assert lines.unpack_heard(lines.decode_line(b"\xff#E\x00" + line)[1]) == [(made["report"], -70)]
 assert lines.decode_line(line[:9] + line[10:]) is None
 assert records.read_header(made["report"]) == (records.REPORT, 258, ROUND)
-assert records.read_report(made["report"]) == (1, 2, 7)
+assert records.read_report(made["report"]) == (0b101, 16, details)
 assert records.read_heartbeat(made["heartbeat"]).__dict__ == beat.__dict__
 assert records.read_beacon(beacon_key, made["beacon"]) == (ROUND, 250, 1000)
 assert frames.is_authentic(key, made["welcome"], NONCE)
 assert not frames.is_authentic(key, made["welcome"])
 assert settings.unpack_settings(frames.record_body(made["command"])) == SETTINGS
 assert advert.advert_frame(advert.advert_data(made["heartbeat"])) == made["heartbeat"]
-assert ladder.recover_steps(0b001111, 6, 258, ROUND)[:4] == [2, 1, 0, 0]
+both = [made["report"], made["heartbeat"]]
+assert [frames.split_frame(frame) for frame in frames.batch_records(both, 250)] == [both]

@@ -2,12 +2,14 @@
 
 from functools import cache
 from pathlib import Path
+from struct import unpack
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
 
 from earbit_hil import sounds
+from earbit_protocol.records import LEVEL_STEPS_PER_DB, ONSET_BITS
 from earbit_tools.detectors.listening import listen
 
 RATE = 16_000
@@ -61,6 +63,13 @@ def feed(detector, wave, block_samples=256):
 def bits(wave, **settings):
     """Each round's bit, NaN where there is none."""
     return np.array([record["bit"] for record in listen([samples(wave)], settings)], dtype=float)
+
+
+def told(detector):
+    """(level over the threshold in dB, onset as a share of the round, SOUND_) of a fired round."""
+    steps, rest = unpack("<BH", detector.details)
+    sound, onset = divmod(rest, 1 << ONSET_BITS)
+    return steps / LEVEL_STEPS_PER_DB, onset / (1 << ONSET_BITS), sound
 
 
 def write_wav(path, wave):

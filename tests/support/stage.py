@@ -11,7 +11,7 @@ from earbit.readings import FIRED, QUIET, UNKNOWN
 from earbit.site import Site
 from earbit.store import Fleet, Incident, MoteState, Readings, Round, Setup, StoredFix
 from earbit.store.fleet import blank_rows
-from earbit.store.writer import Entry, Writer
+from earbit.store.writer import Addenda, Entry, Writer
 
 MONDAY = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
 KENYA = Frame.around([-1.25], [36.75])
@@ -53,20 +53,23 @@ class Stage:
         self.number += seconds
         self.time += seconds
 
-    def play(self, source=None, located=True, heard=True, commit=True):
-        """One round. A source opens an incident or continues it, and silence closes it."""
+    def play(self, source=None, located=True, heard=True, commit=True, **traits):
+        """One round. A source opens an incident or continues it, and silence closes it.
+
+        `traits` are further fields of the incident.
+        """
         before = self.incident
-        incidents = self._advance_incident(source, located)
+        incidents = self._advance_incident(source, located, traits)
         codes = np.full(len(self.rows), QUIET if heard else UNKNOWN, np.uint8)
         fixes = ()
         if source:
             codes[np.hypot(*(self.setup.positions - source).T) < 35] = FIRED
             fix = StoredFix(self.number, self.time, *source, 8.0, track=self.incident.id)
+            if self.incident.outside:
+                fix = fix._replace(outside=True, incident=self.incident.id)
             fixes = (fix,) if located else ()
         detected = source is not None
-        record = Round(
-            self.number, self.time, self.setup, Readings(codes), None, detected, False, fixes
-        )
+        record = Round(self.number, self.time, self.setup, Readings(codes), detected, False, fixes)
         self.writer.add(Entry(record, incidents=list(incidents)))
         assert not commit or self.writer.commit()
         update = Update(
@@ -92,18 +95,27 @@ class Stage:
             self.play(source, commit=False)
         return self.play(commit=commit).incidents[0]
 
+    def far_sound(self, rounds):
+        first = self.number
+        for _ in range(rounds):
+            self.play(commit=False)
+        self._add_bare(addenda=Addenda(far_sounds=[(first, first + rounds - 1)]))
+
     def copy(self, incident, times):
         """Store many more incidents like one that is over."""
         first, self.incident_count = self.incident_count + 1, self.incident_count + times
         copies = [incident._replace(id=number) for number in range(first, first + times)]
+        self._add_bare(incidents=copies)
+
+    def _add_bare(self, **extras):
         record = Round(
             self.number, self.time, self.setup, Readings(np.zeros(len(self.rows), np.uint8))
         )
-        self.writer.add(Entry(record, incidents=copies))
+        self.writer.add(Entry(record, **extras))
         assert self.writer.commit()
         self.skip(1)
 
-    def _advance_incident(self, source, located):
+    def _advance_incident(self, source, located, traits):
         if source is None:
             ended, self.incident = self.incident, None
             return (ended._replace(open=False),) if ended else ()
@@ -113,5 +125,6 @@ class Stage:
                 self.incident_count, self.number, 0, self.time, 0, None, None, None, True
             )
         place = {"x": source[0], "y": source[1], "radius_m": 8.0} if located else {}
+        place |= traits
         self.incident = self.incident._replace(last_round=self.number, end=self.time + 1, **place)
         return (self.incident,)

@@ -27,10 +27,13 @@ class ScriptedSite(VirtualSite):
     def send(self, *heard, link="link0"):
         self.base.receive(link, frame_lines(heard), self.now)
 
-    def report(self, mote, bit=1, step=0, earlier=0, age=0):
-        return records.report_record(self.key(mote), mote, self.due - age, bit, step, earlier)
+    def report(self, mote, bit=1, earlier=0, age=0, details=b""):
+        history, decided = earlier << 1 | (bit or 0), 0 if bit is None else records.REPORT_ROUNDS
+        return records.report_record(
+            self.key(mote), mote, self.due - age, history, decided, details
+        )
 
-    def heartbeat(self, mote, history=0, decided=40, faults=0, digest=None, age=0):
+    def heartbeat(self, mote, history=0, decided=32, faults=0, digest=None, age=0):
         digest = digest_settings(self.base.station.inbox.orders.body) if digest is None else digest
         beat = records.Heartbeat(history, decided, -61.5, -57, 3700, faults, digest)
         return records.heartbeat_record(self.key(mote), mote, self.due - age, beat)

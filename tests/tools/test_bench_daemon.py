@@ -24,5 +24,6 @@ def test_memory_is_reported_as_the_rounds_pass():
 
 
 def test_stuck_motes_are_flagged_and_then_cost_little():
-    rows = daemon_health.measure(motes=100, sources=10, faults=("stuck",), wait_rounds=600)
+    """They fire at a modest level, so the verdict takes its full ten minutes."""
+    rows = daemon_health.measure(motes=100, sources=10, faults=("stuck",), wait_rounds=720)
     assert [row["work"] for row in rows if not row["met"]] == []

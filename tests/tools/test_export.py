@@ -11,7 +11,7 @@ from pyproj import Geod
 from earbit.files.decisions import read_decisions
 from earbit.files.positions import read_positions
 from earbit.geo import Frame
-from earbit.readings import EXCLUDED, FIRED, PRESUMED, QUIET, STEP_SHIFT, UNKNOWN
+from earbit.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN
 from earbit.site import Site
 from earbit.store import Incident, Readings, Round, Setup, StoredFix
 from earbit.store.writer import Entry, Writer
@@ -20,7 +20,8 @@ from support.files import json_lines
 NOON = 1_774_958_400  # 2026-03-31T12:00Z
 IDS = ("007", "=2+2", "<b>c</b>", "d")
 PLACES = np.array([(-100, -100), (100, -100), (-100, 100), (100, 100)], dtype=float)
-CODES = np.array([FIRED | 1 << STEP_SHIFT, PRESUMED, UNKNOWN, FIRED | EXCLUDED], dtype=np.uint8)
+CODES = np.array([FIRED, PRESUMED, UNKNOWN, FIRED | EXCLUDED], dtype=np.uint8)
+DETAILS = *np.array([[12.5, np.nan, np.nan, 0], [0.25, np.nan, np.nan, 0]]), np.uint8([2, 0, 0, 1])
 NOTE = '=HYPERLINK("x") <script>&'
 WALK_M = {101: -50.0, 102: 10.0, 103: 70.0}
 
@@ -39,11 +40,12 @@ def record_rounds(site):
             fixes = () if x is None else (StoredFix(number, time, x, 0.0, 20.0, track=1),)
             setup = after if number == 104 else before
             entry = Entry(
-                Round(number, time, setup, Readings(CODES), None, bool(fixes), False, fixes)
+                Round(number, time, setup, Readings(CODES, *DETAILS), bool(fixes), False, fixes)
             )
             if number == 104:
                 entry.incidents = [Incident(1, 101, 103, 0, 0, 70.0, 0.0, 20.0, False)]
                 entry.incident_of_track = {1: 1}
+                entry.addenda.far_sounds = [(100, 101)]
                 entry.addenda.repairs = [(100, Readings(np.full(4, QUIET, np.uint8)))]
             writer.add(entry)
         assert writer.commit()
@@ -104,13 +106,15 @@ def test_raw_bits_read_back_with_the_position_that_each_had(cli, site, tmp_path)
         decisions.bits()[[0, 4]],
         [[1, 0, unknown, unknown, unknown], [unknown, 0, unknown, unknown, 1]],
     )
-    assert decisions.offsets_db()[0].tolist() == [12, 0, 0, 0, 0]
+    np.testing.assert_array_equal(decisions.detail("level_db")[0], [12.5, *[unknown] * 4])
     assert len(json_lines(cli("locate", motes, bits, "--format", "jsonl"))) == 5
 
 
 def test_bits_are_as_seen_live_unless_repaired(cli, site, export):
     live = export("--what", "bits", "--last-round", 100)
     assert [bit["state"] for bit in live] == ["fired", "presumed", "unknown", "fired"]
+    details = [(bit["level_db"], bit["onset_s"], bit["sound"]) for bit in live]
+    assert details == [(12.5, 0.25, "bang"), (None,) * 3, (None,) * 3, (0, 0, "other")]
     assert {bit["bit"] for bit in export("--what", "bits", "--last-round", 100, "--repaired")} == {
         0
     }
@@ -120,6 +124,14 @@ def test_bits_are_as_seen_live_unless_repaired(cli, site, export):
 def test_the_place_where_a_source_was_found_has_degrees_too(export):
     (incident,) = export("--what", "incidents")
     assert [incident[f"found_{axis}"] for axis in ("x", "y", "lat", "lon")] == [0, 0, -3, 37]
+
+
+def test_far_sounds_have_times_and_no_place(cli, site):
+    assert cli("export", site, "--what", "far-sounds", "--format", "csv").stdout.splitlines() == [
+        "start,end,first_round,last_round",
+        "2026-03-31T12:00:00.000Z,2026-03-31T12:00:02.000Z,100,101",
+    ]
+    assert "no place" in cli("export", site, "--what", "far-sounds", "--format", "kml").stderr
 
 
 def test_a_note_stays_text(cli, site):

@@ -16,8 +16,9 @@ from earbit.site import Site
 from earbit_hil.world import World
 from earbit_tools.flashing import batch
 from earbit_tools.flashing.flasher import Flasher
-from earbit_tools.flashing.identify import Identity, suitable_profile
+from earbit_tools.flashing.identify import Identity, identify, suitable_profile
 from earbit_tools.flashing.install import install
+from earbit_tools.flashing.ledger import Ledger
 
 C3 = Identity(
     "micropython",
@@ -96,7 +97,7 @@ def test_a_stuck_microphone_fails_the_self_test_and_keeps_no_key(cli, site, tmp_
         board.microphone.fault = "stuck"
         result = cli("flash", site.path, "--port", port, "--mote", "a")
         with world.paused():
-            assert list(board.flash.files()) == ["earbit.mpy"]
+            assert list(board.flash.files()) == ["earbit.mpy", "model.bin"]
     assert result.exit_code == 1
     assert "silent or stuck" in result.stderr
     assert json.loads((site.path / "flashed.json").read_text())["boards"] == {}
@@ -126,6 +127,20 @@ def test_a_batch_resumes_and_knows_a_board_that_is_done(site, tmp_path, monkeypa
     assert [record["mote"] for record in resumed] == [site.motes[1].id]
     assert [config["mote"] for config in configs] == [1, 2]
     assert "That board is a already. Unplug it." in messages
+
+
+def test_a_batch_flashes_an_outdated_board_as_the_mote_that_it_is(site, tmp_path):
+    messages, second = [], site.motes[1]
+    with plugged_in(tmp_path, "esp32s3") as (world, port, board):
+        remote = Remote(str(port))
+        boards = {"1": "in-the-forest", "2": identify(remote).board_id}
+        (site.path / "flashed.json").write_text(json.dumps({"format": 1, "boards": boards}))
+        flasher = Flasher(site, self_test=False, say=messages.append)
+        assert next(batch.flash_batch(flasher, str(port)))["mote"] == second.id
+        with world.paused():
+            assert board.flash.files() == expected_files(site, "esp32s3", second.id)
+    assert messages[0].startswith("Plug in the board of a (2 to go")
+    assert Ledger(site).outdated() == [site.motes[0]]
 
 
 def test_the_printed_mpremote_command_installs_a_gateway(cli, site, tmp_path):

@@ -119,3 +119,12 @@ def test_an_empty_period_or_a_precious_target_is_refused(tmp_path, cli):
     assert not (tmp_path / "r.html").exists()
     assert cli("report", stage.site.path, "-o", stage.site.key_path).exit_code == 1
     assert len(stage.site.read_key()) == 32
+
+
+def test_far_sounds_are_summed_up(tmp_path, report):
+    stage = Stage(tmp_path)
+    stage.sound()
+    assert "Far sounds" not in report(stage)
+    stage.far_sound(8)
+    stage.far_sound(12)
+    assert "raised no alert: 2, for 20 s in all." in report(stage)

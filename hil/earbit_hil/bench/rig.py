@@ -21,7 +21,7 @@ T = TypeVar("T")
 EMULATED = ("esp32s3", "esp32", "nano33")
 _FAST_BYTES_PER_S = 1_000_000
 # Short rounds and frequent heartbeats keep the bench quick; the margin allows for a lived-in room.
-_SETTINGS = {"round_s": 0.5, "heartbeat_rounds": 4, "margin_db": 6, "ladder": False}
+_SETTINGS = {"round_s": 0.5, "heartbeat_rounds": 4, "margin_db": 6}
 
 
 def script(name: str) -> str:

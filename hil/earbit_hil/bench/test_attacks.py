@@ -6,10 +6,10 @@ import random
 import pytest
 
 from earbit_hil.air import BLE
-from earbit_hil.bench.scene import earbit_frame, kind_of
 from earbit_protocol import records
 from earbit_protocol.advert import advert_data
 from earbit_protocol.auth import Key, beacon_secret
+from earbit_protocol.frames import read_envelope, split_frame
 
 
 def broadcast(scene, recorded, radio):
@@ -24,7 +24,7 @@ def broadcast(scene, recorded, radio):
 
 
 def record_a_life(scene):
-    """Every kind of frame, among them fired reports and a command that is now out of date."""
+    """Every kind of record, among them fired reports and a command that is now out of date."""
     heard = scene.world.air.sniff()
     scene.await_bits()
     scene.set(margin_db=40)
@@ -35,7 +35,8 @@ def record_a_life(scene):
     assert scene.hears_in_step()
     by_kind = {}
     for frame in heard:
-        by_kind.setdefault(kind_of(frame), {})[earbit_frame(frame)] = None
+        for record in split_frame(frame.earbit_frame):
+            by_kind.setdefault(read_envelope(record)[0], {})[record] = None
     assert len(by_kind) == 6
     picks = [[*same][:2] + [*same][-2:] for same in by_kind.values()]
     return list(itertools.chain(*picks)), heard[0].radio

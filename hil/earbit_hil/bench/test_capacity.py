@@ -13,7 +13,7 @@ from earbit_hil.field import Source
 
 @pytest.mark.parametrize(("model", "quick", "full"), [("esp32", 25, 250), ("nano33", 12, 50)])
 def test_bits_arrive_in_time_when_every_mote_fires(new_scene, sized, measured, model, quick, full):
-    scene = new_scene(model, sized(quick, full), spacing_m=5, step_s=1, ladder=False)
+    scene = new_scene(model, sized(quick, full), spacing_m=5, step_s=1)
     measured("seconds until all have joined and learnt", scene.await_bits(120))
     scene.play(scene.world.now_s + 2)
     scene.rounds(4)
@@ -28,7 +28,7 @@ def test_a_crowd_that_starts_together_does_not_jam_a_ble_gateway(new_scene):
 
 
 def test_heartbeats_complete_the_record_over_lossy_air(new_scene, family, sized, measured):
-    scene = new_scene(family, sized(3, 10), step_s=1, ladder=False)
+    scene = new_scene(family, sized(3, 10), step_s=1)
     scene.await_bits()
     scene.world.air.loss = 0.2
     first, count = scene.station.updates[-1].round.number + 5, sized(100, 400)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from earbit_hil.bench.scene import kind_of
+from earbit_hil.bench.scene import kinds_in
 from earbit_protocol.records import BEACON
 
 
@@ -44,7 +44,7 @@ def test_a_gateway_reboot_needs_no_new_join(scene):
 
 def test_a_long_time_without_beacons(scene, sized, measured):
     scene.mote.set_clock_error(200)
-    scene.world.air.block = lambda frame, _: kind_of(frame) == BEACON
+    scene.world.air.block = lambda frame, _: BEACON in kinds_in(frame)
     scene.world.run(150)
     before = scene.mote.usage()
     scene.world.run(sized(60, 3600))

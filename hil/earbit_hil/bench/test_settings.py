@@ -3,7 +3,7 @@
 import pytest
 
 from earbit.site import Site
-from earbit_hil.bench.scene import kind_of
+from earbit_hil.bench.scene import kinds_in
 from earbit_protocol.auth import Key
 from earbit_protocol.lines import LINE_DOWNLINK, encode_line
 from earbit_protocol.records import COMMAND, command_record
@@ -16,7 +16,7 @@ def test_a_setting_arrives_is_acknowledged_and_outlasts_a_power_cut(scene, famil
     scene.set(margin_db=14)
     intervals = 2 if family == "esp32" else 4  # with no carrier sense, BLE loses some exchanges
     assert measured("seconds until acknowledged", scene.await_settings()) <= 16 * intervals + 4
-    scene.world.air.block = lambda frame, _: kind_of(frame) == COMMAND
+    scene.world.air.block = lambda frame, _: COMMAND in kinds_in(frame)
     scene.mote.power_cycle()
     scene.rounds(40)
     assert not scene.status().settings_pending
@@ -30,7 +30,7 @@ def test_a_gateway_answers_two_copies_of_a_heartbeat_with_its_mail(new_scene):
     command = command_record(Key(bytes(32)), 1, 0, bytes(SETTINGS_BYTES))
     scene.gateway.serial.write(encode_line(LINE_DOWNLINK, command))
     scene.rounds(10)
-    assert [kind_of(frame) for frame in heard].count(COMMAND) == 1 + 2
+    assert sum(kinds_in(frame).count(COMMAND) for frame in heard) == 1 + 2
 
 
 def test_the_round_length_changes(scene, measured):
@@ -48,7 +48,9 @@ def test_the_detector_changes(scene):
     assert scene.hears_in_step()
 
 
-def test_a_detector_that_cannot_start_leaves_the_old_one_running(scene):
+def test_a_detector_that_cannot_start_leaves_the_old_one_running(new_scene, family):
+    scene = new_scene(family, detector="energy")  # so that the board has no model
+    scene.await_bits()
     scene.set(detector="classifier", model="never-flashed.bin")
     scene.world.run_until(lambda: "detector not installed" in scene.status().faults, 60)
     assert scene.status().settings_pending
@@ -56,7 +58,7 @@ def test_a_detector_that_cannot_start_leaves_the_old_one_running(scene):
 
 
 def test_a_detector_that_memory_cannot_hold_leaves_the_old_one_running(new_scene):
-    scene = new_scene("esp32", heartbeat_rounds=4)
+    scene = new_scene("esp32", heartbeat_rounds=4, detector="energy")
     scene.mote.install({"model.bin": bytes(600_000)})
     scene.await_bits()
     scene.set(detector="classifier", model="model.bin")
@@ -83,3 +85,21 @@ def test_a_site_keeps_to_its_own_channel(new_scene):
     scene.await_bits()
     assert scene.hears_in_step()
     assert {frame.channel for frame in heard} == {6}
+
+
+@pytest.mark.parametrize("details", [True, False])
+def test_details_are_switched_by_radio(new_scene, family, details):
+    scene = new_scene(family, heartbeat_rounds=4, details=not details)
+    scene.await_bits()
+    scene.set(details=details)
+    scene.await_settings()
+    number = scene.station.updates[-1].round.number + 6
+    start_s = scene.station.round_start_s(number)
+    scene.play(start_s + 0.4, start_s + 0.9)
+    (bits,) = [one.bits for one in scene.rounds(8) if one.number == number]
+    assert bits.fired[0]
+    if details:
+        assert bits.onset_s[0] == pytest.approx(0.4, abs=0.05)
+        assert 10 < bits.level_db[0] < 25
+    else:
+        assert bits.level_db is bits.onset_s is None

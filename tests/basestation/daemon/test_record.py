@@ -14,10 +14,12 @@ from earbit.daemon.base import Base
 from earbit.daemon.replay import replay
 from earbit.daemon.wallclock import fixed_calendar
 from earbit.errors import EarbitError
+from earbit.files.decisions import read_decisions
 from earbit.pipeline import Pipeline
 from earbit.site import Site
 from earbit.store import Store, Stretch, writer
 from earbit.store.database import pack_json
+from earbit.tracking.far import FarSound, FarSounds
 from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
 
 SOURCE = (190, 210)
@@ -47,6 +49,11 @@ def results(rounds):
     ]
 
 
+def readings(record):
+    bits = record.bits
+    return bits.codes, bits.level_db, bits.onset_s, bits.sounds, bits.hints.codes
+
+
 @pytest.fixture(scope="module")
 def eventful(tmp_path_factory):
     """Loss, a restart in mid-incident, a moved mote and several checkpoints."""
@@ -71,7 +78,8 @@ def test_the_store_holds_what_was_announced(eventful):
     with Store(site.store_path) as store:
         stored = list(store.rounds())
     assert results(stored) == results(live)
-    assert all((a.bits.codes == b.bits.codes).all() for a, b in zip(stored, live, strict=True))
+    np.testing.assert_equal(list(map(readings, stored)), list(map(readings, live)))
+    assert sum(one.bits.level_db is not None for one in stored) > 80
     errors = [np.hypot(fix.x - SOURCE[0], fix.y - SOURCE[1]) for one in live for fix in one.fixes]
     assert len(errors) > 40 and np.median(errors) < 50
 
@@ -85,6 +93,19 @@ def test_replay_of_any_stretch_gives_the_announced_fixes(eventful, skipped):
             one for one, _ in replay(store, Stretch(first=live[0].number, last=live[-1].number))
         ]
     assert results(again) == results(live)
+
+
+def test_exported_details_read_back_exactly(cli, eventful, tmp_path):
+    site, updates = eventful
+    live = [update.round for update in updates[115:125]]
+    stretch = "--first-round", live[0].number, "--last-round", live[-1].number
+    cli("export", site.path, "--what", "bits", *stretch, "-o", tmp_path / "bits.csv")
+    decisions = read_decisions(tmp_path / "bits.csv", site.roster.ids)
+    for one, (_, read) in zip(live, decisions.readings(), strict=True):
+        fused = one.bits.values == 1
+        assert fused.any() and (read.fired == fused).all()
+        for name in "level_db", "onset_s", "sounds":
+            np.testing.assert_equal(getattr(read, name)[fused], getattr(one.bits, name)[fused])
 
 
 def test_a_moved_mote_leaves_earlier_rounds_with_its_old_position(eventful):
@@ -171,6 +192,15 @@ def test_status_and_replay_of_a_new_site_say_so_and_make_no_store(cli, tmp_path)
     assert status.stdout.count("unheard") == 2 and "earbit run" in status.stderr
     assert "no stored rounds" in cli("replay", site.path).stderr
     assert not site.store_path.exists()
+
+
+def test_a_far_sound_is_stored_and_is_no_incident(field, monkeypatch):
+    monkeypatch.setattr(FarSounds, "step", lambda _, number, __: FarSound(number - 3, number - 2))
+    (update,) = field.run(1)
+    with Store(field.site.store_path) as store:
+        (far,) = store.far_sounds()
+        assert store.incidents() == store.far_sounds(Stretch(first=far.last_round + 1)) == []
+    assert (far.start, far.end) == (update.round.time - 3, update.round.time - 1)
 
 
 def test_effort_and_outages(field):

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import struct
 
 import numpy as np
 import pytest
@@ -18,6 +19,9 @@ from earbit_protocol.settings import unpack_settings
 from earbit_tools.bench.daemon_field import SimulatedGateway, frame_lines, make_site
 from support.stations import ScriptedSite
 
+BANG = records.pack_details(31.5, 0.25, records.SOUND_BANG)
+SAW = records.pack_details(4, 0.5, records.SOUND_WANTED)
+
 
 @pytest.fixture
 def field(tmp_path):
@@ -28,6 +32,15 @@ def field(tmp_path):
 
 def states(bits):
     return [STATE_NAMES[state] for state in bits.states]
+
+
+def details(bits, column):
+    return bits.level_db[column], bits.onset_s[column], bits.sounds[column]
+
+
+def version_1_join(key, mote):
+    signed = struct.pack("<BHI8x", 0b001_010_00, mote, 0)
+    return signed + key.tag(signed)
 
 
 def fleet_states(update):
@@ -94,11 +107,21 @@ def test_reports_from_a_link_that_fails_in_mid_round_are_not_fused_live(field):
     assert stored(field, closed.number, repaired=True).values[0] == 1
 
 
-def test_silence_on_a_raised_step_is_a_lost_report(field):
-    field.close_round(field.heartbeat(1))
-    raised = field.close_round(field.report(1, step=2, earlier=0b111)).round.bits
-    assert raised.offsets_db.tolist() == [18, 0, 0, 0]
-    assert states(field.close_round().round.bits)[0] == "unknown"
+def test_a_reports_details_are_in_its_round(field):
+    field.close_round(field.heartbeat(1), field.heartbeat(2), field.heartbeat(3))
+    bits = field.close_round(field.report(1, details=BANG), field.report(2)).round.bits
+    assert bits.fired.tolist() == [True, True, False, False]
+    np.testing.assert_equal(details(bits, 0), (31.5, 0.25, records.SOUND_BANG))
+    np.testing.assert_equal(details(bits, 1), (np.nan, np.nan, 0))
+    assert all(update.round.bits.level_db is None for update in field.run(3))
+
+
+def test_a_frame_of_several_records_loses_only_the_one_that_was_tampered_with(field):
+    louder = bytearray(field.report(2, details=BANG))
+    louder[11] += 1  # the level
+    frame = field.report(1) + louder + field.heartbeat(3) + field.report(4)[:-1]
+    assert states(field.close_round(frame).round.bits) == ["fired", "unknown", "quiet", "unknown"]
+    assert counted(field) == {"reports": 1, "frames_forged": 1, "heartbeats": 1}
 
 
 def test_a_heartbeat_repairs_the_record_but_not_the_live_bits(field):
@@ -113,14 +136,37 @@ def test_a_heartbeat_repairs_the_record_but_not_the_live_bits(field):
     assert states(stored(field, lost + 1, repaired=True))[0] == "quiet"
 
 
-def test_repaired_bits_get_their_ladder_steps(field):
+def test_the_next_report_repairs_a_lost_one_with_its_details(field):
     field.close_round(field.heartbeat(1))
-    numbers = [update.round.number for update in field.run(5)]
-    field.close_round(field.heartbeat(1, history=0b111100))
-    repaired = [stored(field, number, repaired=True) for number in numbers]
-    assert [bits.raw[0] for bits in repaired] == [1, 1, 1, 1, 0]
-    offsets = [0 if bits.offsets_db is None else bits.offsets_db[0] for bits in repaired]
-    assert offsets == [0, 0, 12, 18, 24]
+    lost = field.run(3)[0].round.number
+    field.close_round(field.report(1, earlier=0b100, details=SAW + BANG))
+    assert stored(field, lost, repaired=False).level_db is None
+    assert details(stored(field, lost, repaired=True), 0) == (31.5, 0.25, records.SOUND_BANG)
+    assert details(stored(field, lost + 3, repaired=True), 0) == (4, 0.5, records.SOUND_WANTED)
+
+
+def test_a_report_says_nothing_of_rounds_before_its_history(field):
+    field.close_round(field.heartbeat(1))
+    numbers = [update.round.number for update in field.run(20)]
+    field.close_round(field.report(1, earlier=1))
+    repaired = [states(stored(field, number, repaired=True))[0] for number in numbers]
+    assert repaired == ["presumed"] * 5 + ["quiet"] * 14 + ["fired"]
+
+
+def test_a_mote_with_version_1_is_named_once_until_it_is_flashed_again(field):
+    updates = [field.close_round(version_1_join(field.key(2), 2)) for _ in range(3)]
+    assert fleet_states(updates[-1]) == ["unheard", "outdated", "unheard", "unheard"]
+    told = [one.subject for update in updates for one in update.events if "flash" in one.text]
+    assert told == ["m1"] and counted(field) == {"frames_outdated": 3}
+    assert not field.links["link0"].mail and not updates[-1].round.bits.known.any()
+    field.close_round(field.heartbeat(2))
+    assert fleet_states(field.close_round(version_1_join(field.key(2), 2)))[1] == "ok"
+    assert fleet_states(field.run(40)[-1])[1] == "overdue"
+
+
+def test_a_version_1_frame_with_another_key_names_no_mote(field):
+    assert fleet_states(field.close_round(version_1_join(field.key(3), 2))) == ["unheard"] * 4
+    assert counted(field) == {"frames_malformed": 1}
 
 
 def test_a_late_report_is_counted_and_only_repairs(field):
@@ -138,7 +184,7 @@ def test_forged_replayed_early_and_malformed_frames_change_nothing(field):
     update = field.close_round(
         *old,
         field.report(2, age=5000),
-        records.report_record(field.key(3), 2, field.due, 1),
+        records.report_record(field.key(3), 2, field.due, 1, 1),
         field.report(2)[:-1] + b"\x00",
         field.report(2, age=-2),
         field.report(2)[:-1],
@@ -177,7 +223,7 @@ def test_seeded_fuzz_changes_no_bit(field):
     rng = random.Random(5)
     for _ in range(3000):
         frame = bytearray(rng.choice([field.report(1), field.heartbeat(2), rng.randbytes(27)]))
-        frame[rng.randrange(len(frame))] ^= 4 << rng.randrange(6)  # never only the hop count
+        frame[rng.randrange(len(frame))] ^= 1 << rng.randrange(8)
         line = bytearray(frame_lines([bytes(frame)]))
         if rng.random() < 0.3:
             line[rng.randrange(len(line)) :] = rng.randbytes(rng.randrange(40))

@@ -58,7 +58,7 @@ def test_each_commented_setting_works_when_uncommented(site):
         ("[locate]\nmethod = 'reds'", "locate.method: should be 'bayes', 'red-s'"),
         ("[store]\nretention_days = true", "store.retention_days: should be a number"),
         ("[alerts]\nwebhooks = ['ftp://secret']", r"alerts.webhooks\[1\]: should be a URL"),
-        ("format = 2\nnew = 1", "has format 2, .* upgrade Earbit"),
+        ("format = 3\nnew = 1", "has format 3, .* upgrade Earbit"),
         ("", "is empty; restore it"),
         ("name = forest", "not valid TOML: .* line 1"),
     ],

@@ -6,7 +6,10 @@ import pytest
 
 from earbit.errors import EarbitError, InputError
 from earbit.geo import Frame
-from earbit.store import Hints, Incident, Readings, Round, Setup, Store, Stretch, database
+from earbit.readings import Hints
+from earbit.store import Incident, Readings, Round, Setup, Store, Stretch, database
+from earbit.store.migrations import FORMAT
+from earbit.store.packing import pack_readings, unpack_readings
 from earbit.store.writer import Entry, Writer
 
 START = 1_800_000_000.0
@@ -19,8 +22,8 @@ SETUP = Setup(
     {"round_s": 0.1},
     {},
 )
-BITS = Readings(np.array([1, 0], np.uint8))
-HINTS = Hints.rounded(np.array([0.031, np.nan]), np.array([-57.4, np.nan]))
+HINTS = Hints.rounded(np.array([0.031, np.nan]), np.array([-57.4, np.nan]), np.array([-61, np.nan]))
+BITS = Readings(np.array([1, 0], np.uint8), hints=HINTS)
 
 
 @pytest.fixture
@@ -30,7 +33,7 @@ def path(tmp_path):
 
 def write(writer, numbers, offset_s=0.0, **extras):
     for number in numbers:
-        closed = Round(number, START + number * 0.1 + offset_s, SETUP, BITS, HINTS)
+        closed = Round(number, START + number * 0.1 + offset_s, SETUP, BITS)
         checkpoint = database.pack_json(number) if number % 100 == 0 else None
         writer.add(Entry(closed, checkpoint=checkpoint, keep_checkpoint=True, **extras))
     assert writer.commit()
@@ -44,16 +47,31 @@ def numbers(store, stretch):
     return [one.number for one in store.rounds(stretch)]
 
 
+def repacked(codes, *details):
+    return unpack_readings(pack_readings(Readings(np.array(codes, np.uint8), *details)), len(codes))
+
+
 def test_every_code_survives_packing_and_reads_as_documented():
-    bits = Readings.unpack(Readings(np.array([0, 1, 2, 3, 5, 0x21], np.uint8)).pack())
-    np.testing.assert_equal(bits.raw, [0, 1, np.nan, 0, 1, 1])
-    np.testing.assert_equal(bits.values, [0, 1, np.nan, 0, np.nan, 1])
-    assert bits.offsets_db.tolist() == [0, 0, 0, 0, 0, 18]
-    assert BITS.offsets_db is None
+    bits = repacked([0, 1, 2, 3, 5])
+    np.testing.assert_equal(bits.raw, [0, 1, np.nan, 0, 1])
+    np.testing.assert_equal(bits.values, [0, 1, np.nan, 0, np.nan])
+    assert bits.offsets_db is bits.level_db is bits.onset_s is bits.sounds is None
 
 
-def test_the_ladder_step_of_a_mote_that_is_left_out_is_left_out_too():
-    assert Readings(np.array([1, 0xA5, 0x22], np.uint8)).offsets_db is None
+def test_details_survive_packing_also_from_an_excluded_mote():
+    details = [
+        np.array([0, np.nan, np.nan, 127.5]),
+        np.array([59.999, np.nan, np.nan, 0]),
+        np.array([2, 0, 0, 3], np.uint8),
+    ]
+    bits = repacked([1, 3, 1, 5], *details)
+    np.testing.assert_equal([bits.level_db, bits.onset_s, bits.sounds], details)
+
+
+def test_the_raised_thresholds_of_format_1_are_read_except_from_a_mote_that_is_left_out():
+    bits = repacked([1, 0x21, 0xA5])
+    assert (bits.offsets_db.tolist(), bits.codes.tolist()) == ([0, 18, 0], [1, 1, 5])
+    assert repacked([1, 0xA5, 0x22]).offsets_db is None
 
 
 def test_a_round_comes_back_with_its_setup_and_hints(path):
@@ -63,8 +81,10 @@ def test_a_round_comes_back_with_its_setup_and_hints(path):
         *_, last = store.rounds()
     assert (last.number, last.time, last.setup.text) == (4999, START + 499.9, SETUP.text)
     assert last.setup.frame == SETUP.frame
+    hints = last.bits.hints
     np.testing.assert_equal(
-        [last.hints.loss, last.hints.thresholds_db], [[0.03, 0], [-57.5, np.nan]]
+        [hints.loss, hints.thresholds_db, hints.floors_db],
+        [[0.03, 0], [-57.5, np.nan], [-61, np.nan]],
     )
 
 
@@ -101,7 +121,7 @@ def test_retention_cuts_at_a_checkpoint_frees_the_room_and_keeps_incidents(path)
     with Writer(path) as store:
         store.prune(retention_days=105 / 86_400)
         first = next(store.rounds())
-        assert first.number == 8900 and first.hints and store.checkpoint(8900) == (8900, 8900)
+        assert first.number == 8900 and first.bits.hints and store.checkpoint(8900) == (8900, 8900)
         assert store.incidents()[0].start == START + 0.2
     assert path.stat().st_size < before - 30_000
 
@@ -141,7 +161,10 @@ def test_a_start_on_a_full_disk_gives_up_the_reserve(path, monkeypatch):
 @pytest.mark.parametrize("opener", [Store, Writer])
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("PRAGMA user_version = 2", "upgrade Earbit"), ("PRAGMA application_id = 7", "not an Earbit")],
+    [
+        (f"PRAGMA user_version = {FORMAT + 1}", "upgrade Earbit"),
+        ("PRAGMA application_id = 7", "not an Earbit"),
+    ],
 )
 def test_a_newer_or_foreign_database_is_refused(path, opener, statement, message):
     Writer(path).close()

@@ -39,7 +39,7 @@ def test_a_mixed_site_with_two_gateways_locates_a_source(world, tmp_path):
 def test_the_planners_battery_model_matches_the_metered_firmware(
     world, tmp_path, board, chip, firing
 ):
-    settings = {"margin_db": -30 if firing else 30, "ladder": False, "heartbeat_rounds": 8}
+    settings = {"margin_db": -30 if firing else 30, "heartbeat_rounds": 8}
     deployment = Deployment(world, grid_site(tmp_path, 1, settings={"motes": settings}), board)
     with VirtualStation(deployment) as station:
         station.run_until_all_decide()

@@ -8,7 +8,7 @@ from earbit import (
     NONCE_BYTES,
     EnergyDetector,
     config_key,
-    join_frame,
+    join_record,
     load_config,
     make_board,
     make_detector,
@@ -44,7 +44,7 @@ def _settle(board):
 
 
 def _join():
-    return join_frame(config_key(config, "beacon_key"), 0, 0, urandom(NONCE_BYTES))
+    return join_record(config_key(config, "beacon_key"), 0, 0, urandom(NONCE_BYTES))
 
 
 def exchanges(board, count):
@@ -76,7 +76,7 @@ def block_times(board):
         spent_us += ticks_diff(ticks_us(), began)
         count += 1
     began = ticks_us()
-    detector.decide(0)
+    detector.decide()
     return spent_us // count, ticks_diff(ticks_us(), began), board.microphone.lost
 
 
@@ -94,7 +94,7 @@ def levels(board):
                 board.radio.stop()
             for block in _blocks(board, 400):
                 detector.feed(block)
-            detector.decide(0)
+            detector.decide()
             pair.append(detector.level_db)
         pairs.append(pair)
     return pairs, board.microphone.lost

@@ -27,8 +27,10 @@ def stage(tmp_path, webhook):
 
 
 @contextmanager
-def running(stage):
-    with open_outputs(Site.open(stage.site.path), web=False) as stage.listeners:
+def running(stage, rehearsal=False):
+    with open_outputs(
+        Site.open(stage.site.path), web=False, rehearsal=rehearsal
+    ) as stage.listeners:
         (listener,) = stage.listeners
         listener.start()
         yield listener
@@ -276,9 +278,46 @@ def test_alerts_go_out_though_the_store_cannot_be_read(stage, webhook, monkeypat
 def test_an_ignored_incident_that_scatters_stays_ignored_over_a_restart(tmp_path, webhook):
     rules = {"webhooks": [webhook.url], "ignore": [{"x": 50, "y": 50, "radius_m": 20}]}
     stage = Stage(tmp_path, alerts=rules)
-    for places in [(50, 50), (75, 50)], [(75, 50), (95, 50)]:
+    for places in [(50, 50), (72, 50)], [(72, 50), (95, 50)]:
         with running(stage) as listener:
             for place in places:
                 stage.play(place)
             drained(listener)
     assert [alert["incident"]["x"] for alert in webhook.received] == [95]
+
+
+def text_of_alert(stage, webhook, source, **traits):
+    with running(stage) as listener:
+        stage.play(source, **traits)
+        drained(listener)
+    (alert,) = webhook.received
+    return alert["text"].splitlines()
+
+
+def test_an_alert_names_the_wanted_sound_and_the_way_to_an_outside_source(stage, webhook):
+    traits = {"outside": True, "bearing_deg": 89.6, "radius_m": 400, "likely_radius_m": 60}
+    lead, place, way, _ = text_of_alert(stage, webhook, (300, 40), wanted=True, **traits)
+    assert lead == "Chainsaw at 00:00:00 UTC on 2027-03-01."
+    assert place.startswith("Within 400 m of ")
+    assert place.endswith("200 m east of mote m17. Look within 60 m first.")
+    assert way == "It seems to lie beyond the motes: east, at a bearing of 90° from their middle."
+    assert webhook.received[0]["incident"]["bearing_deg"] == 89.6
+
+
+def test_an_alert_admits_that_the_side_is_in_doubt(tmp_path, webhook):
+    stage = Stage(tmp_path, frame=None, alerts={"webhooks": [webhook.url]})
+    traits = {"outside": True, "bearing_deg": 359.8, "radius_m": 200, "likely_radius_m": 100}
+    _, place, way = text_of_alert(stage, webhook, (50, 110), **traits)
+    assert "Look within" not in place
+    assert way.endswith(
+        ": at a bearing of 0° from their middle. It may be on another side of them."
+    )
+
+
+def test_a_rehearsal_is_marked_and_does_not_stand_in_for_the_real_alert(stage, webhook):
+    for rehearsal in True, False:
+        with running(stage, rehearsal) as listener:
+            stage.play((50, 50))
+            drained(listener)
+    assert [alert["kind"] for alert in webhook.received] == ["rehearsal", "incident"]
+    assert webhook.received[0]["text"].startswith("This is a rehearsal. Nothing was heard.")

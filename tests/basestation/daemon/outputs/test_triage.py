@@ -6,10 +6,13 @@ from matplotlib.path import Path
 
 from earbit.daemon.outputs.ignore import Rule
 from earbit.daemon.outputs.triage import Triage
+from earbit.daemon.wallclock import fixed_calendar
 from earbit.errors import InputError
 from earbit.site import Settings
 from earbit.site.output_settings import IgnoreRule
 from earbit.site.section import validated
+from earbit.store import Incident
+from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
 from support.stage import KENYA, Stage
 
 MILL = {"name": "mill", "x": 0, "y": 0, "radius_m": 30}
@@ -59,10 +62,32 @@ def test_zones_in_degrees_need_a_site_on_the_globe():
         rule(lat=lat, lon=lon, radius_m=10)
 
 
-def test_an_incident_is_due_when_its_whole_radius_has_left_the_zone(tmp_path):
+def test_an_incident_is_due_when_it_has_clearly_left_the_zone(tmp_path):
     stage = Stage(tmp_path, alerts={"ignore": [MILL]})
-    places = [(20, 0), (35, 0), (45, 0), (60, 0), None, (35, 0)]
+    places = [(20, 0), (32, 0), (36, 0), (60, 0), None, (32, 0)]
     assert due_along(stage, places) == [False, False, True, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("radii", "chance"), [((30, None), 0.95), ((900, 30), 0.5), ((60, None), 1 - 0.05**0.25)]
+)
+def test_the_chance_of_being_in_a_circle_is_rayleighs(radii, chance):
+    incident = Incident(1, 0, 0, 0, 0, 0, 0, radii[0], True, likely_radius_m=radii[1])
+    assert rule(**MILL).chance_within(incident) == pytest.approx(chance, abs=0.01)
+    assert rule(**MILL).chance_within(incident._replace(x=None, y=None)) == 0
+
+
+@pytest.mark.parametrize(("source", "is_due"), [((190, 100), False), ((350, 100), True)])
+def test_a_zone_at_the_edge_silences_what_is_in_it_and_not_what_is_beyond(tmp_path, source, is_due):
+    site = make_site(tmp_path, 25, alerts={"ignore": [{"x": 200, "y": 100, "radius_m": 60}]})
+    field = VirtualSite(site, SimulatedMotes(site, reach_m=250), fixed_calendar)
+    with field.base:
+        field.run(20)
+        field.motes.sources = [source]
+        updates = field.run(30)
+    triage = Triage(site)
+    assert updates[-1].incidents
+    assert any(triage.due(one.incidents, one.round.time) for one in updates) == is_due
 
 
 def test_an_incident_is_due_when_it_outlasts_the_local_hours(tmp_path):

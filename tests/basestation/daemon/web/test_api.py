@@ -17,7 +17,8 @@ from earbit.daemon.web.live import Live
 from earbit.daemon.web.replayer import Replayer
 from earbit.daemon.web.server import WebMap
 from earbit.geo import Frame
-from earbit.store import MoteState, bits
+from earbit.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
+from earbit.store import MoteState
 from support.stage import KENYA, Stage
 from support.webhook import SECRET, webhook  # noqa: F401
 
@@ -59,10 +60,24 @@ def test_live_has_bits_region_fixes_and_a_bounded_track(stage, client, monkeypat
     assert (live["bits"], live["tracks"], live["problem"]) == ("?" * 36, [], "No gateway")
 
 
-def test_bits_tell_a_raised_threshold_from_quiet():
-    step = 1 << bits.STEP_SHIFT
-    codes = [bits.PRESUMED, bits.FIRED + step, bits.QUIET + step, bits.FIRED + bits.EXCLUDED]
-    assert bits_text(bits.Readings(np.array(codes, np.uint8))) == "01+?"
+def test_bits_are_a_character_for_each_mote():
+    codes = [PRESUMED, FIRED, QUIET, UNKNOWN, FIRED + EXCLUDED]
+    assert bits_text(Readings(np.array(codes, np.uint8))) == "010??"
+
+
+def test_far_sounds_come_newest_first(stage, client):
+    assert client.get("/api/far-sounds").json == {"far_sounds": []}
+    stage.far_sound(3)
+    stage.far_sound(10)
+    assert len(client.get("/api/far-sounds").json["far_sounds"]) == 2
+    (newest,) = client.get("/api/far-sounds?limit=1").json["far_sounds"]
+    assert newest == {
+        "first_round": 1008,
+        "last_round": 1017,
+        "start": "2027-03-01T00:00:08.000Z",
+        "end": "2027-03-01T00:00:18.000Z",
+    }
+    assert client.get("/api/far-sounds?limit=0").status_code == 400
 
 
 @pytest.mark.parametrize(("lat", "lon"), [(-16.8, 179.9995), (69.6, 18.9)])

@@ -74,3 +74,18 @@ def test_a_thousand_motes_and_ten_thousand_incidents_make_a_small_page(tmp_path,
         page.get_by_role("link", name="Fleet").click()
         page.get_by_text("1,000 motes, none in need of a visit").wait_for()
         assert page.locator("*").count() < 6000
+
+
+def test_far_sounds_are_listed_and_an_outside_incident_is_in_view_with_its_bearing(tmp_path, page):
+    stage = Stage(tmp_path, 16, web={"port": 0})
+    stage.far_sound(12)
+    stage.play((200, 30), outside=True, bearing_deg=90.2)
+    with serving(stage) as url:
+        page.goto(f"{url}#incidents")
+        page.locator("#far-rows").get_by_text("12 s").wait_for()
+        page.get_by_role("link", name="Incident 1").click()
+        page.get_by_text("Beyond the motes, at 90° from their middle").wait_for()
+        wait_until(lambda: pixels(page, "#methods section:last-child", "fix"))
+        page.get_by_role("link", name="Live").click()
+        stage.play((400, 30), outside=True)
+        wait_until(lambda: pixels(page, "#live-map", "fix"))
