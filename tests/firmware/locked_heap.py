@@ -74,5 +74,11 @@ gc.collect()
 micropython.heap_lock()
 while detector.samples < 3 * 16000:
     step()
+detector.attention = 1  # as after a loud round
+while detector.samples < 6 * 16000:
+    step()
 micropython.heap_unlock()
-print(detector.samples)
+frames = detector.frame_count
+detector.model.probabilities(detector.features())
+gc.collect()
+print(type(detector).__name__, frames, gc.mem_alloc())

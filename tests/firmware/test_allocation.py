@@ -7,9 +7,11 @@ from earbit.provision import load_profile, mote_files
 from earbit.site import Site
 from earbit_hil.interpreter import find_micropython, native_arch
 
+MOST_HEAP_BYTES = 128 * 1024  # half of an nRF52840's RAM, though pointers here are twice as wide
+
 
 @pytest.mark.parametrize("board", ["esp32", "xiao"])
-def test_the_work_for_each_audio_block_allocates_nothing(tmp_path, board):
+def test_the_default_mote_allocates_nothing_for_a_block_and_needs_little_heap(tmp_path, board):
     site = Site.create(tmp_path / "site", ["a"], [(0, 0)], None, {"motes": {"round_s": 10}})
     for name, data in mote_files(site, "a", load_profile(board), native_arch()).items():
         (tmp_path / name).write_bytes(data)
@@ -18,4 +20,8 @@ def test_the_work_for_each_audio_block_allocates_nothing(tmp_path, board):
         [find_micropython(), "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=20
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert int(done.stdout) >= 3 * 16000
+    name, frames, heap_bytes = done.stdout.split()
+    print(f"{int(heap_bytes) / 1024:.1f} KiB of heap")
+    assert name == "CombinedDetector"
+    assert int(frames) * 256 == pytest.approx(3 * 16000, abs=256)  # it took spectra for half
+    assert int(heap_bytes) <= MOST_HEAP_BYTES

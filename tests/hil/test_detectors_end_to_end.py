@@ -1,6 +1,7 @@
 """Each detector, chosen in site.toml, from sound or sensors to the base station's bits."""
 
 import math
+from collections import Counter
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,7 +12,8 @@ from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
-from support.sound import barks, engine_model, train_model
+from earbit_protocol.records import SOUND_BANG, SOUND_OTHER, SOUND_WANTED
+from support.sound import barks, engine_model, noise, train_model
 
 both_families = pytest.mark.parametrize("board", ["esp32", "nano33"])
 SENSORS = """
@@ -54,6 +56,11 @@ def count_fired(updates):
     return sum(int(update.round.bits.fired.sum()) for update in updates)
 
 
+def count_sounds(updates):
+    told = (update.round.bits.sounds for update in updates)
+    return Counter(int(each[0]) for each in told if each is not None)
+
+
 @both_families
 def test_segments_hear_a_faint_shot(tmp_path, board):
     shot = np.pad(sounds.shot(seconds=0.02), (8000, 32_000))
@@ -63,23 +70,30 @@ def test_segments_hear_a_faint_shot(tmp_path, board):
 
 
 @both_families
-def test_the_classifier_fires_on_an_engine_and_not_on_a_dog(tmp_path, board):
-    settings = {"detector": "classifier", "model": "m", "ladder": False}
-    with running(tmp_path, board, {"m": engine_model()}, **settings) as play:
-        assert count_fired(play(5, (barks(4, 9), (10, 0), 85))) == 0
-        assert count_fired(play(5, (sounds.engine(9), (10, 0), 85))) >= 4
+@pytest.mark.parametrize("name", ["combined", "classifier"])
+def test_an_engine_is_named_a_bark_is_a_bang_and_hiss_is_neither(tmp_path, board, name):
+    with running(tmp_path, board, {"m": engine_model()}, detector=name, model="m") as play:
+        dog, hiss, engine = (
+            count_sounds(play(6, (wave, (10, 0), 85)))
+            for wave in (barks(4, 9), noise(4, 1, 9), sounds.engine(9))
+        )
+    assert dog[SOUND_BANG] >= 5
+    assert dog[SOUND_WANTED] == hiss[SOUND_WANTED] == 0
+    assert hiss[SOUND_BANG] == engine[SOUND_BANG] == 1  # each starts at once
+    assert hiss[SOUND_OTHER] >= 5 if name == "combined" else hiss[SOUND_OTHER] == 0
+    assert engine[SOUND_WANTED] >= 5
 
 
 @both_families
 def test_the_quarter_sphere_notices_a_new_sound(tmp_path, board):
-    with running(tmp_path, board, detector="quarter-sphere", ladder=False) as play:
+    with running(tmp_path, board, detector="quarter-sphere") as play:
         assert count_fired(play(4)) == 0
         assert count_fired(play(5, (sounds.tone(250), (10, 0), 70))) >= 4
 
 
 @both_families
 def test_a_users_sensor_arrays_vote_on_the_mote(tmp_path, board):
-    settings = {"detector": "quarter-sphere", "sensors": "s.py", "ladder": False}
+    settings = {"detector": "quarter-sphere", "sensors": "s.py"}
     with running(tmp_path, board, {"s.py": SENSORS.encode()}, **settings) as play:
         updates = play(45)
     assert count_fired(updates) == 4

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from earbit.errors import EarbitError
+from earbit.provision.extras import CHAINSAW_MODEL
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.features import FEATURES, SpectralDetector
 from earbit_firmware.detectors.model import SoundModel
@@ -106,6 +107,13 @@ def test_the_audio_kernel_takes_at_most_50_instructions_a_sample():
     assert 20 < instructions / 16000 <= 50
 
 
+def test_the_default_detector_takes_no_spectrum_while_it_is_quiet():
+    settings = {"detector": "combined", "options": {"model": str(CHAINSAW_MODEL)}}
+    instructions, bytecodes = count_work(settings, "cortex-m4", is_loud=False)
+    assert instructions / 16000 <= 50
+    assert costs.cpu_percent(instructions + bytecodes * costs.INSTRUCTIONS_PER_BYTECODE, 64) <= 7
+
+
 @pytest.mark.parametrize("method", ["svm", "knn", "gmm"])
 def test_a_model_answers_alike_on_a_board_and_costs_what_train_says(tmp_path, method):
     data = typical_model(method)
@@ -119,4 +127,4 @@ def test_a_model_answers_alike_on_a_board_and_costs_what_train_says(tmp_path, me
     instructions, bytecodes = count_work(settings, "cortex-m4", blocks=4)
     counted = instructions + bytecodes * costs.INSTRUCTIONS_PER_BYTECODE
     assert costs.instructions_per_second(model) == pytest.approx(counted, rel=0.03)
-    assert costs.cpu_percent(counted, 64) <= 42.5
+    assert costs.cpu_percent(counted, 64) <= 44

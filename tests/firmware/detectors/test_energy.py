@@ -21,7 +21,7 @@ def learnt(**settings):
 
 
 def test_detectors_keep_their_numbers_on_the_air():
-    assert DETECTOR_NAMES[:4] == ("energy", "segments", "classifier", "quarter-sphere")
+    assert DETECTOR_NAMES[:5] == ("energy", "segments", "classifier", "quarter-sphere", "combined")
 
 
 @pytest.mark.parametrize("count", [256, 257, 1600])
@@ -71,11 +71,11 @@ def test_a_faint_microphone_and_a_briefly_clipping_shot_are_not_faults():
     assert bits(wave)[10:].tolist() == [0, 1]
 
 
-def test_margin_and_ladder_offset_raise_the_threshold():
-    for margin_db, offset_db, expected in [(0, 12, 1), (0, 24, 0), (24, 0, 0), (12, 12, 0)]:
+def test_the_margin_raises_the_threshold():
+    for margin_db, expected in [(0, 1), (12, 1), (24, 0)]:
         detector = learnt(margin_db=margin_db)
         feed(detector, noise(0.2, 1000))
-        assert detector.decide(offset_db) == expected
+        assert detector.decide() == expected
 
 
 @pytest.mark.parametrize("hz", [62.5, 250, 1000, 4000, 7000])

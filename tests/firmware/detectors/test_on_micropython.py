@@ -26,7 +26,7 @@ with open("sound", "rb") as file:
             detector.feed(block)
             if LOCK:
                 micropython.heap_unlock()
-        print(json.dumps([detector.decide(), detector.level_db]))
+        print(json.dumps([detector.decide(), detector.level_db, list(detector.details)]))
 """
 
 
@@ -56,9 +56,10 @@ def test_micropython_agrees_with_cpython_and_feeds_without_allocating(
     detector, expected = make_detector(settings), []
     for wave in np.fromfile("sound", "<i2").reshape(30, -1):
         feed(detector, wave)
-        expected.append([detector.decide(), pytest.approx(detector.level_db)])
+        bit = detector.decide()
+        expected.append([bit, pytest.approx(detector.level_db), list(detector.details)])
     assert [json.loads(line) for line in output.splitlines()] == expected
-    assert 1 in [bit for bit, _ in expected[-4:]]
+    assert 1 in [bit for bit, *_ in expected[-4:]]
 
 
 class Small(int):

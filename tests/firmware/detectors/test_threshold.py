@@ -192,11 +192,30 @@ def test_a_short_dropout_changes_nothing():
 
 @pytest.mark.parametrize("round_ms", [100, 1000, 60_000])
 @pytest.mark.parametrize("rate", [1e-6, 0.01, 0.5])
-def test_whatever_is_heard_the_threshold_stays_within_20_db_of_the_floor(rate, round_ms):
+def test_the_threshold_stays_within_20_db_of_the_floor_unless_a_source_is_accepted(rate, round_ms):
     rng = np.random.default_rng(0)
     lengths = rng.choice([1, 2, 5, 30, 300], 100)
     levels = np.repeat(rng.uniform(-120, 0, 100), lengths)
     levels += rng.normal(size=len(levels)) * np.repeat(rng.choice([0, 1, 10], 100), lengths)
-    thresholds_db, floors_db = trace(levels, rate, round_ms)[:, 100:]
-    assert (thresholds_db - floors_db).max() <= 20.001
+    threshold, rows = Threshold(rate, round_ms, 0.1, 10_000), []
+    for level_db in levels.tolist():
+        threshold.learn(level_db)
+        rows.append((threshold.threshold_db, threshold.floor_db, threshold._accepted))
+    thresholds_db, floors_db, accepted = np.array(rows[100:]).T
+    assert (thresholds_db - floors_db)[accepted == 0].max() <= 20.001
+    assert accepted.mean() < 0.5
     assert levels.min() - 0.001 <= floors_db.min() <= floors_db.max() <= levels.max() + 0.001
+
+
+@both_rounds
+@pytest.mark.parametrize("on_s", [3, 7])
+def test_an_accepted_sound_that_pauses_stays_accepted_until_it_ends(on_s, round_ms):
+    """On for 3 s in 10 it is far over the floor. On for 7, its pauses are far under it."""
+    time_s = np.arange(0, 32 * 60, round_ms / 1000)
+    on = (time_s >= 60) & (time_s < 30 * 60) & (time_s % 10 < on_s)
+    levels = background(len(on), 0.5) + 40 * on
+    thresholds_db, _ = trace(levels, 0.01, round_ms)
+    bits = levels > thresholds_db
+    assert bits[on & (time_s < 20 * 60)].all()
+    assert bits[on & (time_s > 24 * 60)].mean() < 0.1
+    assert thresholds_db[time_s > 30 * 60 + 15].max() < -55

@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 from earbit.audio import read_audio
+from earbit.provision.extras import CHAINSAW_MODEL
 from earbit_firmware.detectors import make_detector
 from earbit_hil import sounds
 from earbit_tools.detectors import lanes
@@ -39,6 +40,20 @@ def test_lanes_measure_what_a_mote_measures(monkeypatch, settings, tolerance_db)
         assert abs(host.level_db - mote.level_db) <= tolerance_db * (1 if number else 100)
 
 
+def test_lanes_classify_the_rounds_that_a_mote_classifies():
+    settings = {"detector": "combined", "round_ms": 512, "learning_ms": 1024}
+    settings["options"] = {"model": str(CHAINSAW_MODEL)}
+    loud = np.repeat([0, 0, 0, 1, 1, 0, 0, 0, 1, 1], 8192)
+    sound = samples(noise(5.12) + 300 * loud * sounds.engine(0, 6)[: len(loud)])
+    mote, host = make_detector(settings), make_detector(settings)
+    for _, wave in zip(lanes.feed_rounds(host, [sound]), sound.reshape(10, -1), strict=True):
+        feed(mote, wave)
+        assert host.features() == mote.features()
+        assert (host.decide(), host.details) == (mote.decide(), mote.details)
+        assert host.probability == mote.probability
+    assert mote.probability is not None
+
+
 def test_each_round_has_its_level_threshold_and_bit(cli, tmp_path):
     wave = np.concatenate([noise(11), noise(1, 1000), np.zeros(16000), noise(1, 1e5), noise(0.1)])
     plot = tmp_path / "plot.png"
@@ -59,15 +74,27 @@ def test_a_short_clip_can_be_given_less_learning(cli, tmp_path):
     assert [r["bit"] for r in rounds] == [None, None, 1]
 
 
-def test_a_model_fires_on_its_class_alone(cli, tmp_path):
+def test_a_model_fires_on_its_class_and_on_a_sudden_start(cli, tmp_path):
     (tmp_path / "m").write_bytes(engine_model())
     wave = np.concatenate([noise(10), noise(2, 2000), 1000 * sounds.engine(7, 2)])
     arguments = "listen", write_wav(tmp_path / "a.wav", wave), "--model", tmp_path / "m"
-    assert [r["bit"] for r in records(cli(*arguments, "--format", "jsonl"))[10:]] == [0, 0, 1, 1]
+    engine = records(cli(*arguments, "--format", "jsonl"))[10:]
+    assert [r["bit"] for r in engine] == [1, 0, 1, 1]
+    assert [r["sound"] for r in engine] == ["bang", None, "wanted", "wanted"]
     hiss = records(cli(*arguments, "--format", "jsonl", "--wanted", "hiss"))
-    assert [r["bit"] for r in hiss[10:]] == [1, 1, 0, 0]
+    assert [r["sound"] for r in hiss[10:]] == ["bang", "wanted", None, None]
     assert "dog, engine, hiss" in cli(*arguments, "--wanted", "cat").stderr
     assert "--round-s 0.25" in cli(*arguments, "--round-s", 0.25).stderr
+
+
+def test_the_shipped_model_is_the_default_where_it_suits_the_round(cli, tmp_path):
+    audio = write_wav(tmp_path / "a.wav", np.concatenate([noise(10), noise(2, 1000)]))
+    arguments = "listen", audio, "--format", "jsonl", "--detector"
+    assert records(cli(*arguments, "combined"))[-1]["probability"] < 0.5
+    short = cli(*arguments, "combined", "--round-s", 0.25)
+    assert (records(short)[-1]["bit"], records(short)[-1]["probability"]) == (1, None)
+    assert "No round is classified" in short.stderr
+    assert cli(*arguments, "classifier", "--round-s", 0.25).exit_code
 
 
 @pytest.mark.parametrize(
@@ -109,7 +136,7 @@ def test_a_phones_m4a_is_read(tmp_path):
         (lambda path: write_wav(path, noise(0.5)), [], "shorter than one round"),
         (lambda path: soundfile.write(path, [np.nan], 8000, "FLOAT"), [], "not numbers"),
         (lambda path: write_wav(path, noise(1)), ["--band-low-hz", 5], "20 to 7000"),
-        (lambda path: write_wav(path, noise(1)), ["--detector", "classifier"], "--model"),
+        (lambda path: write_wav(path, noise(1)), ["--wanted", "dog"], "--wanted are for"),
         (lambda path: write_wav(path, noise(1)), ["--plot", "a.wav"], ".png"),
     ],
 )

@@ -22,9 +22,9 @@ from support.sound import RATE, barks, engine_model, noise, tone, write_corpus, 
 
 def test_train_then_classify(cli, tmp_path):
     model = tmp_path / "model"
-    result = cli("train", write_corpus(tmp_path), "-o", model, "--format", "jsonl")
-    assert [json.loads(line)["right"] for line in result.stdout.splitlines()] == [4, 4, 4]
-    assert "12 of 12 held-out clips" in result.stderr
+    result = cli("train", write_corpus(tmp_path, 6), "-o", model, "--format", "jsonl")
+    assert [json.loads(line)["right"] for line in result.stdout.splitlines()] == [6, 6, 6]
+    assert "18 of 18 held-out clips" in result.stderr
     assert "nano33" in result.stderr
     waves = [60 * sounds.engine(9, 2), 9000 * barks(0.6, 9), noise(3, 8000, 9), np.zeros(99)]
     files = [write_wav(tmp_path / f"new{n}.wav", wave) for n, wave in enumerate(waves)]
@@ -61,7 +61,8 @@ def test_a_background_is_learnt_as_none_of_these_and_an_engine_is_heard_over_it(
         return [json.loads(line)["label"] for line in lines]
 
     assert labels() == ["engine", "engine"]
-    assert labels("--background", write_wav(tmp_path / "pump.wav", pump(7, 20))) == [None, "engine"]
+    recorded = np.concatenate([pump(seed, 2) for seed in range(10, 20)])  # each wavers alike
+    assert labels("--background", write_wav(tmp_path / "pump.wav", recorded)) == [None, "engine"]
 
 
 def test_a_background_must_hold_sound_and_is_never_overwritten(cli, tmp_path):
@@ -86,7 +87,7 @@ def test_the_motes_answer_is_the_textbook_one(method, names):
     rows, extra = np.split(np.frombuffer(tables, np.uint8).astype(float), [count * FEATURES])
     ends, reaches = np.transpose(header["reaches"])
     rows, right = rows.reshape(count, -1), 0
-    for features, label in zip(blobs(rng, labels[:30]).tolist(), labels, strict=False):
+    for features, label in zip(blobs(rng, labels[:120]).tolist(), labels, strict=False):
         point = np.array([list(quantise_features(features, header["centres"], header["scales"]))])
         if method == "svm":
             weights = (extra.reshape(-1, count) - 128) * header["step"] * 4096
@@ -110,7 +111,7 @@ def test_the_motes_answer_is_the_textbook_one(method, names):
         found = model.probabilities(features)
         assert found == pytest.approx(expected, abs=0.03)
         right += names[np.argmax(found)] == label
-    assert right >= 24
+    assert right >= 96
 
 
 def test_a_fold_is_never_judged_by_a_model_that_saw_it():
@@ -188,7 +189,7 @@ def test_a_model_of_the_default_size_fits_the_smallest_board(tmp_path):
     [
         ("nano33", 28, {"model": "m"}, "smaller model"),
         ("esp32", 40, {"model": "m"}, "too large"),
-        ("esp32", 1, {}, "needs a model"),
+        ("esp32", 1, {"round_s": 0.25}, "--round-s 0.25"),
         ("esp32", 1, {"model": "m", "wanted": ["cat"]}, "dog, engine, hiss"),
         ("esp32", 1, {"model": "m", "round_s": 5}, "--round-s 5"),
     ],
