@@ -45,7 +45,10 @@ class Gateway:
         self._time = Timekeeper(beacon_key)
         identity = unique_id(), site_tag(beacon_key), int.from_bytes(urandom(4), "little")
         self._hello = Hello(config["radio"], config["channel"], *identity, 0)
-        self._mail: dict[int, bytes] = {}
+        # Its table is grown now, and stays: a crowd's joins leave the heap no hole that large.
+        self._mail = dict.fromkeys(range(_MAX_MAIL), b"")
+        while self._mail:
+            self._mail.popitem()
         self._queue: list[bytes] = []
         self._beacon_wanted: Ticks | None = None  # since when
         # Two generations, so that a frame is remembered for one to two chores.

@@ -13,6 +13,7 @@ from earbit_protocol.records import (
 _HISTORY_MASK = (1 << HISTORY_ROUNDS) - 1
 _REPORT_MASK = (1 << REPORT_ROUNDS) - 1
 _FIRST_GAP_ROUNDS = 4
+_LASTING = 0b111  # a history's newest rounds
 
 
 class Reporter:
@@ -31,7 +32,8 @@ class Reporter:
     def record(self, round_number: int, bit: int | None, details: bytes) -> bytes | None:
         """Note a round's bit, and return its report unless silence says the same.
 
-        A report repeats the details of the fired round before, in case they were lost.
+        A report repeats the details of the fired round before, in case they were lost. It does not
+        in a lasting sound: when 250 motes fire, the repeats are more than a serial link carries.
         """
         news = bit or (bit is None) != (self._decided == 0)
         self._history = (self._history << 1 | (bit or 0)) & _HISTORY_MASK
@@ -44,7 +46,8 @@ class Reporter:
             return None
         told = b""
         if bit:
-            repeats = details and self._history & _REPORT_MASK != 1
+            history = self._history & _REPORT_MASK
+            repeats = details and history != 1 and history & _LASTING != _LASTING
             told = details + self._details if repeats else details
             self._details = details
         return report_record(

@@ -19,7 +19,7 @@ def test_bits_arrive_in_time_when_every_mote_fires(new_scene, sized, measured, m
     scene.rounds(4)
     fired = np.array([one.bits.fired for one in scene.rounds(sized(12, 48))])
     assert measured("share of bits in time", float(fired.mean())) >= 0.99
-    assert scene.counters["gateway_drops"] == 0
+    assert scene.counters["gateway_drops"] == 0 and scene.gateway.resets == []
 
 
 def test_a_crowd_that_starts_together_does_not_jam_a_ble_gateway(new_scene):
