@@ -142,7 +142,7 @@ def _stranger(table: Table, index_of: dict[str, int]) -> str:
 
 def _details(table: Table, fired: NDArray[np.bool_]) -> dict[str, NDArray]:
     """Those of a mote that did not fire are passed over."""
-    details = {}
+    details: dict[str, NDArray] = {}
     if "offset_db" in table:
         offsets_db = np.nan_to_num(_numbers(table["offset_db"], True, MAX_LEVEL_DB), copy=False)
         details |= {"offsets_db": offsets_db} if offsets_db.any() else {}

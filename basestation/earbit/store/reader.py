@@ -262,22 +262,11 @@ class Store:
             " heading_deg, bearing_deg, bang FROM fixes LEFT JOIN incident_tracks USING (track)"
             " WHERE round BETWEEN ? AND ? ORDER BY round, rank"
         )
-        return [
-            StoredFix(
-                number,
-                page.time_of(number),
-                x,
-                y,
-                radius_m,
-                strength,
-                bool(outside),
-                *rest,
-                bool(bang),
-            )
-            for number, x, y, radius_m, strength, outside, *rest, bang in self._query(
-                query, page.first, page.last
-            )
-        ]
+        fixes = []
+        for number, *fields in self._query(query, page.first, page.last):
+            fix = StoredFix(number, page.time_of(number), *fields)
+            fixes.append(fix._replace(outside=bool(fix.outside), bang=bool(fix.bang)))
+        return fixes
 
     def _rounds_of(self, page: Span, repaired: bool) -> Iterator[Round]:
         setup = self.setup(page.setup_id)

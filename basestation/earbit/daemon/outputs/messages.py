@@ -146,11 +146,10 @@ def _beyond(setup: Setup, incident: Incident) -> str:
         return f"{text}, so it may be further out."
     way = f"{_compass(bearing_deg)}, " if setup.frame else ""
     text += f": {way}at a bearing of {round(bearing_deg) % 360}° from their middle."
-    if (
-        incident.x is not None
-        and Layout(setup.positions).outside_by((incident.x, incident.y))
-        < (incident.likely_radius_m or 0) / 2
-    ):
+    if incident.x is None or incident.y is None:
+        return text
+    outside_m = Layout(setup.positions).outside_by((incident.x, incident.y))
+    if outside_m < (incident.likely_radius_m or 0) / 2:
         text += " It may be on another side of them."
     return text
 
