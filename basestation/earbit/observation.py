@@ -38,7 +38,7 @@ class Observation:
     @cached_property
     def cut_db(self) -> float:
         """If most motes fired, the level that the louder third reached. Otherwise 0."""
-        known = np.count_nonzero(self.known)
+        known = int(np.count_nonzero(self.known))
         if self.level_db is None or 3 * np.count_nonzero(self.fired) <= 2 * known:
             return 0.0
         return float(np.sort(np.fmax(self.level_db, 0))[-max(1, known // 3)])
@@ -46,17 +46,15 @@ class Observation:
     @cached_property
     def bits(self) -> Mask:
         """For methods that read bits alone, to which all ones would carry no position."""
-        return (
-            self.level_db >= self.cut_db
-            if self.cut_db and self.level_db is not None
-            else self.fired
-        )
+        if self.cut_db and self.level_db is not None:
+            return self.level_db >= self.cut_db
+        return self.fired
 
     @cached_property
     def heights_db(self) -> Floats:
         """The level over the floor of each mote that fired, and 0 for the others."""
         over_db = 0.0 if self.level_db is None else np.fmax(self.level_db, 0)
-        return self.fired * (USUAL_HEADROOM_DB + over_db)
+        return np.asarray(self.fired * (USUAL_HEADROOM_DB + over_db), float)
 
     def only(self, motes: Mask) -> "Observation":
         """The same round, with all other motes unknown."""

@@ -75,7 +75,7 @@ def test_a_moving_source_is_one_track_with_its_speed():
     assert len(site.told("opened")) == 1
 
 
-@pytest.mark.parametrize(("rounds", "last"), [(2, 2), (8, 9)], ids=["a bang, still waiting", "told"])
+@pytest.mark.parametrize(("rounds", "last"), [(2, 2), (8, 9)], ids=["still waiting", "told"])
 def test_a_gap_in_round_numbers_counts_as_time(rounds, last):
     site = Site().hear(2).hear(rounds, WEST)
     site.number += 10**9

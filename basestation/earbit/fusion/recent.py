@@ -16,12 +16,12 @@ from earbit_protocol.records import LEVEL_STEPS_PER_DB, SOUND_WANTED
 LATELY_S = 16  # long enough to span a saw's pauses between cuts
 _LEAST_LATELY_ROUNDS = 6
 _SPANS = 4  # of that length are kept
-_UNKNOWN = 255
+_UNKNOWN = 255  # in place of a height
 _LEAST_ROUSED_RATE = 0.02  # a real background has swells of several seconds
-_MOST_ROUSED_RATE = 0.9
-_HABIT_SPANS = 16
-_BACKGROUND_MARGIN_DB = 1.5
-_NAMING_S = 120
+_MOST_ROUSED_RATE = 0.9  # so that no mote's habit explains everything
+_HABIT_SPANS = 16  # about four minutes
+_BACKGROUND_MARGIN_DB = 1.5  # over its peaks, for its next swell
+_NAMING_S = 120  # a saw that few motes hear should be told within this time
 _NAMED_SHARE = 0.05  # of loud rounds, those that the shipped model names wrongly
 _NAMING_ERRORS_S = 2  # its errors come in runs of about this length
 
@@ -66,10 +66,12 @@ class Recent:
         roused, heights_db = self.roused, self.heights_db(self.lately)
         # The second highest, so that one bang does not count.
         peaks_db = np.sort(np.nan_to_num(heights_db), axis=0)[-2]
-        level_db = (
-            None if now.level_db is None else details_of(roused, peaks_db - USUAL_HEADROOM_DB)
+        level_db = None
+        if now.level_db is not None:
+            level_db = details_of(roused, peaks_db - USUAL_HEADROOM_DB)
+        rates = np.maximum(
+            self._roused_rates, max(float(self._roused_rates.mean()), _LEAST_ROUSED_RATE)
         )
-        rates = np.maximum(self._roused_rates, max(np.mean(self._roused_rates), _LEAST_ROUSED_RATE))
         # A mote that the sound has only just reached is neither roused nor quiet.
         settled = now.known & ~now.fired & (2 * self._fired <= self._rousing)
         known = roused | settled & (np.count_nonzero(heights_db >= 0, axis=0) >= self._rousing)
@@ -124,10 +126,8 @@ class Recent:
     def restore(self, state: dict[str, Any]) -> None:
         heights = np.frombuffer(zlib.decompress(base64.b64decode(state["heights"])), np.uint8)
         self._heights, self._count = heights.reshape(self._heights.shape).copy(), state["count"]
-        self._roused_rates, self._namings = (
-            np.array(state["roused_rates"]),
-            np.array(state["namings"]),
-        )
+        self._roused_rates = np.array(state["roused_rates"])
+        self._namings = np.array(state["namings"])
         self.background_db = state["background_db"] and np.array(state["background_db"])
         self._fired = np.count_nonzero(self.heights_db(self.lately) > 0, axis=0)
 

@@ -18,8 +18,9 @@ from earbit.options import SECONDS_PER_WEEK, Options
 _SHOWERS = 400
 _CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
 _GUSTS = 340
+_LOOKS_AT_A_GUST = 6  # as it comes on, each of which may take it for a source
 _THUNDERCLAPS = 20
-_SHARP_THUNDER = 0.25  # the share of those that crack, and do not roll
+_THUNDER_OVERHEAD = 0.02  # the share of those that reach all motes together
 _AIRCRAFT = 20
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
@@ -29,6 +30,8 @@ _GUSTS_TOGETHER = 0.1  # those that meet a row of motes head on
 _GUSTS_THAT_STAY = 1e-4  # on one patch of motes
 _GUSTS_LIKE_BANGS = 5e-4  # those that have come and gone within a second or two
 _SLOWEST_GUST_RISE_S = 6
+_GUST_RISES = (2.5, 0.3)  # for how many of its rises a gust lasts, and by how many that varies
+_SEEMING_RISE_S = (2.5, 0.35)  # the level's swings make a slow gust seem to rise this fast
 _GUST_SHAPE = 0.6  # a gust is no straight band, so this share of the evidence against one counts
 _SHOWER_RISE_S = 3.5  # chance swings of the level seldom make a shower seem to rise faster
 # Rain flickers at the motes on its fringe. So a lie that holds unbroken counts again, up to this.
@@ -70,7 +73,8 @@ def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -
     shower = math.log(_SHOWERS * _showers_rising(course)) - over_weather - course.together
     shower -= course.unbroken * min(max(shape.over_even, 0), _MOST_UNBROKEN)
     cloudburst = math.log(_CLOUDBURSTS) - shape.over_even - course.together_since
-    gust = math.log(_GUSTS * _gusts_staying(course)) - min(over_weather, _GUST_SHAPE * over_weather)
+    gust = math.log(_GUSTS * _gusts_staying(course))
+    gust -= min(over_weather, _GUST_SHAPE * over_weather)
     gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
     return Risks(
         math.log(_CHANCE_LOOKS) - shape.source - course.together - here,
@@ -81,7 +85,7 @@ def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -
 
 def bang_risks(shape: Shape, fit: BangFit, round_s: float) -> Risks:
     gust = math.log(_GUSTS * _GUSTS_LIKE_BANGS) - min(shape.over_even, shape.over_front)
-    overhead = math.log(_THUNDERCLAPS * _SHARP_THUNDER) - shape.over_even + fit.log_at_once
+    overhead = math.log(_THUNDERCLAPS * _THUNDER_OVERHEAD) - shape.over_even + fit.log_at_once
     return Risks(
         math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence,
         _log_sum(gust, overhead) - fit.log_in_order,
@@ -97,7 +101,12 @@ def _showers_rising(course: Course) -> float:
 def _gusts_staying(course: Course) -> float:
     """The share of gusts that stay this long. One falls as it rose, so it lasts about two rises."""
     rise_s = min(course.rise_s or _SLOWEST_GUST_RISE_S, _SLOWEST_GUST_RISE_S)
-    return _GUSTS_THAT_STAY + _fading(course.stayed_s / rise_s, 2.5, 0.3)
+    as_seen, slowest = (
+        _fading(course.stayed_s / rise, *_GUST_RISES) for rise in (rise_s, _SLOWEST_GUST_RISE_S)
+    )
+    seeming_s, spread_s = _SEEMING_RISE_S
+    passing = max(as_seen, _fading(-rise_s, -seeming_s, spread_s) * slowest)
+    return _GUSTS_THAT_STAY + _LOOKS_AT_A_GUST * passing
 
 
 def _far_sounds(course: Course) -> float:

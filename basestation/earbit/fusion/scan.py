@@ -197,8 +197,8 @@ class Scan(FusionRule):
         # A far sound is a front too, until it has reached every mote.
         if course.stayed_s <= self.layout.extent / SPEED_OF_SOUND_M_S + _THUNDER_RISE_S:
             over_far = min(over_far, shape.over_front)
-        lately = self._round - self._recent.lately
-        self._far_looks = [look for look in self._far_looks if look[0] > lately]
+        since = self._round - self._recent.rounds // 2
+        self._far_looks = [look for look in self._far_looks if look[0] > since]
         self._far_looks.append([self._round, min(max(over_far, -_CLEAR_LOOK), _CLEAR_LOOK)])
         return min(over_far, sum(look for _, look in self._far_looks) / len(self._far_looks))
 

@@ -59,7 +59,7 @@ class Shape:
 
     @cached_property
     def cluster(self) -> float:
-        """By the bits alone: one source on a calm site or, if they do better, in rain or several."""
+        """By the bits alone: the best of one source on a calm site, one in rain, and several."""
         alone = log_total(self._scores)
         if self.even <= _LOG_COST_OF_RAIN:
             return alone

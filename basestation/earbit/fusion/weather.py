@@ -42,7 +42,7 @@ class Weather:
         return fired.dot(self._if_fired) + np.count_nonzero(observation.known) * self._if_quiet
 
     def front(self, observation: Observation) -> float:
-        """ln of the likelihood ratio, averaged over headings, both edges of the band, and levels."""
+        """ln of the likelihood ratio, averaged over headings, the band's edges, and levels."""
         fired, known = observation.fired, observation.known
         typical = np.exp(np.log(observation.firing_rate[fired]).mean(keepdims=True))
         strips = _gains(typical, _FRONT_LEVELS)[0, :, None, None] * self._by_strip(fired)

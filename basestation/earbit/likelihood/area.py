@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from earbit.layout import Layout
 from earbit.readings import Floats, Mask
@@ -92,9 +92,7 @@ class Area:
         )
         ring = (beyond + self._skirt) * (self._perimeter + 2 * math.pi * beyond)
         too_far = np.maximum(beyond / (HORIZON * self.far) - 1, 0)
-        return (np.log(inside + outside_weight * self._skirt_share / ring) - 10 * too_far).astype(
-            np.float32
-        )
+        return singles(np.log(inside + outside_weight * self._skirt_share / ring) - 10 * too_far)
 
     def to_metres(self, points: Singles) -> Floats:
         """(2, M) points as (M, 2) positions in the layout's frame."""
@@ -103,6 +101,10 @@ class Area:
     def from_metres(self, positions: Floats) -> Singles:
         """The inverse of `to_metres`."""
         return np.ascontiguousarray((positions - self.origin).T / self.unit_m, dtype=np.float32)
+
+
+def singles(values: ArrayLike) -> Singles:
+    return np.asarray(values, np.float32)
 
 
 def squared_distances(a: Singles, b: Singles) -> Singles:

@@ -9,13 +9,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.likelihood.area import Area, Singles, squared_distances
+from earbit.likelihood.area import Area, Singles, singles, squared_distances
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 from earbit.readings import Floats, Mask
 
 # Logistic scales of an onset's error, each as likely: clocks and audio blocks alone, and with
 # motes that hang some 15 m from their recorded places.
-_ERRORS_S = np.float32([0.006, 0.025])
+_ERRORS_S = singles([0.006, 0.025])
 _SPEED_ERROR = 0.01  # 6 °C, or a light wind
 _STRAY_SHARE = 0.1
 _STARTS = np.linspace(-0.5, 0.5, 13, dtype=np.float32)
@@ -35,7 +35,7 @@ class Arrivals:
         window_s: float,
     ) -> None:
         self._places = area.motes[:, motes]
-        self._times_s, self._widths_s = np.float32(times_s), np.float32(widths_s)
+        self._times_s, self._widths_s = singles(times_s), singles(widths_s)
         self._some = np.s_[:: math.ceil(len(motes) / _MOST_MOTES)]
         self._window_s = window_s
         self._s_per_unit = area.unit_m / SPEED_OF_SOUND_M_S
@@ -85,4 +85,4 @@ class Arrivals:
         # From afar, a step across a cell changes the way to all motes alike.
         across = sides * np.minimum(self._spread / distances.mean(axis=1), 1)
         blur = np.hypot(0.15 * across, 0.5 * _SPEED_ERROR * self._spread)
-        return distances * self._s_per_unit, blur * self._s_per_unit
+        return singles(distances * self._s_per_unit), singles(blur * self._s_per_unit)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from earbit.likelihood.area import Area, Singles
+from earbit.likelihood.area import Area, Singles, singles
 from earbit.likelihood.arrivals import Arrivals
 from earbit.likelihood.cells import weigh_cells
 from earbit.likelihood.hearing import Hearing, log_likelihood
@@ -58,7 +58,7 @@ class _Bits:
         nearest = area.distances(*self.centre[:, 0])[evidence.motes].argsort(kind="stable")
         wanted = nearest[: 3 * np.count_nonzero(heard.fired) + _MOST_BITS // 4]
         self._evidence = evidence.take(wanted[:: math.ceil(len(wanted) / _MOST_BITS)])
-        self._reaches = np.exp(np.arange(0, math.log(6 * area.extent), _RANGE_STEP, np.float32))
+        self._reaches = singles(np.exp(np.arange(0, math.log(6 * area.extent), _RANGE_STEP)))
 
     def log_likelihood(self, places: Singles) -> Singles:
         ranges = self._reaches[:, None] + np.maximum(self._area.outside_by(places), 0)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbit.likelihood.area import HORIZON, Area, Singles
+from earbit.likelihood.area import HORIZON, Area, Singles, singles
 from earbit.likelihood.fixes import fix_of
 from earbit.results import Cloud, Fix
 
@@ -30,7 +30,7 @@ _SMOOTH = 1.0  # a cell is smooth if its quarters have its own ln density, give 
 _ROUGH_SHARE = 0.15
 _LARGEST_SHARE = 0.08
 _NEGLIGIBLE_SHARE = 1e-5
-_WARINESS = 6  # the least at which `earbit study alerts` holds nine in ten outside
+_WARINESS = 6  # with less, the radius held under nine in ten of the sources outside
 
 
 class Cells(NamedTuple):
@@ -56,7 +56,7 @@ class Cells(NamedTuple):
         weights = self.weights * np.where(near, 1, 1e-9)
         weights /= weights.sum()
         side_m = math.exp(weights @ np.log(self.sides)) * area.unit_m
-        cloud = Cloud(area.to_metres(self.centres), weights, side_m)
+        cloud = Cloud(area.to_metres(self.centres), weights.astype(float), side_m)
         return fix_of(
             area, cloud, area.is_outside(self.centres), self.log_evidence, range_m, _WARINESS
         )
@@ -95,7 +95,7 @@ def weigh_cells(area: Area, centre: Singles, log_likelihood: LogLikelihood) -> C
 
 
 def tile(side: float, wanted_side: Callable[[Singles], Singles]) -> tuple[Singles, Singles]:
-    """Centres and sides of the cells of a square around the origin, each split until small enough."""
+    """Centres and sides of the cells of a square around the origin, split until small enough."""
     centres, sides = np.zeros((2, 1), np.float32), np.full(1, side, np.float32)
     done = []
     while len(sides):
@@ -115,4 +115,4 @@ def _around_origin(doublings: int) -> tuple[Singles, Singles]:
 
 def _quarters(centres: Singles, sides: Singles) -> tuple[Singles, Singles]:
     parts = centres[:, :, None] + sides[:, None] * _CORNERS[:, None]
-    return parts.reshape(2, -1), (sides / 2).repeat(4)
+    return singles(parts.reshape(2, -1)), singles(sides / 2).repeat(4)

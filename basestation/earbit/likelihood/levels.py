@@ -4,8 +4,8 @@ A mote at distance d hears the source at
 
     S - 10 a log10(d) - absorption d + noise    decibels,
 
-with logistic noise. The source's level S, the exponent a and the noise's spread are unknown, and are
-integrated out. A quiet mote says that it heard less than its threshold. Any mote may be a stray:
+with logistic noise. The source's level S, the exponent a and the noise's spread are unknown, and
+are integrated out. A quiet mote says that it heard less than its threshold. Any may be a stray:
 one that fired by chance, or hangs in the wrong place. Likelihoods are ratios against no source.
 """
 
@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.likelihood.area import Area, Singles, squared_distances
+from earbit.likelihood.area import Area, Singles, singles, squared_distances
 from earbit.likelihood.cells import Cells, weigh_cells
 from earbit.likelihood.hearing import LOG_RANGE_PER_DB, Hearing
 from earbit.observation import USUAL_HEADROOM_DB, Observation
@@ -28,24 +28,25 @@ from earbit_protocol.records import SOUND_WANTED
 
 # The kinds of ground, each as likely as another: open with matched microphones, open with
 # ordinary ones, forest, and worse. Spreads are standard deviations.
-_EXPONENTS = np.float32([OPEN.sound_exponent, OPEN.sound_exponent, FOREST.sound_exponent, 3])
-_SPREADS_DB = np.float32([1.0, 2.5, 4.5, 7.0])
+_EXPONENTS = singles([OPEN.sound_exponent, OPEN.sound_exponent, FOREST.sound_exponent, 3])
+_SPREADS_DB = singles([1.0, 2.5, 4.5, 7.0])
 # A far mote hears an earlier moment of the source than the loudest does, and a saw revs.
-_UNSTEADY_DB_PER_S = np.float32([1, 4, 3, 4])
+_UNSTEADY_DB_PER_S = singles([1, 4, 3, 4])
+_REV_S = 2  # after which its level is no further off
 _LOGISTIC_SCALE = math.sqrt(3) / math.pi
 # The background's own swings blur the level of a source at the threshold by this much.
 _THRESHOLD_BLUR_DB = 2.5
 _LEAST_HEADROOM_DB = 0.5  # heartbeats tell no finer
 _STRAY_SHARE = 0.02
-_STRAY_SPAN_DB = 40
+_STRAY_SPAN_DB = 40  # a stray's level is anywhere in this
 # How far over the threshold chance takes a mote: mostly a swell, sometimes a bird or a twig.
 _CHANCE_SHARES, _CHANCE_SCALES_DB = np.array([0.75, 0.25]), np.array([2.5, 12.0])
 _WANTED_BY_CHANCE = 0.05
 # The nearest motes place a source, and a few far ones bound it.
 NEAR_MOTES = 24
 _FAR_MOTES = 12
-_ALOFT_M = 500
-_STEPS = 3
+_ALOFT_M = 500  # a light aircraft
+_STEPS = 3  # in finding the source's level
 _LONGEST_STEP_DB = 8
 
 
@@ -59,7 +60,7 @@ class Loudness(NamedTuple):
 # At 1 m, where thresholds are near 45 dB: from a voice to a saw, and from a clap to a rifle.
 LASTING = Loudness(55, 20)
 BANG = Loudness(90, 25)
-_FAR_DB = np.float32(100)  # aircraft and thunder
+_FAR_DB = 100  # aircraft and thunder
 _ALL_OVER = Loudness(10, 20)  # as it reaches the motes
 
 
@@ -91,32 +92,26 @@ class Levels:
         # The source's own level, less the least that would have fired the mote.
         excess_db = 10 * np.log10((powers - floor) / (1 - floor))
         self._faintest_db = 10 * np.log10(1 - floor) + self._thresholds_db(observation)
-        self._levels_db = np.float32(self._faintest_db + excess_db)
+        self._levels_db = singles(self._faintest_db + excess_db)
         blur_db = _THRESHOLD_BLUR_DB * 10 ** (-excess_db / 10)
-        delays_s = (
-            area.distances(*self.centre[:, 0])[self._motes] * area.unit_m / SPEED_OF_SOUND_M_S
-        )
-        blur_db = np.hypot(
-            blur_db,
-            _UNSTEADY_DB_PER_S[:, None, None] * np.minimum(delays_s, 2) * (loudness is LASTING),
-        )
+        distances_m = area.distances(*self.centre[:, 0])[self._motes] * area.unit_m
+        lags_s = np.minimum(distances_m / SPEED_OF_SOUND_M_S, _REV_S) * (loudness is LASTING)
+        blur_db = np.hypot(blur_db, _UNSTEADY_DB_PER_S[:, None, None] * lags_s)
         scales_db = _LOGISTIC_SCALE * np.hypot(_SPREADS_DB[:, None, None], blur_db)
-        self._per_db = np.float32(1 / scales_db)
+        self._per_db = singles(1 / scales_db)
 
         rates = observation.firing_rate
         by_chance = np.exp(-excess_db[: len(heard), None] / _CHANCE_SCALES_DB) / _CHANCE_SCALES_DB
         by_chance = rates[heard] * (by_chance @ _CHANCE_SHARES)
         if observation.sounds is not None:
             by_chance *= np.where(observation.sounds[heard] == SOUND_WANTED, _WANTED_BY_CHANCE, 1)
-        self._strays = np.float32(
-            by_chance + _STRAY_SHARE / _STRAY_SPAN_DB * len(heard) / len(motes)
-        )
-        self._by_chance = np.float32(np.maximum(by_chance, 1e-12))
+        self._strays = singles(by_chance + _STRAY_SHARE / _STRAY_SPAN_DB * len(heard) / len(motes))
+        self._by_chance = singles(np.maximum(by_chance, 1e-12))
         lost = 0.0 if observation.loss is None else np.minimum(observation.loss[quiet], 0.9)
-        self._misses = np.float32(_STRAY_SHARE + (1 - _STRAY_SHARE) * lost)
+        self._misses = singles(_STRAY_SHARE + (1 - _STRAY_SHARE) * lost)
         self._log_chance = float(np.log(by_chance).sum() + np.log1p(-rates[quiet]).sum())
         trust = 1 / (1 + by_chance * _STRAY_SPAN_DB / _STRAY_SHARE)
-        self._first_guess = np.float32(trust / trust.sum())
+        self._first_guess = singles(trust / trust.sum())
 
     @cached_property
     def cells(self) -> Cells:
@@ -124,9 +119,8 @@ class Levels:
 
     def fix(self) -> Fix:
         cells, area = self.cells, self._area
-        reached = area.distances(*cells.best[:, 0])[
-            self._expected_db >= np.median(self._faintest_db)
-        ]
+        hearing = self._expected_db >= np.median(self._faintest_db)
+        reached = area.distances(*cells.best[:, 0])[hearing]
         range_m = max(float(reached.max(initial=0)), 0.5) * area.unit_m
         return replace(cells.fix(area, range_m), repeats=True)
 
@@ -134,7 +128,7 @@ class Levels:
         """(M,) for a source at each of (2, M) places."""
         is_far = self._area.outside_by(places) > self._area.far
         prior = self._loudness._replace(
-            mean_db=np.where(is_far, _FAR_DB, np.float32(self._loudness.mean_db))
+            mean_db=singles(np.where(is_far, _FAR_DB, self._loudness.mean_db))
         )
         return _over_grounds(self._fit(self._losses_db(places), prior)[0])
 
@@ -168,7 +162,7 @@ class Levels:
         log_likelihoods, sources_db = self._fit(self._losses_db(place), self._loudness)
         ground = int(log_likelihoods.argmax())
         squares = squared_distances(place, self._area.motes)[0]
-        return np.float64(sources_db[ground, 0] - self._spreading_db(squares, _EXPONENTS[ground]))
+        return np.asarray(sources_db[ground, 0] - self._spreading_db(squares, _EXPONENTS[ground]))
 
     def _thresholds_db(self, observation: Observation) -> Floats:
         if self._calibrated:
@@ -187,7 +181,7 @@ class Levels:
 
     def _spreading_db(self, squares: Singles, exponents: Singles) -> Singles:
         distances_m = np.sqrt(squares) * self._area.unit_m
-        return 10 * exponents * np.log10(distances_m) + ABSORPTION_DB_PER_M * distances_m
+        return singles(10 * exponents * np.log10(distances_m) + ABSORPTION_DB_PER_M * distances_m)
 
     def _fit(
         self, losses_db: Singles, prior: Loudness, misplaced: bool = True

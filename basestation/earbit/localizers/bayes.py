@@ -87,7 +87,7 @@ class Bayes(Localizer):
         if not near.any():
             return fix
         shift = doubt * _HEDGE * away[near].mean(axis=0)
-        x, y = (shift + (fix.x, fix.y)).tolist()
+        x, y = np.add(shift, (fix.x, fix.y)).tolist()
         radius_m, likely_m = fix.cloud.radii_m(x, y)
         cloud = fix.cloud._replace(points=fix.cloud.points + shift)
         return replace(fix, x=x, y=y, cloud=cloud, radius_m=radius_m, likely_radius_m=likely_m)

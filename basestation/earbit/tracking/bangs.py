@@ -54,7 +54,7 @@ class BangFinder:
         """The bangs that have now crossed the site."""
         rounds = number - self._stirs[-1][0] if self._stirs else 1
         self._waiting += self.pulses.step(number, observation, rounds)
-        listening = np.count_nonzero(observation.known & ~self.pulses.hides())
+        listening = int(np.count_nonzero(observation.known & ~self.pulses.hides()))
         leaps = self.pulses.leaps
         self._stirs.append((number, leaps, leaps / max(listening, leaps, 1)))
         settled = min((pulse.round for pulse in self.pulses.open.values()), default=number)

@@ -24,8 +24,8 @@ class Lingering:
         """The round with the levels that linger from those before it."""
         level_db = observation.level_db
         if self._level_db is not None:
-            faded_db = self._level_db - _FADING_DB_PER_S * elapsed_s
-            faded_db = details_of(faded_db >= 0, faded_db)
+            left_db = self._level_db - _FADING_DB_PER_S * elapsed_s
+            faded_db = details_of(left_db >= 0, left_db)
             if faded_db is not None:
                 level_db = faded_db if level_db is None else np.fmax(level_db, faded_db)
         self._level_db = level_db
