@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from earbit.daemon.listener import Listener, Update
@@ -63,6 +63,15 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def interrupted_by_signals() -> AbstractContextManager[None]:
+    """Each of those signals raises KeyboardInterrupt, so that temporary folders are removed."""
+
+    def interrupt() -> None:
+        raise KeyboardInterrupt
+
+    return stopping_on_signals(interrupt)
 
 
 def site_round_record(closed: Round) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 
 from earbit import Locator
 from earbit.scene import SCENES, Weather
@@ -33,8 +34,9 @@ def test_tracking_halves_the_error_of_a_source_that_crosses_the_site(tmp_path, m
     assert np.allclose([row["median_speed"] for row in tracked], [1, 2], rtol=0.2)
 
 
-def test_a_hundred_gusts_give_no_incident():
-    counts = weather.listen(36_000, [0], Weather(gusts_per_hour=10, showers_per_day=0))
+@pytest.mark.parametrize("details", [False, True])
+def test_a_hundred_gusts_give_no_incident(details):
+    counts = weather.listen(36_000, [0], Weather(gusts_per_hour=10, showers_per_day=0), details)
     assert counts["rounds"] == 36_000
     assert 0 < counts["site_noise_rounds"] < counts["weather_rounds"]
     assert counts["near_weather"] == 0

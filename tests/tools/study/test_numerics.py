@@ -7,9 +7,9 @@ from scipy import stats
 from earbit.errors import InputError
 from earbit.scene import SCENES, Scene
 from earbit_tools.study.bound import fisher_information
-from earbit_tools.study.tract import Tract
 from earbit_tools.study.methods import Builtin
 from earbit_tools.study.statistics import mean_interval, share_interval
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.trials import Setting, score_runs
 
 L_SHAPE = [(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)]

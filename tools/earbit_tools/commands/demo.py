@@ -72,12 +72,12 @@ def command(
     from earbit_hil.world import World
     from earbit_tools.demo.live import Live
     from earbit_tools.demo.scene import Scene, make_site
-    from earbit_tools.running import logging_to_stderr, stopping_on_signals
+    from earbit_tools.running import interrupted_by_signals, logging_to_stderr
 
     wave = sounds.recording(sound) if sound else sounds.engine(seed)
     ambience = sounds.recording(background) if background else sounds.breeze(seed)
     with ExitStack() as stack:
-        stack.enter_context(stopping_on_signals(_interrupt))
+        stack.enter_context(interrupted_by_signals())
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="earbit-")))
         world = stack.enter_context(World(seed))
         site = make_site(site_path or scratch / "demo", motes, board, method_choices)
@@ -93,7 +93,3 @@ def command(
                 writer = writer or RecordWriter(output_format, _COLUMNS)
                 writer.write(record)
         tell(live.summary())
-
-
-def _interrupt() -> None:
-    raise KeyboardInterrupt

@@ -101,7 +101,7 @@ def command(
     from earbit_tools.figures import check_plot_path
     from earbit_tools.rehearsal import live, picture, scratch, script, stage, trials, verdict
     from earbit_tools.results_folder import new_path
-    from earbit_tools.running import logging_to_stderr
+    from earbit_tools.running import interrupted_by_signals, logging_to_stderr
 
     site = Site.open(site_path)
     amounts |= {name: pair[is_live] for name, pair in _DEFAULTS.items() if amounts[name] is None}
@@ -113,16 +113,21 @@ def command(
     ambience = sounds.recording(background) if background else sounds.breeze(seed)
     gateways = _gateways(site, gateways_path) if gateways_path else []
     with ExitStack() as stack:
+        stack.enter_context(interrupted_by_signals())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="earbit-")))
         copy = scratch.scratch_copy(site, folder / "site")
         tell(f"Starting {len(copy.motes)} emulated motes on {ground} ground.")
-        stack.enter_context(logging_to_stderr(logging.ERROR))
         rehearsal = script.Rehearsal(
             stack.enter_context(stage.Stage(copy, ground, board, gateways, seed))
         )
-        rehearsal.stage.settle(ambience, amounts["background_db"])
+        with logging_to_stderr(logging.ERROR):
+            rehearsal.stage.settle(ambience, amounts["background_db"])
         writer = RecordWriter(output_format, _COLUMNS)
-        with suppress(KeyboardInterrupt), live.live(rehearsal.stage) if is_live else nullcontext():
+        with (
+            suppress(KeyboardInterrupt),
+            logging_to_stderr(logging.INFO if is_live else logging.ERROR),
+            live.live(rehearsal.stage) if is_live else nullcontext(),
+        ):
             rehearsal.keep_quiet(60 * amounts["quiet_minutes"])
             rehearsal.kill(kill)
             for some, count in (lasting, amounts["trials"]), ([shot], amounts["shots"]):

@@ -18,8 +18,8 @@ from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
 from earbit_tools.plan.radio import place_gateways, reach_m
 from earbit_tools.plan.sound import Sound
 from earbit_tools.plan.supply import Supply
-from earbit_tools.study.tract import Tract
 from earbit_tools.study.land import Land
+from earbit_tools.study.tract import Tract
 
 FILES = (
     *("motes.csv", "gateways.csv", "next.csv", "boundary.csv"),
@@ -90,10 +90,10 @@ class Plan:
             )
         if self.saturated > _MUCH_SATURATION:
             remedy = (
-                "Motes then raise their thresholds, so fixes take about ten rounds to settle."
+                "Their levels then place the source, so keep motes.details on."
                 if self.sound.lasting
-                else "A short sound is then hard to place: raise margin_db in site.toml, and plan "
-                "again with the background higher by as much."
+                else "This forecast is for bits alone. By default, onsets place a shot far better: "
+                "see `earbit rehearse`."
             )
             notes.append(f"From {self.saturated:.0%} of the plot nearly every mote fires. {remedy}")
         if self.frame is None:

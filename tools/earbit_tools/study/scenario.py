@@ -15,9 +15,9 @@ from earbit.layout import Layout
 from earbit.localizers import METHODS
 from earbit.scene import Floats, Scene
 from earbit.site.section import Section, validated
-from earbit_tools.study.tract import Tract
 from earbit_tools.study.land import read_land
 from earbit_tools.study.methods import Builtin, Function, Method
+from earbit_tools.study.tract import Tract
 from earbit_tools.study.trials import Setting
 
 VERSION = 1
@@ -28,9 +28,8 @@ _MAX_BYTES = 1_000_000
 _SCENE_TYPES: dict[str, Any] = get_type_hints(Scene) | {
     "snr_db": Annotated[float, Field(ge=-100, le=300)],
     "details": bool,
-    "lasted_rounds": Annotated[
-        int, Field(ge=0, le=100)
-    ],  # above 0, version 1's way to ask for them
+    # Above 0, this is how scenarios of version 1 asked for details.
+    "lasted_rounds": Annotated[int, Field(ge=0, le=100)],
 }
 _VALUES: dict[str, Any] = {name: (kind, None) for name, kind in _SCENE_TYPES.items()}
 _LISTS: dict[str, Any] = {

@@ -18,8 +18,8 @@ from earbit.results import Result
 from earbit.scene import Field, Floats, Scene, distances
 from earbit_tools.study.bench import Bench
 from earbit_tools.study.bound import error_bound
-from earbit_tools.study.tract import Tract
 from earbit_tools.study.methods import Method
+from earbit_tools.study.tract import Tract
 
 # One method in one run. What does not apply is NaN.
 SCORE = np.dtype(

@@ -25,16 +25,27 @@ _COUNTS = (
 
 
 def run(bench: Bench) -> list[Row]:
+    """Weeks take turns between motes that tell their levels, and one-bit mode."""
     days = bench.runs(70)
     tasks = [
-        (min(7, days - first) * ROUNDS_PER_DAY, [bench.seed, first]) for first in range(0, days, 7)
+        (min(7, days - first) * ROUNDS_PER_DAY, [bench.seed, first], None, first % 2 == 0)
+        for first in range(0, days, 7)
     ]
     weeks = bench.map(listen, tasks, "Weeks")
-    totals = [*enumerate(weeks, 1), ("all", sum(weeks, Counter[str]()))]
-    return [{"week": str(week)} | {key: counts[key] for key in _COUNTS} for week, counts in totals]
+    labels: list[Row] = [
+        {"week": str(week), "details": task[-1]} for week, task in enumerate(tasks, 1)
+    ]
+    labels.append({"week": "all", "details": None})
+    weeks.append(sum(weeks, Counter[str]()))
+    return [
+        label | {key: counts[key] for key in _COUNTS}
+        for label, counts in zip(labels, weeks, strict=True)
+    ]
 
 
-def listen(rounds: int, seed: list[int], weather: Weather | None = None) -> Counter[str]:
+def listen(
+    rounds: int, seed: list[int], weather: Weather | None = None, details: bool = False
+) -> Counter[str]:
     """Every round of 1 s goes through a pipeline with default settings, on a layout of its own.
 
     `near_weather` counts the false incidents that began within `COAST_S` of a gust or a shower.
@@ -48,8 +59,9 @@ def listen(rounds: int, seed: list[int], weather: Weather | None = None) -> Coun
     events: list[IncidentEvent] = []
     for noise_db in _noise(rng, field, rounds, weather or Weather()):
         in_weather += (noise_db.max(axis=1) > 0).tolist()
-        for bits in field.decide(rng, np.zeros_like(noise_db), noise_db=noise_db):
-            result = pipeline.step(counts["rounds"], bits)
+        reports = field.report(rng, np.zeros_like(noise_db), noise_db=noise_db)
+        for bits, level_db in zip(*reports, strict=True):
+            result = pipeline.step(counts["rounds"], bits, level_db=level_db if details else None)
             events += result.events
             counts["rounds"] += 1
             counts["detections"] += result.detected

@@ -29,7 +29,8 @@ _FOREST_SPACINGS_M = (180, 260)  # where only a few motes hear a saw
 _OUTSIDE_M = (25, 300)
 _SAW_DB = 110.0
 _BARELY_DB = 8  # over the background: a threshold lies 2 to 6 dB over it, and paths vary
-_FEW_DB = (8, 20)  # at the nearest mote
+_BY_A_MOTE_M = (20, 90)
+_FEW_DB = (8, 20)  # at the nearest mote, while the fourth gets less than its background
 _BY_ALL_DB = 15  # at the furthest
 _RISES_S = (1, 30, 120)  # from a cloudburst to a shower that gathers
 _DAWN_S = 240
@@ -67,7 +68,7 @@ def draw_case(number: int, seed: int, recordings: Recordings) -> Case:
     spacing_m = rng.uniform(*(_FOREST_SPACINGS_M if kind == "few" else _SPACINGS_M))
     positions = lay_out(layout, motes, spacing_m, rng)
     ground = str(rng.choice(list(GROUNDS)))
-    pick = _places_outside if kind == "outside" else random_places
+    pick = {"outside": _places_outside, "few": _places_by_a_mote}.get(kind, random_places)
     place, shot_place = pick(positions, rng, 2)
     losses_db = np.sort(GROUNDS[ground].sound_loss_db(distances(positions, place)[:, 0]))
 
@@ -98,18 +99,25 @@ def draw_case(number: int, seed: int, recordings: Recordings) -> Case:
 
 
 def _level_db(kind: str, even_db: Floats, rng: np.random.Generator) -> float:
-    """`even_db` are the levels at which each mote, nearest first, gets as much as its background."""
+    """`even_db` are the levels that match the background at each mote, nearest first."""
     if kind == "few":
-        return float(even_db[0] + rng.uniform(*_FEW_DB))
+        return float(min(even_db[0] + rng.uniform(*_FEW_DB), even_db[3]))
     loud_db = float(max(_SAW_DB, even_db[-1] + _BY_ALL_DB))
     if kind == "strict":
         return loud_db
     return rng.uniform(min(even_db[3] + _BARELY_DB, loud_db), loud_db + 10)
 
 
+def _places_by_a_mote(positions: Floats, rng: np.random.Generator, count: int) -> list[Position]:
+    away = rng.uniform(*_BY_A_MOTE_M, count) * np.exp(2j * np.pi * rng.random(count))
+    places = rng.choice(positions, count) + np.column_stack([away.real, away.imag])
+    return [(x, y) for x, y in places.tolist()]
+
+
 def _places_outside(positions: Floats, rng: np.random.Generator, count: int) -> list[Position]:
     outline = shapely.MultiPoint(positions).convex_hull
-    beyond_m = np.exp(rng.uniform(*map(math.log, _OUTSIDE_M), count))
+    nearest, furthest = map(math.log, _OUTSIDE_M)
+    beyond_m = np.exp(rng.uniform(nearest, furthest, count))
     rims = shapely.get_exterior_ring(shapely.buffer(outline, beyond_m))
     places = shapely.line_interpolate_point(rims, rng.random(count), normalized=True)
     return [(x, y) for x, y in shapely.get_coordinates(places).tolist()]

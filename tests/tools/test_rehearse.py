@@ -1,0 +1,75 @@
+# ruff: noqa: F811
+import json
+import math
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from earbit_hil.deployment import grid_site
+from support.waiting import wait_until
+from support.webhook import webhook  # noqa: F401
+
+BRIEF = ["--trials", 0, "--shots", 1, "--quiet-minutes", 0]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_a_saw_and_a_shot_each_raise_one_alert(cli, tmp_path, webhook):
+    site = grid_site(tmp_path / "site", 5, 60, {"alerts": {"webhooks": [webhook.url]}})
+    before, picture = contents(site.path), tmp_path / "hits.png"
+    options = ["--trials", 1, "--shots", 1, "--quiet-minutes", 0.5, "--format", "jsonl"]
+    result = cli("rehearse", site.path, *options, "-o", picture)
+    saw, shot, summary = map(json.loads, result.stdout.splitlines())
+    assert [(one["kind"], one["incidents"]) for one in (saw, shot)] == [("lasting", 1), ("shot", 1)]
+    assert all(one["error_m"] <= one["radius_m"] and one["delay_s"] < 15 for one in (saw, shot))
+    assert (summary["false_incidents"], summary["unreached"], summary["hops_max"]) == (0, 0, 1)
+    assert summary["delivery"] > 0.95
+    assert 0 < summary["airtime_max"] < 0.01
+    assert 10 < summary["current_ma_median"] <= summary["current_ma_max"] < 100
+    assert "Verdict: this site does its job" in result.stderr
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    assert contents(site.path) == before
+    assert not webhook.attempts
+
+
+def test_a_site_that_hears_nothing_is_not_ready_and_a_seed_repeats(cli, tmp_path):
+    site = grid_site(tmp_path / "site", 4, 60)
+    options = [*BRIEF, "--shot-db", 60, "--format", "jsonl", "-o", tmp_path / "hits.svg"]
+    first, again = (cli("rehearse", site.path, *options) for _ in range(2))
+    shot = json.loads(first.stdout.splitlines()[0])
+    assert (shot["incidents"], shot["delay_s"], shot["error_m"]) == (0, None, None)
+    assert "not ready" in first.stderr
+    assert "closer together" in first.stderr
+    assert first.stdout == again.stdout
+
+
+def test_live_sends_a_real_alert_marked_as_a_rehearsal(tmp_path, webhook):
+    settings = {"alerts": {"webhooks": [webhook.url]}, "web": {"enabled": False}}
+    site = grid_site(tmp_path / "site", 5, 60, settings)
+    command = [sys.executable, "-m", "earbit_tools", "rehearse", site.path, "--live"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: webhook.received, 120)
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert "The picture is rehearsal.png" in process.communicate()[1]
+    assert "REHEARSAL" in webhook.received[0]["title"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--kill", 4], "no mote"),
+        (["--source-db", math.nan], "--source-db"),
+        (["-o", "hits.txt"], "hits.txt"),
+    ],
+)
+def test_a_wrong_option_is_named_before_anything_runs(cli, tmp_path, options, cause):
+    result = cli("rehearse", grid_site(tmp_path, 4).path, *options)
+    assert result.exit_code
+    assert cause in result.stderr
+    assert "Starting" not in result.stderr
