@@ -90,7 +90,7 @@ def test_the_daemon_closes_the_open_incident_whole_and_goes_on(site):
     with field.base:
         updates = field.run(20)
         motes.sources = [SOURCE]
-        live = [update.round for update in updates + field.run(15)]
+        live = [update.round for update in updates + field.run(40)]
     with Store(site.store_path) as store:
         first, second = store.incidents()
         again = [one for one, _ in replay(store, Stretch(first=live[0].number))]

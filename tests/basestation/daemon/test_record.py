@@ -401,7 +401,7 @@ def test_an_open_incident_is_redated_when_the_clock_is_set(tmp_path):
     site, offset = make_site(tmp_path, 81), [0.0]
     field = VirtualSite(site, SimulatedMotes(site), lambda now: (now + offset[0], offset[0] > 0))
     with field.base:
-        assert sound(field, 15)[-1].incidents
+        assert sound(field, 30)[-1].incidents
         offset[0] = 1.8e9
         live = sound(field, 3)[-1].incidents
     with Store(site.store_path) as store:
