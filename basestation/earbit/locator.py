@@ -113,7 +113,8 @@ class Locator:
     ) -> Result:
         """Judge the next round. `bits` is (N,) of 0 and 1, with NaN for unknown."""
         observation = self.observe(bits, offsets_db, **details)
-        return self.place(observation, self.judge(observation))
+        judgement = self._fusion.decide(observation) if self._fusion else _assumed(observation)
+        return self.place(observation, judgement)
 
     def observe(
         self,
@@ -126,13 +127,9 @@ class Locator:
             return observe_readings(bits, self._rates, self._habits.rates)
         return observe(bits, self._rates, self._habits.rates, offsets_db, **details)
 
-    def judge(self, observation: Observation, skipped: int = 0) -> Judgement:
-        """The second step: detect. `skipped` rounds have passed unheard since the last."""
-        if self._fusion is None:
-            return Judgement.of(np.count_nonzero(observation.fired))
-        if skipped:
-            self._fusion.skip(skipped)
-        return self._fusion.decide(observation)
+    def follow(self, observation: Observation, skipped: int) -> Judgement:
+        """The second step, for a tracker. `skipped` rounds have passed unheard since the last."""
+        return self._fusion.follow(observation, skipped) if self._fusion else _assumed(observation)
 
     def place(self, observation: Observation, judgement: Judgement) -> Result:
         """The last step: find the region and the fixes, and learn."""
@@ -166,3 +163,7 @@ class Locator:
 
     def _new_rule(self) -> FusionRule | None:
         return None if self.assume_source else self._rule_kind(self.layout, self.options)
+
+
+def _assumed(observation: Observation) -> Judgement:
+    return Judgement.of(np.count_nonzero(observation.fired))

@@ -54,7 +54,7 @@ class Observation:
     def heights_db(self) -> Floats:
         """The level over the floor of each mote that fired, and 0 for the others."""
         over_db = 0.0 if self.level_db is None else np.fmax(self.level_db, 0)
-        return np.asarray(self.fired * (USUAL_HEADROOM_DB + over_db), float)
+        return np.where(self.fired, USUAL_HEADROOM_DB + over_db, 0.0)
 
     def only(self, motes: Mask) -> "Observation":
         """The same round, with all other motes unknown."""

@@ -181,7 +181,7 @@ class Pipeline:
             observation = observation.only(
                 np.bincount(ringing, minlength=len(observation.known)) == 0
             )
-        judgement = self.locator.judge(observation, rounds - 1)
+        judgement = self.locator.follow(observation, rounds - 1)
         elapsed_s = rounds * self.locator.options.round_s
         heard = self._lingering.step(judgement.observation or observation, elapsed_s)
         result = self.locator.place(observation, judgement._replace(observation=heard))

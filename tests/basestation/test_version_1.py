@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from earbit.daemon.analyst import Analyst
 from earbit.daemon.outputs import messages
 from earbit.daemon.outputs.outbox import Outbox
 from earbit.daemon.replay import replay
@@ -76,12 +77,22 @@ def test_the_store_reads_whole_and_only_its_writer_upgrades_it(site, opener, for
     assert format_of(site) == format_after
 
 
-@pytest.mark.parametrize("skipped", [0, 70])
-def test_its_rounds_replay_from_its_checkpoints(site, caplog, skipped):
+def test_its_rounds_replay(site, caplog):
     with Store(site.store_path) as store:
-        *_, (last, _) = replay(store, Stretch(first=store.spans()[0].first + skipped))
+        *_, (last, _) = replay(store, Stretch())
     (fix,) = last.fixes
     assert np.hypot(fix.x - SOURCE[0], fix.y - SOURCE[1]) < 25 and not caplog.text
+
+
+def test_a_replay_from_its_checkpoint_has_the_open_incident(site, caplog):
+    with Store(site.store_path) as store:
+        stretch = Stretch(first=store.spans()[0].first + 70)
+        _, state = store.checkpoint(stretch.first)
+        pipeline = Analyst(next(iter(store.rounds(stretch))).setup).pipeline
+        pipeline.restore(state)
+        assert len(list(replay(store, stretch))) == len(list(store.rounds(stretch)))
+    (incident,) = pipeline.open_incidents
+    assert np.hypot(incident.x - SOURCE[0], incident.y - SOURCE[1]) < 25 and not caplog.text
 
 
 def test_the_daemon_closes_the_open_incident_whole_and_goes_on(site):

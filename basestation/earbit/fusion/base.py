@@ -47,8 +47,9 @@ class FusionRule(ABC):
     def decide(self, observation: Observation) -> Judgement:
         """With no source, say SOURCE in at most `options.site_false_alarm_rate` of rounds."""
 
-    def skip(self, rounds: int) -> None:  # noqa: B027 (most keep no time)
-        """This many rounds have passed unheard."""
+    def follow(self, observation: Observation, skipped: int) -> Judgement:
+        """As `decide`, for tracking. `skipped` rounds have passed unheard since the last."""
+        return self.decide(observation)
 
     def state(self) -> dict[str, Any]:
         """What has been learnt from earlier rounds, as JSON data."""

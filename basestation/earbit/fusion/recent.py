@@ -45,9 +45,8 @@ class Recent:
 
     def add(self, observation: Observation) -> Observation:
         """Keep a round, and give what of it stands over the background."""
-        steps = observation.heights_db * LEVEL_STEPS_PER_DB
-        steps = np.where(observation.known, np.minimum(steps, _UNKNOWN - 1), _UNKNOWN)
-        self._push(np.rint(steps).astype(np.uint8))
+        steps = np.minimum(observation.heights_db * LEVEL_STEPS_PER_DB + 0.5, _UNKNOWN - 1)
+        self._push(np.where(observation.known, steps.astype(np.uint8), np.uint8(_UNKNOWN)))
         if observation.sounds is not None:
             self._namings += observation.sounds == SOUND_WANTED, observation.sounds > 0
         return observation if self.background_db is None else observation.above(self.background_db)
@@ -132,13 +131,14 @@ class Recent:
         self._fired = np.count_nonzero(self.heights_db(self.lately) > 0, axis=0)
 
     def _push(self, steps: NDArray[np.uint8]) -> None:
-        leaving = self._heights[(self._count - self.lately) % self.rounds]
         self._fired += self._stand_out(steps)
-        self._fired -= self._stand_out(leaving)
+        self._fired -= self._stand_out(self._heights[(self._count - self.lately) % self.rounds])
         self._heights[self._count % self.rounds] = steps
         self._count += 1
         self._namings *= math.exp(-self._round_s / _NAMING_S)
 
     def _stand_out(self, steps: NDArray[np.uint8]) -> Mask:
-        least_db = USUAL_HEADROOM_DB + (0 if self.background_db is None else self.background_db)
+        if self.background_db is None:
+            return steps + np.uint8(1) > 1  # neither 0 nor unknown, which wraps to it
+        least_db = USUAL_HEADROOM_DB + self.background_db
         return (steps >= least_db * LEVEL_STEPS_PER_DB) & (steps != _UNKNOWN)

@@ -20,7 +20,8 @@ _CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
 _GUSTS = 340
 _LOOKS_AT_A_GUST = 6  # as it comes on, each of which may take it for a source
 _THUNDERCLAPS = 20
-_THUNDER_OVERHEAD = 0.02  # the share of those that reach all motes together
+# The shares of those that crack overhead, and anywhere. Coarse onsets cannot tell them apart.
+_THUNDER_CRACKS = (0.02, 0.25)
 _AIRCRAFT = 20
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
@@ -56,6 +57,10 @@ class Risks(NamedTuple):
     def total(self) -> float:
         return _log_sum(*self)
 
+    @property
+    def is_far(self) -> bool:
+        return bool(self.far > max(self.weather, self.chance))
+
 
 def tolerated_risk(options: Options) -> float:
     """A rate above one round a week is shared among false sources, which each last a while."""
@@ -63,16 +68,18 @@ def tolerated_risk(options: Options) -> float:
     return math.log(max(min(rounds, 1), rounds * options.round_s / _FALSE_SOURCE_S))
 
 
-def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -> Risks:
+def lasting_risks(
+    shape: Shape, course: Course, named: float, over_far: float, over_even: float
+) -> Risks:
     """`named` is the ln likelihood ratio of the motes' saying that it is a wanted sound.
 
-    `over_far` is that of `Shape`, as it has stood for a while.
+    `over_far` and `over_even` are those of `Shape`, as they have stood for a while.
     """
     here, in_weather, far_off = (min(named, most) for most in _MOST_NAMED)
     over_weather = min(shape.over_even, shape.over_front)
     shower = math.log(_SHOWERS * _showers_rising(course)) - over_weather - course.together
     shower -= course.unbroken * min(max(shape.over_even, 0), _MOST_UNBROKEN)
-    cloudburst = math.log(_CLOUDBURSTS) - shape.over_even - course.together_since
+    cloudburst = math.log(_CLOUDBURSTS) - over_even - course.together_since
     gust = math.log(_GUSTS * _gusts_staying(course))
     gust -= min(over_weather, _GUST_SHAPE * over_weather)
     gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
@@ -83,9 +90,13 @@ def lasting_risks(shape: Shape, course: Course, named: float, over_far: float) -
     )
 
 
-def bang_risks(shape: Shape, fit: BangFit, round_s: float) -> Risks:
-    gust = math.log(_GUSTS * _GUSTS_LIKE_BANGS) - min(shape.over_even, shape.over_front)
-    overhead = math.log(_THUNDERCLAPS * _THUNDER_OVERHEAD) - shape.over_even + fit.log_at_once
+def bang_risks(shape: Shape, fit: BangFit, round_s: float, may_be_flicker: bool) -> Risks:
+    """Any gust makes the motes at its fringe flicker, but few are over as soon as a bang."""
+    gusts = _GUSTS * (1 if may_be_flicker else _GUSTS_LIKE_BANGS)
+    gust = math.log(gusts) - min(shape.over_even, shape.over_front)
+    gust += max(fit.log_at_once, 0)
+    at_once = min(max(fit.coarseness, _THUNDER_CRACKS[0]), _THUNDER_CRACKS[1])
+    overhead = math.log(_THUNDERCLAPS * at_once) - shape.over_even + fit.log_at_once
     return Risks(
         math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence,
         _log_sum(gust, overhead) - fit.log_in_order,

@@ -17,6 +17,7 @@ from earbit.likelihood.levels import levels_of
 from earbit.likelihood.windows import Windows, log_total, windows_of
 from earbit.observation import Observation
 from earbit.options import MAX_SOURCES
+from earbit.readings import Floats
 
 # The true tail is a share of Markov's bound, within these limits. See `Windows.tail_share`.
 LOG_TAIL_SHARES = (math.log(0.015), math.log(0.2))
@@ -38,7 +39,14 @@ class Shapes:
         self.area = self._windows.area
 
     def of(self, observation: Observation) -> "Shape":
-        return Shape(self._windows, self._weather, observation)
+        """Of one round. Its firing rates seldom change, so tables are kept for them."""
+        scores = self._windows.scores_of(observation)
+        return Shape(self._windows, self._weather, observation, scores)
+
+    def of_several(self, joined: Observation) -> "Shape":
+        """Of several rounds taken as one, whose firing rates will not come again."""
+        scores = self._windows.scores(joined.fired, joined.known, joined.firing_rate)
+        return Shape(self._windows, self._weather, joined, scores)
 
     @cached_property
     def _weather(self) -> Weather:
@@ -48,11 +56,14 @@ class Shapes:
 class Shape:
     """The observation must have a fired mote. All values are logarithms."""
 
-    def __init__(self, windows: Windows, weather: Weather, observation: Observation) -> None:
+    def __init__(
+        self, windows: Windows, weather: Weather, observation: Observation, scores: Floats
+    ) -> None:
         self._windows = windows
         self._weather = weather
         self._observation = observation
-        self._scores = windows.scores_of(observation)
+        self._scores = scores
+        self._alone = log_total(scores)
         self._by_level = weather.even(observation) - math.log(len(weather.levels))
         self.even = float(np.logaddexp.reduce(self._by_level))
         """Even weather, by the bits alone."""
@@ -60,10 +71,9 @@ class Shape:
     @cached_property
     def cluster(self) -> float:
         """By the bits alone: the best of one source on a calm site, one in rain, and several."""
-        alone = log_total(self._scores)
         if self.even <= _LOG_COST_OF_RAIN:
-            return alone
-        return max(alone, self._source_in_rain(), self._several_sources())
+            return self._alone
+        return max(self._alone, self._source_in_rain(), self._several_sources())
 
     @cached_property
     def source(self) -> float:
@@ -82,7 +92,7 @@ class Shape:
     @cached_property
     def over_front(self) -> float:
         """A source against weather that has reached only part of the site."""
-        by_bits = self.source_by_bits - self._weather.front(self._observation)
+        by_bits = self.source_by_bits - self._front
         if self._observation.level_db is None:
             return by_bits
         # Levels that fall off from one side are a front's as much as those of a source outside.
@@ -108,6 +118,11 @@ class Shape:
         """(2,): the likeliest, by the levels."""
         return levels_of(self._windows.area, self._observation).cells.best[:, 0]
 
+    def plainly_beats(self, no_source: float, front_odds: float, rarity: float) -> bool:
+        """Whether one source on a calm site already does, which spares trying the others."""
+        lead = self._alone - rarity
+        return lead >= no_source and lead >= self._front + front_odds
+
     def is_rare(self, log_ratio: float, rarity: float) -> bool:
         """Whether `cluster` reaches this on a calm site in under exp(-rarity) of rounds."""
         least, most = LOG_TAIL_SHARES
@@ -121,6 +136,10 @@ class Shape:
     def source_by_bits(self) -> float:
         all_hear = self._by_level[-1] + math.log(len(self._by_level)) + _LOG_SHARE_HEARD_BY_ALL
         return float(np.logaddexp(self.cluster, all_hear))
+
+    @cached_property
+    def _front(self) -> float:
+        return self._weather.front(self._observation)
 
     def _source_in_rain(self) -> float:
         """The best term with the rain at its likeliest level, or a little below it."""

@@ -29,17 +29,18 @@ class Weather:
         self.levels = np.sin((np.arange(steps) + 0.7) / (steps + 0.1) * math.pi / 2) ** 2
         """The chances with which even weather may fire a mote that would otherwise be quiet."""
         self._if_quiet = np.log1p(-self.levels)
-        self._rates: Floats | None = None
+        self._odds = self.levels / (1 - self.levels)
         self._all = self._by_strip(np.ones(area.count, bool))
 
     def even(self, observation: Observation) -> Floats:
-        """ln of the likelihood ratio at each of `levels`."""
-        if observation.firing_rate is not self._rates:
-            self._rates = observation.firing_rate
-            distinct, self._kinds = np.unique(self._rates, return_inverse=True)
-            self._if_fired = _gains(distinct, self.levels)
-        fired = np.bincount(self._kinds[observation.fired], minlength=len(self._if_fired))
-        return fired.dot(self._if_fired) + np.count_nonzero(observation.known) * self._if_quiet
+        """ln of the likelihood ratio at each of `levels`. A mote must have fired."""
+        rates = observation.firing_rate[observation.fired]
+        usual = rates.min()  # most motes have the rate that was asked of them
+        others = rates[rates > usual]
+        total = (len(rates) - len(others)) * np.log1p(self._odds / usual)
+        if len(others):
+            total += np.log1p(self._odds / others[:, None]).sum(axis=0)
+        return total + np.count_nonzero(observation.known) * self._if_quiet
 
     def front(self, observation: Observation) -> float:
         """ln of the likelihood ratio, averaged over headings, the band's edges, and levels."""

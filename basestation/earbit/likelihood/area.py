@@ -16,6 +16,7 @@ NEAR_FIELD_SQUARED = 0.01
 _ANGLES = np.arange(32) * (2 * math.pi / 32)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 _NEIGHBOURS = 4
+AROUND = 8  # the neighbours of a mote in a grid
 _EDGE_SOFTNESS = 0.15
 # Of all sources. It is about as often outside as inside that the radius may then fail.
 _OUTSIDE_SHARE = 0.3
@@ -69,6 +70,11 @@ class Area:
         motes = np.flatnonzero(heights)
         around = heights[self._layout.neighbours(_NEIGHBOURS)[0][motes]].sum(axis=1)
         return int(motes[(heights[motes] + around / 2).argmax()])
+
+    def thickest(self, motes: Mask) -> tuple[int, int]:
+        """The most of these motes that one of them has around it, itself included; of how many."""
+        around = self._layout.neighbours(AROUND)[0][motes]
+        return 1 + int(motes[around].sum(axis=1).max()), 1 + around.shape[1]
 
     def outside_by(self, points: Singles) -> Singles:
         """How far each of (2, M) points lies outside the outline; negative inside it."""

@@ -36,7 +36,7 @@ class BangFit:
         untimed = weigh_cells(area, ears.centre, lambda places, _: ears.log_likelihood(places))
         self.log_in_order = cells.log_evidence - untimed.log_evidence
         """The times of arrival from one place, against times at random."""
-        self.log_at_once = arrivals.log_at_once()
+        self.log_at_once, self.coarseness = arrivals.log_at_once(), arrivals.coarseness
         self.far_chance = cells.far_chance(area)
         self.fitting, start_s = arrivals.fitting(cells.best)
         furthest_m = float(area.distances(*cells.best[:, 0]).max()) * area.unit_m

@@ -60,6 +60,7 @@ class Windows:
         self._fringes = _FRINGE * np.exp(self._windows[2], dtype=np.float32)
         self._rates: Floats | None = None
         self._dense: RowSums | None = None
+        self._known: Mask | None = None
         self._scored: Observation | None = None
 
     def scores(self, fired: Mask, known: Mask, rates: Floats) -> Floats:
@@ -121,10 +122,12 @@ class Windows:
             self._dense = RowSums(table)
 
     def _with_quiet(self, gains: Floats | Singles, known: Mask) -> Floats:
-        scores = self._all_quiet + gains
-        if np.count_nonzero(known) < len(known):
-            scores -= self._total(self._members[~known], self._if_quiet[~known])
-        return scores
+        if known is not self._known:
+            self._known, self._known_quiet = known, self._all_quiet
+            if np.count_nonzero(known) < len(known):
+                unknown = self._total(self._members[~known], self._if_quiet[~known])
+                self._known_quiet = self._all_quiet - unknown
+        return self._known_quiet + gains
 
     def _total(self, members: NDArray[np.intp], values: Singles) -> Floats:
         total = np.bincount(members.ravel(), values.ravel(), self._windows.shape[1])

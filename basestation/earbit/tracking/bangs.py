@@ -23,7 +23,10 @@ from earbit.tracking.pulses import Pulse, Pulses
 _LONGEST_CROSSING_S = 12.0  # a shot is not heard much beyond 4 km
 _LEAST_MOTES = 3  # fewer can be in no order
 _BESIDE_ROUNDS = 6  # before and after a bang: they show how common pulses are just then
-_WORTH_FITTING = 5.0  # the ln likelihood ratio of which motes had a pulse
+# ln likelihood ratios, far under what a bang needs: of the count of pulses, and of their lie.
+_WORTH_SHAPING = 1.0
+_WORTH_FITTING = 5.0
+_RESTLESS_SIGMAS = 1.5  # over several rounds, which chance hardly ever keeps up
 
 
 class Bang(NamedTuple):
@@ -33,6 +36,17 @@ class Bang(NamedTuple):
     """Details show that it was a bang, and not a moment of some lasting sound."""
     result: Result | None
     """With exactly one fix. None for a far sound."""
+
+
+class _Stir(NamedTuple):
+    """How restless the site was in one round."""
+
+    number: int
+    leaps: int
+    share: float
+    """Of the motes that could have had a leap."""
+    excess: float
+    """The fired motes beyond those of chance, in standard deviations."""
 
 
 class BangFinder:
@@ -45,18 +59,17 @@ class BangFinder:
         """The most rounds in which one bang can reach the motes."""
         self.pulses = Pulses(locator.layout.count, round_s)
         self._waiting: list[Pulse] = []
-        # For each of the last rounds: its number, its leaps, and the share of motes that they are.
-        self._stirs: deque[tuple[int, int, float]] = deque(
-            maxlen=_BESIDE_ROUNDS + 4 * self.span_rounds
-        )
+        self._stirs: deque[_Stir] = deque(maxlen=_BESIDE_ROUNDS + 4 * self.span_rounds)
 
     def step(self, number: int, observation: Observation) -> list[Bang]:
         """The bangs that have now crossed the site."""
-        rounds = number - self._stirs[-1][0] if self._stirs else 1
+        rounds = number - self._stirs[-1].number if self._stirs else 1
         self._waiting += self.pulses.step(number, observation, rounds)
         listening = int(np.count_nonzero(observation.known & ~self.pulses.hides()))
         leaps = self.pulses.leaps
-        self._stirs.append((number, leaps, leaps / max(listening, leaps, 1)))
+        usual = float(observation.firing_rate.dot(observation.known))
+        excess = (int(np.count_nonzero(observation.fired)) - usual) / math.sqrt(usual + 1)
+        self._stirs.append(_Stir(number, leaps, leaps / max(listening, leaps, 1), excess))
         settled = min((pulse.round for pulse in self.pulses.open.values()), default=number)
         bangs = []
         while self._waiting:
@@ -80,22 +93,29 @@ class BangFinder:
         self.pulses.restore(state["pulses"])
         self._waiting = [Pulse(*pulse) for pulse in state["waiting"]]
         self._stirs.clear()
-        self._stirs.extend(map(tuple, state["stirs"]))
+        self._stirs.extend(_Stir(*stir) for stir in state["stirs"])
 
     def _take(self, first: int, settled: int, now: Observation) -> Bang | None:
         """Remove the pulses of a bang that began in the span from round `first` on, if one did."""
         last = first + self.span_rounds - 1
         earliest = {pulse.mote: pulse for pulse in reversed(self._waiting) if pulse.round <= last}
         pulses = sorted(earliest.values())
-        rate = self._chance_rate(first, last)
-        if len(pulses) < _LEAST_MOTES or _surprise(len(pulses), rate * len(now.fired)) < 1:
+        if len(pulses) < _LEAST_MOTES:
+            return None
+        pulsed = np.zeros(len(now.fired), bool)
+        pulsed[list(earliest)] = True
+        together, around = self._shapes.area.thickest(pulsed)
+        if together < _LEAST_MOTES:
+            return None
+        rate = 1 - (1 - self._beside(first, last, "share")) ** self.span_rounds
+        if _surprise(together, rate * around) < _WORTH_SHAPING:
             return None
         # Where a lasting sound begins, the motes at its fringe hear only its first burst.
-        leaps = sum(count for number, count, _ in self._stirs if first <= number <= last)
+        leaps = sum(stir.leaps for stir in self._stirs if first <= stir.number <= last)
         if 2 * len(pulses) <= leaps:
             return None
         joined = self._joined(pulses, now, rate)
-        shape = self._shapes.of(joined)
+        shape = self._shapes.of_several(joined)
         if shape.source_by_bits < _WORTH_FITTING:
             return None
         fit = self._fit(pulses, joined, first)
@@ -103,22 +123,25 @@ class BangFinder:
         still_crossing = first + fit.passed_s // self._round_s > max(last, settled - 1)
         if still_crossing and all(pulse.round > first for pulse in own):
             return None  # a stray began this span too early, and a later one will hold it all
-        risks = bang_risks(shape, fit, self._round_s)
+        is_sharp = 2 * sum(pulse.is_sharp for pulse in own) >= len(own)
+        is_restless = self._beside(first, last, "excess") > _RESTLESS_SIGMAS
+        risks = bang_risks(shape, fit, self._round_s, may_be_flicker=is_restless and not is_sharp)
         allowed = tolerated_risk(self._locator.options)
         if len(own) < _LEAST_MOTES or max(risks.chance, risks.weather) > allowed:
             return None
         self._waiting = sorted(set(self._waiting) - set(own), key=lambda pulse: pulse[1::-1])
         result = None if risks.far > 0 else self._locator.place_bang(joined, fit.fix())
         rounds = [pulse.round for pulse in own]
-        is_sharp = 2 * sum(pulse.is_sharp for pulse in own) >= len(own)
         return Bang(min(rounds), max(rounds), is_sharp, result)
 
-    def _chance_rate(self, first: int, last: int) -> float:
-        """Of a pulse at one mote in the span, going by the rounds before it and after it."""
-        before = [share for number, _, share in self._stirs if 0 < first - number <= _BESIDE_ROUNDS]
-        after = [share for number, _, share in self._stirs if 0 < number - last <= _BESIDE_ROUNDS]
-        share = max(sum(shares) / (len(shares) + 1) for shares in (before, after))
-        return 1 - (1 - share) ** self.span_rounds
+    def _beside(self, first: int, last: int, measure: str) -> float:
+        """Its mean over the rounds before a span or over those after it, whichever is more."""
+        before = [stir for stir in self._stirs if 0 < first - stir.number <= _BESIDE_ROUNDS]
+        after = [stir for stir in self._stirs if 0 < stir.number - last <= _BESIDE_ROUNDS]
+        return max(
+            sum(getattr(stir, measure) for stir in some) / (len(some) + 1)
+            for some in (before, after)
+        )
 
     def _joined(self, pulses: list[Pulse], now: Observation, rate: float) -> Observation:
         """The span as one round, in which the motes with a pulse fired."""

@@ -43,30 +43,30 @@ class Pulses:
 
     def step(self, number: int, observation: Observation, rounds: int) -> list[Pulse]:
         """Take a round, which comes `rounds` after the last. Gives the pulses that it has ended."""
-        lasting_db, heights_db = self.lasting_db, observation.heights_db
-        lasting_db -= _FORGETTING_DB_PER_S * self._round_s * rounds
+        lasting_db = self.lasting_db
+        np.maximum(lasting_db - _FORGETTING_DB_PER_S * self._round_s * rounds, 0, out=lasting_db)
         ended = []
         if rounds > self._ring_rounds:  # the site was not heard, and they may well have ended
             ended, self.open = list(self.open.values()), {}
-        leaps = observation.fired & ((lasting_db <= 0) | (heights_db >= lasting_db + _LEAP_DB))
-        leaps[list(self.open)] = False
-        others = observation.fired.copy()
-        self.ringing, self.leaps = [], int(np.count_nonzero(leaps))
-        for mote in sorted({*self.open, *np.flatnonzero(leaps).tolist()}):
-            pulse, height_db = self.open.pop(mote, None), heights_db.item(mote)
+        fired = observation.fired.nonzero()[0].tolist()
+        self.ringing, self.leaps = [], 0
+        for mote in sorted({*self.open, *fired}):
+            pulse, height_db = self.open.pop(mote, None), observation.heights_db.item(mote)
             sound = SOUND_UNTOLD if observation.sounds is None else observation.sounds.item(mote)
+            before_db = lasting_db.item(mote)
             if pulse is None:
-                if pulse := self._begin(number, observation, mote, sound):
-                    self.open[mote] = pulse
+                if before_db <= 0 or height_db >= before_db + _LEAP_DB:
+                    self.leaps += 1
+                    if pulse := self._begin(number, observation, mote, sound):
+                        self.open[mote] = pulse
             elif self._has_fallen(pulse, height_db):
                 ended.append(pulse)
             elif pulse := self._go_on(number, pulse, height_db, sound):
                 self.open[mote] = pulse
-            if pulse:
-                others[mote] = False
-                if pulse.is_sharp and height_db > 0:
-                    self.ringing.append(mote)
-        np.maximum(lasting_db, heights_db * others, out=lasting_db)
+            if pulse is None:
+                lasting_db[mote] = max(before_db, height_db)
+            elif pulse.is_sharp and height_db > 0:
+                self.ringing.append(mote)
         return ended
 
     def hides(self) -> Mask:

@@ -35,13 +35,15 @@ def runs_of(outcome: Outcome) -> Iterator[Row]:
 def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:
     lasting = [(one.case, one.lasting) for one in outcomes if one.lasting]
     shots = [(one.case, one.shot) for one in outcomes if one.shot]
-    detailed = [(case, trial) for case, trial in lasting if case.kind != "strict"]
+    detailed = [
+        (case, trial) for case, trial in lasting if case.kind != "strict" and trial.heard_by
+    ]
     groups = {
         "lasting, heard by 4 or more": [t for _, t in detailed if t.heard_by >= _ENOUGH_MOTES],
         "saws heard by 1 to 3": [
             trial
             for case, trial in detailed
-            if 0 < trial.heard_by < _ENOUGH_MOTES and not isinstance(case.sound, str)
+            if trial.heard_by < _ENOUGH_MOTES and not isinstance(case.sound, str)
         ],
         "shots": [trial for case, trial in shots if not case.shot_during],
         "shots during a lasting sound": [trial for case, trial in shots if case.shot_during],
