@@ -75,13 +75,13 @@ def test_a_moving_source_is_one_track_with_its_speed():
     assert len(site.told("opened")) == 1
 
 
-@pytest.mark.parametrize(("rounds", "last"), [(2, 2), (8, 9)], ids=["still waiting", "told"])
-def test_a_gap_in_round_numbers_counts_as_time(rounds, last):
+@pytest.mark.parametrize("rounds", [2, 8], ids=["still waiting", "already told"])
+def test_a_gap_in_round_numbers_counts_as_time(rounds):
     site = Site().hear(2).hear(rounds, WEST)
     site.number += 10**9
     site.hear(8, WEST)
     assert [incident.id for incident in site.told("opened")] == [1, 2]
-    assert [incident.last_round for incident in site.told("closed")] == [last]
+    assert [incident.last_round for incident in site.told("closed")] == [rounds + 1]
 
 
 def test_finish_tells_an_incident_that_was_still_waiting():

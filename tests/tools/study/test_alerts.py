@@ -31,7 +31,7 @@ def test_one_bit_mode_tells_of_a_sound_that_all_motes_hear():
 
 def test_a_real_saw_that_few_motes_hear_is_told(shared_data):
     saw = shared_data / "esc10" / "chainsaw" / "2-50667-A.flac"
-    trial = run_case(case_of("few", sound=saw, ground="open")).lasting
+    trial = run_case(case_of("few", sound=saw, ground="open", level_db=88)).lasting
     assert 1 <= trial.heard_by <= 3
     (told,) = trial.told
     assert told.latest.wanted

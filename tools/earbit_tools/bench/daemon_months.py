@@ -18,7 +18,7 @@ from earbit_tools.running import logging_to_stderr
 
 _DAY_ROUNDS = 86_400
 _LAP_ROUNDS = 1000
-_SOUND_ROUNDS = 20
+_SOUND_ROUNDS = 40  # a faint sound must outlast a gust
 _COPIED_TABLES = ("rounds", "repairs", "hints", "telemetry", "checkpoints")
 
 
