@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from earbit.core import gaussian_kernel as gaussian_kernel
-    from earbit.layout import Layout as Layout
+    from earbit.inference.observation import Observation as Observation
     from earbit.locator import Locator as Locator
-    from earbit.observation import Observation as Observation
-    from earbit.results import Fix as Fix
-    from earbit.results import Result as Result
+    from earbit.model.fixes import Fix as Fix
+    from earbit.model.fixes import Result as Result
+    from earbit.model.layout import Layout as Layout
 
 # Imported on first use, so that `earbit --help` does not wait for numpy.
 _HOMES = {
-    "Fix": "earbit.results",
-    "Layout": "earbit.layout",
+    "Fix": "earbit.model.fixes",
+    "Layout": "earbit.model.layout",
     "Locator": "earbit.locator",
-    "Observation": "earbit.observation",
-    "Result": "earbit.results",
+    "Observation": "earbit.inference.observation",
+    "Result": "earbit.model.fixes",
     "gaussian_kernel": "earbit.core",
 }
 

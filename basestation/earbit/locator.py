@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike
 
 from earbit import registry
 from earbit.errors import InputError
-from earbit.fusion import FUSION_RULES
-from earbit.fusion.base import FusionRule, Judgement, Verdict
-from earbit.layout import Layout
-from earbit.likelihood.rates import FiringRates
-from earbit.localizers import METHODS
-from earbit.localizers.base import Localizer
-from earbit.observation import Observation
-from earbit.observing import Details, observe, observe_readings, per_mote
-from earbit.options import MAX_SOURCES, SECONDS_PER_WEEK, Options
-from earbit.readings import Readings
-from earbit.results import Fix, Result
+from earbit.inference.detection import FUSION_RULES
+from earbit.inference.detection.base import FusionRule, Judgement, Verdict
+from earbit.inference.likelihood.rates import FiringRates
+from earbit.inference.localizers import METHODS
+from earbit.inference.localizers.base import Localizer
+from earbit.inference.observation import Observation
+from earbit.inference.observing import Details, observe, observe_readings, per_mote
+from earbit.inference.options import MAX_SOURCES, SECONDS_PER_WEEK, Options
+from earbit.model.fixes import Fix, Result
+from earbit.model.layout import Layout
+from earbit.model.readings import Readings
 
 if TYPE_CHECKING:
     from earbit.calibration import Calibration
@@ -31,8 +31,8 @@ class Locator:
 
     Args:
         positions: (N, 2) metres, or a `Layout`.
-        method: a name in `earbit.localizers.METHODS`.
-        fusion: a name in `earbit.fusion.FUSION_RULES`; `scan` by default.
+        method: a name in `earbit.inference.localizers.METHODS`.
+        fusion: a name in `earbit.inference.detection.FUSION_RULES`; `scan` by default.
         false_alarm_rate: how often a mote fires with no source: one number, or one per mote.
         site_false_alarm_rate: false detections per round; by default one a week.
         round_s: the length of a round, which says how many make a week.

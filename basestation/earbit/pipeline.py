@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
-from earbit.fusion.base import Judgement, Verdict
+from earbit.inference.detection.base import Judgement, Verdict
+from earbit.inference.observation import Observation
+from earbit.inference.observing import Details
+from earbit.inference.tracking.bang_finder import Bang, BangFinder
+from earbit.inference.tracking.far import FarSound, FarSounds
+from earbit.inference.tracking.incidents import Incident, IncidentEvent, Incidents
+from earbit.inference.tracking.lingering import Lingering
+from earbit.inference.tracking.tracker import TrackedFix, Tracker
+from earbit.inference.tracking.upgrade import upgraded
+from earbit.inference.tracking.wake import is_wake
 from earbit.locator import Locator
-from earbit.observation import Observation
-from earbit.observing import Details
-from earbit.readings import Readings
-from earbit.results import Fix, Result
-from earbit.tracking.bangs import Bang, BangFinder
-from earbit.tracking.far import FarSound, FarSounds
-from earbit.tracking.incidents import Incident, IncidentEvent, Incidents
-from earbit.tracking.lingering import Lingering
-from earbit.tracking.tracker import TrackedFix, Tracker
-from earbit.tracking.upgrade import upgraded
-from earbit.tracking.wake import is_wake
+from earbit.model.fixes import Fix, Result
+from earbit.model.readings import Readings
 
 __all__ = ["Incident", "IncidentEvent", "NextIds", "Pipeline", "RoundResult", "TrackedFix"]
 

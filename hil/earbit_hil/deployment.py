@@ -9,9 +9,9 @@ import numpy as np
 
 from earbit.provision import gateway_files, load_profiles, mote_files
 from earbit.site import Site
-from earbit_hil.air import Position
-from earbit_hil.board import Board
-from earbit_hil.interpreter import native_arch
+from earbit_hil.boards.board import Board
+from earbit_hil.radio.air import Position
+from earbit_hil.runtime.interpreter import native_arch
 from earbit_hil.world import World
 
 

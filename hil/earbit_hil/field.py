@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from earbit.errors import InputError
 from earbit.physics.ground import OPEN, SPEED_OF_SOUND_M_S, Ground
-from earbit_hil.air import Position
 from earbit_hil.chip.wire import SAMPLE_RATE
-from earbit_hil.paths import Paths, impulse_response
+from earbit_hil.radio.air import Position
+from earbit_hil.sound.paths import Paths, impulse_response
 from earbit_hil.sounds import Wave
 
 MICROPHONE_FAULTS = ("dead", "stuck", "clipping")

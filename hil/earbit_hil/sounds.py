@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.audio import read_audio
 from earbit.errors import InputError
+from earbit.files.audio import read_audio
 from earbit_hil.chip.wire import SAMPLE_RATE
 
 Wave = NDArray[np.float32]

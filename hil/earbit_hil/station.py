@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Self
 
-from earbit.daemon.base import Base
+from earbit.daemon.engine import Base
 from earbit.daemon.listener import Update
-from earbit.daemon.wallclock import Calendar, steady_calendar
+from earbit.network.calendar import Calendar, steady_calendar
 from earbit.site import Site
-from earbit_hil.board import Board
+from earbit_hil.boards.board import Board
 from earbit_hil.deployment import Deployment
 
 _TURN_S = 0.1

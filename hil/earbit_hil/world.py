@@ -10,16 +10,16 @@ import numpy as np
 
 from earbit.errors import EarbitError, InputError
 from earbit.physics.ground import GROUNDS
-from earbit_hil.air import Air, Position
-from earbit_hil.board import Board
+from earbit_hil.boards.board import Board
+from earbit_hil.boards.models import find_model
+from earbit_hil.boards.serial_port import SerialPort
 from earbit_hil.field import Microphone, SoundField
-from earbit_hil.interpreter import find_micropython
-from earbit_hil.models import find_model
-from earbit_hil.real_time import RealTime
-from earbit_hil.scheduler import Scheduler
-from earbit_hil.serial_port import SerialPort
-from earbit_hil.supervisor import Supervisor
-from earbit_hil.timeline import MICROSECONDS, to_us
+from earbit_hil.radio.air import Air, Position
+from earbit_hil.runtime.interpreter import find_micropython
+from earbit_hil.runtime.real_time import RealTime
+from earbit_hil.runtime.scheduler import Scheduler
+from earbit_hil.runtime.supervisor import Supervisor
+from earbit_hil.runtime.timeline import MICROSECONDS, to_us
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import ConvexHull, distance_matrix
 
 from earbit.errors import InputError
-from earbit.layout import MAX_MOTES, Layout
+from earbit.model.layout import MAX_MOTES, Layout
 
 SQUARE = [(0, 0), (10, 0), (10, 10), (0, 10), (5, 5)]
 

@@ -7,7 +7,7 @@ import pytest
 
 from earbit import Locator
 from earbit.errors import InputError
-from earbit.fusion import FUSION_RULES
+from earbit.inference.detection import FUSION_RULES
 from earbit.scene import Scene
 
 GRID = np.array([(x, y) for x in range(0, 100, 10) for y in range(0, 100, 10)], float)
@@ -27,9 +27,7 @@ def disc(source, radius=22):
 
 
 def test_importing_the_package_and_its_registries_does_not_load_numpy():
-    code = (
-        "import sys, earbit.errors, earbit.fusion, earbit.localizers; print('numpy' in sys.modules)"
-    )
+    code = "import sys, earbit.errors, earbit.inference.detection, earbit.inference.localizers; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

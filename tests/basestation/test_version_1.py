@@ -13,18 +13,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from earbit.daemon.analyst import Analyst
 from earbit.daemon.outputs import messages
 from earbit.daemon.outputs.outbox import Outbox
-from earbit.daemon.replay import replay
-from earbit.daemon.wallclock import fixed_calendar
+from earbit.network.calendar import fixed_calendar
 from earbit.site import Site
 from earbit.store import Store, Stretch
+from earbit.store.locating import Analyst
 from earbit.store.migrations import FORMAT
+from earbit.store.replay import replay
 from earbit.store.writer import Writer
 from earbit_firmware.stored import load_config, load_settings
+from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite
 from earbit_protocol.settings import unpack_settings
-from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite
 from earbit_tools.flashing.ledger import Ledger
 from support.files import json_lines
 

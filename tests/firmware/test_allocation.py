@@ -5,7 +5,7 @@ import pytest
 
 from earbit.provision import load_profile, mote_files
 from earbit.site import Site
-from earbit_hil.interpreter import find_micropython, native_arch
+from earbit_hil.runtime.interpreter import find_micropython, native_arch
 
 MOST_HEAP_BYTES = 128 * 1024  # half of an nRF52840's RAM, though pointers here are twice as wide
 

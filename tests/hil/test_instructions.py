@@ -13,8 +13,8 @@ from earbit_firmware.detectors.sphere import Sphere
 from earbit_firmware.detectors.viper import make_words, micropython, ptr32
 from earbit_hil import sounds
 from earbit_hil.instructions import CPUS, BoardFunction
-from earbit_tools.detectors import costs
-from earbit_tools.study.detector_costs import count_work, on_board, typical_model
+from earbit_tools.studies.detector_costs import count_work, on_board, typical_model
+from earbit_tools.training import costs
 from support.sound import extreme_blocks, samples
 
 each_cpu = pytest.mark.parametrize("cpu", CPUS)

@@ -1,6 +1,6 @@
 """What the firmware's reporter puts on the wire."""
 
-from earbit_firmware.reporter import Reporter
+from earbit_firmware.mote.reporter import Reporter
 from earbit_protocol import records
 from earbit_protocol.auth import Key
 

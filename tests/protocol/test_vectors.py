@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from earbit_hil.interpreter import find_micropython
+from earbit_hil.runtime.interpreter import find_micropython
 
 ROOT = Path(__file__).parents[2]
 

@@ -10,7 +10,7 @@ import soundfile
 
 from earbit_hil import sounds
 from earbit_protocol.records import LEVEL_STEPS_PER_DB, ONSET_BITS
-from earbit_tools.detectors.listening import listen
+from earbit_tools.listening.rounds import listen
 
 RATE = 16_000
 
@@ -90,8 +90,8 @@ def write_corpus(folder, clips=4):
 
 
 def train_model(index, wanted, method="svm", keep=lambda clip: True):
-    from earbit_tools.detectors.examples import read_index
-    from earbit_tools.detectors.training import prepare, train
+    from earbit_tools.training.examples import read_index
+    from earbit_tools.training.training import prepare, train
 
     examples, _ = prepare([clip for clip in read_index(index) if keep(clip)], 1000)
     return train(examples, method, 48, 1000, [wanted]).model

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import numpy as np
 
 from earbit.daemon.listener import LinkStatus, Update
-from earbit.geo import Frame
-from earbit.readings import FIRED, QUIET, UNKNOWN
+from earbit.model.fleet import blank_rows
+from earbit.model.frame import Frame
+from earbit.model.readings import FIRED, QUIET, UNKNOWN
 from earbit.site import Site
 from earbit.store import Fleet, Incident, MoteState, Readings, Round, Setup, StoredFix
-from earbit.store.fleet import blank_rows
 from earbit.store.writer import Addenda, Entry, Writer
 
 MONDAY = datetime(2027, 3, 1, tzinfo=UTC).timestamp()

@@ -4,9 +4,9 @@ import threading
 from contextlib import contextmanager
 
 from earbit.daemon.listener import Listener
+from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, frame_lines
 from earbit_protocol import records
 from earbit_protocol.settings import digest_settings
-from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, frame_lines
 
 
 class ScriptedSite(VirtualSite):

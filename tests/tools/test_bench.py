@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from earbit_tools import bench
-from earbit_tools.bench import commands, core, growth, peers, timing
+from earbit_tools import benchmarks as bench
+from earbit_tools.benchmarks import commands, core, growth, peers, timing
 
 SMALL = core.Case(80, rounds=3, passes=1, sigma=15, c=2)
 

@@ -1,6 +1,6 @@
 """The daemon's benchmarks, scaled down. Times are theirs to report, and are not asserted."""
 
-from earbit_tools.bench import daemon, daemon_health, daemon_months
+from earbit_tools.benchmarks import daemon, daemon_health, daemon_months
 
 
 def values(rows):

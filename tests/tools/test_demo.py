@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from earbit.site import Site
-from earbit_tools.bench.emulator import demo, speed
+from earbit_tools.benchmarks.emulator import demo, speed
 
 
 def test_the_demo_follows_the_engine_and_keeps_its_site(cli, tmp_path):

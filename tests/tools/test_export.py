@@ -10,8 +10,8 @@ from pyproj import Geod
 
 from earbit.files.decisions import read_decisions
 from earbit.files.positions import read_positions
-from earbit.geo import Frame
-from earbit.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN
+from earbit.model.frame import Frame
+from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN
 from earbit.site import Site
 from earbit.store import Incident, Readings, Round, Setup, StoredFix
 from earbit.store.writer import Entry, Writer

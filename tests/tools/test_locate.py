@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import earbit
-from earbit.fusion import FUSION_RULES
-from earbit.geo import Frame
-from earbit.localizers import METHODS
+from earbit.inference.detection import FUSION_RULES
+from earbit.inference.localizers import METHODS
+from earbit.model.frame import Frame
 from support.files import file as file
 from support.files import json_lines
 

@@ -10,9 +10,9 @@ import click
 
 from earbit.files.hints import COORDINATES, PositionHints
 from earbit.files.times import parse_time
-from earbit.fusion import FUSION_RULES
-from earbit.localizers import METHODS
-from earbit.options import EDGE_CORRECTIONS, MAX_SOURCES, SOLVERS
+from earbit.inference.detection import FUSION_RULES
+from earbit.inference.localizers import METHODS
+from earbit.inference.options import EDGE_CORRECTIONS, MAX_SOURCES, SOLVERS
 
 Command = Callable[..., Any]
 

@@ -1,8 +1,8 @@
 """How each mote hears, learnt from rounds in which the source's position is known."""
 
 from earbit.calibration.fitting import Report, calibrate
-from earbit.calibration.model import Calibration
 from earbit.calibration.storage import parse_calibration, read_calibration, write_calibration
+from earbit.inference.likelihood.calibration import Calibration
 
 __all__ = [
     "Calibration",

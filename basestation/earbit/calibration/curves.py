@@ -1,6 +1,6 @@
 """Fitting the motes' hearing curves to the bits at known spots.
 
-Mote i fires with the chance of `earbit.likelihood.hearing`, whose ln odds are linear:
+Mote i fires with the chance of `earbit.inference.likelihood.hearing`, whose ln odds are linear:
 
     level_i - slope_i * ln d + sum over bumps b of height_ib * bump_b(source)
 
@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbit.calibration.model import MISS, Calibration
-from earbit.layout import Layout
-from earbit.likelihood.area import Area, Singles, squared_distances
-from earbit.likelihood.hearing import LOG_RANGE_PER_DB, WRONG_BITS
-from earbit.likelihood.shading import bumps
-from earbit.readings import Floats
+from earbit.inference.likelihood.area import Area, Singles, squared_distances
+from earbit.inference.likelihood.calibration import MISS, Calibration
+from earbit.inference.likelihood.hearing import LOG_RANGE_PER_DB, WRONG_BITS
+from earbit.inference.likelihood.shading import bumps
+from earbit.model.layout import Layout
+from earbit.model.readings import Floats
 
 _STEPS = 25
 _SLOPES = (0.8, 12.0)

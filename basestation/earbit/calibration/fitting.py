@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.calibration.curves import Survey, fit
-from earbit.calibration.model import Calibration
 from earbit.errors import InputError
-from earbit.fusion.base import Judgement
-from earbit.layout import Layout
-from earbit.likelihood.area import Area
+from earbit.inference.detection.base import Judgement
+from earbit.inference.likelihood.area import Area
+from earbit.inference.likelihood.calibration import Calibration
+from earbit.inference.observation import Observation
 from earbit.locator import DEFAULT_FALSE_ALARM_RATE, Locator
-from earbit.observation import Observation
-from earbit.readings import Floats
+from earbit.model.layout import Layout
+from earbit.model.readings import Floats
 
 MIN_SPOTS = 5
 MAX_READINGS = 5_000_000

@@ -6,7 +6,7 @@ from earbit.calibration.fitting import check_size
 from earbit.errors import InputError
 from earbit.files.decisions import Decisions
 from earbit.files.truth import Truth
-from earbit.readings import Floats
+from earbit.model.readings import Floats
 
 
 def known_rounds(decisions: Decisions, truth: Truth) -> tuple[Floats, Floats, dict[str, Floats]]:

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from earbit.calibration.model import Calibration
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.text import read_text
+from earbit.inference.likelihood.calibration import Calibration
 
 VERSION = 1
 

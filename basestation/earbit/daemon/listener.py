@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from earbit.errors import EarbitError
-from earbit.readings import Mask
+from earbit.model.readings import Mask
 from earbit.store import Event, Fleet, Incident, Round
 
 log = logging.getLogger(__name__)

@@ -4,13 +4,13 @@ import logging
 from collections import Counter
 from typing import NamedTuple
 
-from earbit.daemon.analyst import Analyst
-from earbit.daemon.journal import Journal
-from earbit.daemon.replay import Replayer
+from earbit.network.event_log import Journal
 from earbit.pipeline import Incident as LiveIncident
 from earbit.pipeline import IncidentEvent, Pipeline, RoundResult
 from earbit.store import Incident, Round, Setup, Span, Stretch
 from earbit.store.database import pack_json
+from earbit.store.locating import Analyst
+from earbit.store.replay import Replayer
 from earbit.store.writer import Entry, Writer
 
 log = logging.getLogger(__name__)

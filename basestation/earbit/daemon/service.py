@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
-from earbit.daemon.base import Base
+from earbit.daemon.admin.systemd import Notifier
+from earbit.daemon.engine import Base
 from earbit.daemon.links.channel import Channel, News
 from earbit.daemon.links.finder import UsbLister, check_ports, usb_ports
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.listener import Courier, Listener, Update
-from earbit.daemon.systemd import Notifier
-from earbit.daemon.wallclock import monotonic, steady_calendar, system_calendar
-from earbit.daemon.watcher import SiteWatcher
+from earbit.daemon.site_watcher import SiteWatcher
 from earbit.errors import EarbitError
+from earbit.network.calendar import monotonic, steady_calendar, system_calendar
 from earbit.site import Site
 
 log = logging.getLogger(__name__)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
-from earbit.files.columns import Column, Table
 from earbit.files.limits import MAX_ROUNDS
-from earbit.files.numbers import MISSING, parse_number
 from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
-from earbit.observing import MAX_LEVEL_DB, MAX_ONSET_S
-from earbit.readings import SOUND_NAMES, Floats, Readings, codes_of
+from earbit.files.tabular.columns import Column, Table
+from earbit.files.tabular.numbers import MISSING, parse_number
+from earbit.inference.observing import MAX_LEVEL_DB, MAX_ONSET_S
+from earbit.model.readings import SOUND_NAMES, Floats, Readings, codes_of
 
 ROUND_HEADERS = ["round", "roundid", "roundno", "roundnumber", "epoch", "window"]
 _REQUIRED = {

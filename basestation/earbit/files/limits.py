@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from earbit.errors import InputError
-from earbit.layout import MAX_MOTES as MAX_MOTES
+from earbit.model.layout import MAX_MOTES as MAX_MOTES
 
 MAX_ROUNDS = 10_000_000
 MAX_ROWS = 100_000_000

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from earbit.errors import InputError
-from earbit.files.coordinate_columns import coordinate_headers, table_points
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_MOTES, read_bytes
-from earbit.files.map_reading import MapFile, parse_map
-from earbit.files.points import Points, Where, from_map
+from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
+from earbit.files.maps.points import Points, Where, from_map
+from earbit.files.maps.reading import MapFile, parse_map
 from earbit.files.safe_text import normal_id
-from earbit.files.sheets import simplified
 from earbit.files.table import describe_header, parse_table
-from earbit.geo import Floats
+from earbit.files.tabular.sheets import simplified
+from earbit.model.frame import Floats
 
 _THINGS = ["mote", "node", "sensor", "station", "recorder", "device", "waypoint", "point"]
 ID_HEADERS = [

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 from earbit.files.safe_text import for_spreadsheet
 
 if TYPE_CHECKING:
-    from earbit.geo import Frame
+    from earbit.model.fixes import Fix, Result
+    from earbit.model.frame import Frame
     from earbit.pipeline import TrackedFix
-    from earbit.results import Fix, Result
     from earbit.store import Round, StoredFix
 
 Record = Mapping[str, Any]

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
-from earbit.files.columns import Column, Table
 from earbit.files.limits import MAX_ROWS, MAX_TABLE_BYTES, read_bytes
-from earbit.files.rows import PADDING, data_chunks
 from earbit.files.safe_text import from_spreadsheet
-from earbit.files.sheets import Sheet, open_sheet, simplified
+from earbit.files.tabular.columns import Column, Table
+from earbit.files.tabular.rows import PADDING, data_chunks
+from earbit.files.tabular.sheets import Sheet, open_sheet, simplified
 
 # Column names, or each with the headers that it may have, the most trusted first.
 Wanted = Sequence[str] | Mapping[str, Sequence[str]]
@@ -25,7 +25,7 @@ def read_table(
 ) -> Table:
     """Read the wanted columns, whatever their case, order or unit in brackets.
 
-    Titles above the header are passed over, as are the rows that `earbit.files.rows` lists.
+    Titles above the header are passed over, as are the rows that `earbit.files.tabular.rows` lists.
     """
     path = Path(path)
     return parse_table(read_bytes(path, MAX_TABLE_BYTES), path, required, optional, sheet)

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
-from earbit.files.coordinate_columns import coordinate_headers, table_points
 from earbit.files.decisions import ROUND_HEADERS
 from earbit.files.hints import PositionHints
-from earbit.files.points import are_degrees_of
+from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
+from earbit.files.maps.points import are_degrees_of
 from earbit.files.table import read_table
-from earbit.geo import Floats, Frame
+from earbit.model.frame import Floats, Frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
-from earbit.files.map_writing import MAP_FORMATS, Feature, Vertex, write_map
+from earbit.files.maps.writing import MAP_FORMATS, Feature, Vertex, write_map
 from earbit.files.records import CsvWriter, place_columns, place_record
-from earbit.geo import Floats, Frame
+from earbit.model.frame import Floats, Frame
 
 
 def check_positions_path(path: Path, frame: Frame | None) -> str:

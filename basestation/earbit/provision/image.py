@@ -18,8 +18,8 @@ CONFIG_FORMAT = 2
 CONFIG_FILE = "config.json"
 MAIN_FILE = "main.py"
 _MAIN = f"from {BUNDLE} import main\nmain()\n".encode()
-_MOTE = "earbit_firmware.mote:Mote"
-_GATEWAY = "earbit_firmware.gateway:Gateway"
+_MOTE = "earbit_firmware.mote.mote:Mote"
+_GATEWAY = "earbit_firmware.gateway.gateway:Gateway"
 
 _BLOCK_BYTES = 4096
 _BLOCK_POINTER_BYTES = 8  # what littlefs spends in a block, on average, to link it
@@ -92,5 +92,5 @@ def _firmware(board: str, program: str, detectors: tuple[str, ...], arch: str | 
     source = bundle_source(modules, native=arch is not None)
     source += f"make_board = {board_class}\n"
     source += f"def main():\n    supervise(make_board, {program_class})\n"
-    users = _MAIN.decode(), script_source("earbit_firmware.selftest")
+    users = _MAIN.decode(), script_source("earbit_firmware.mote.selftest")
     return compile_module(BUNDLE, without_unused_functions(source, *users), arch)

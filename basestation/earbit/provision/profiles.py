@@ -24,14 +24,14 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "esp32": Family(
-        "earbit_firmware.esp32.mote_board:Esp32MoteBoard",
-        "earbit_firmware.esp32.gateway_board:Esp32GatewayBoard",
+        "earbit_firmware.drivers.esp32.mote_board:Esp32MoteBoard",
+        "earbit_firmware.drivers.esp32.gateway_board:Esp32GatewayBoard",
         "espnow",
         frozenset({"sck", "ws", "sd"}),
         ("espnow", "network", "hashlib", "json"),
     ),
     "nrf": Family(
-        "earbit_firmware.nrf.mote_board:NrfMoteBoard",
+        "earbit_firmware.drivers.nrf.mote_board:NrfMoteBoard",
         None,
         "ble",
         frozenset({"clk", "din"}),

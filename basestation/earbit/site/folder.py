@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.text import read_text
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit.site import roster, settings
 from earbit.site.roster import Mote, Roster
 from earbit.site.section import validated

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from earbit.fusion import FUSION_RULES
-from earbit.localizers import METHODS
-from earbit.options import EDGE_CORRECTIONS, MAX_SOURCES, SOLVERS
+from earbit.inference.detection import FUSION_RULES
+from earbit.inference.localizers import METHODS
+from earbit.inference.options import EDGE_CORRECTIONS, MAX_SOURCES, SOLVERS
 from earbit.site.section import Section
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from earbit.errors import InputError
-from earbit.files.degrees import parse_degrees
 from earbit.files.hints import PositionHints
-from earbit.files.points import are_degrees_of, from_degrees, from_metres
+from earbit.files.maps.degrees import parse_degrees
+from earbit.files.maps.points import are_degrees_of, from_degrees, from_metres
 from earbit.files.positions import FAR_REMEDY, is_far, read_positions
-from earbit.geo import Floats, Frame
+from earbit.model.frame import Floats, Frame
 from earbit.site.roster import Place, Roster
 
 # This far from its centre, a flat map stretches distances by a part in a thousand or so.

@@ -15,7 +15,7 @@ from pydantic import Field, model_validator
 from earbit.errors import InputError
 from earbit.files.limits import MAX_COORDINATE_M, MAX_ID_LENGTH, MAX_MOTES
 from earbit.files.safe_text import normal_id
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit.site.section import Section, validated
 
 FORMAT = 1

@@ -1,9 +1,8 @@
 """A site's record, in SQLite. `Store` reads it; the daemon writes it with `writer.Writer`."""
 
-from earbit.readings import Readings
-from earbit.store.fleet import Fleet, MoteState, MoteStatus
-from earbit.store.reader import Store
-from earbit.store.records import (
+from earbit.model.fleet import Fleet, MoteState, MoteStatus
+from earbit.model.readings import Readings
+from earbit.model.records import (
     VERDICTS,
     Event,
     FarSound,
@@ -15,6 +14,7 @@ from earbit.store.records import (
     StoredFix,
     Stretch,
 )
+from earbit.store.reader import Store
 
 __all__ = [
     "VERDICTS",

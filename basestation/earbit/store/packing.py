@@ -9,7 +9,7 @@ import zlib
 
 import numpy as np
 
-from earbit.readings import EXCLUDED, FIRED, STATE_MASK, Codes, Hints, Readings
+from earbit.model.readings import EXCLUDED, FIRED, STATE_MASK, Codes, Hints, Readings
 from earbit_protocol.records import LEVEL_STEPS_PER_DB
 
 _DETAILS = np.dtype([("sound", "u1"), ("level", "u1"), ("onset_ms", "<u2")])

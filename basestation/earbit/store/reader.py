@@ -13,10 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
-from earbit.store import database
-from earbit.store.fleet import FLEET_ROW, Fleet
-from earbit.store.packing import unpack_hints, unpack_readings
-from earbit.store.records import (
+from earbit.model.fleet import FLEET_ROW, Fleet
+from earbit.model.records import (
     EVERYTHING,
     VERDICTS,
     Event,
@@ -29,6 +27,8 @@ from earbit.store.records import (
     StoredFix,
     Stretch,
 )
+from earbit.store import database
+from earbit.store.packing import unpack_hints, unpack_readings
 from earbit.store.telemetry import Effort, Telemetry
 
 MAX_NOTE_LENGTH = 10_000

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.store.fleet import STATE_NAMES, fault_names
-from earbit.store.records import Span
+from earbit.model.fleet import STATE_NAMES, fault_names
+from earbit.model.records import Span
 
 _STEPS_PER_UNIT = {"battery_v": 1000, "rssi_dbm": 1, "loss": 100, "floor_db": 2, "threshold_db": 2}
 

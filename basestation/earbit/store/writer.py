@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earbit.errors import InputError
-from earbit.readings import Hints, Readings
+from earbit.model.fleet import Fleet
+from earbit.model.readings import Hints, Readings
+from earbit.model.records import Event, Incident, Round, Setup, Span, Stretch
 from earbit.store import database
 from earbit.store.database import StoreError
-from earbit.store.fleet import Fleet
 from earbit.store.packing import pack_hints, pack_readings
 from earbit.store.reader import Store
-from earbit.store.records import Event, Incident, Round, Setup, Span, Stretch
 
 # A waiting round weighs its motes plus an overhead. This is an hour of a small site's rounds.
 MAX_BACKLOG = 4_000_000

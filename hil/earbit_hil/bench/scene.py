@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import tomlkit
 
-from earbit.daemon.wallclock import fixed_calendar
+from earbit.network.calendar import fixed_calendar
 from earbit.store import Round
 from earbit_hil import sounds
-from earbit_hil.air import Frame
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
+from earbit_hil.radio.air import Frame
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
 from earbit_protocol.frames import read_envelope, split_frame

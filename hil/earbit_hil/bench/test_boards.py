@@ -35,7 +35,7 @@ def let_run(mote):
 
 
 def test_the_microphone_gives_16000_good_samples_a_second(mote, measured):
-    found = mote.evaluate("self_test(make_board)", script_source("earbit_firmware.selftest"))
+    found = mote.evaluate("self_test(make_board)", script_source("earbit_firmware.mote.selftest"))
     measured("level in dBFS", found["level_db"])
     assert measured("samples a second", found["rate_hz"]) == pytest.approx(16000, rel=0.01)
     assert found["faults"] & ~records.FAULT_LEARNING == 0

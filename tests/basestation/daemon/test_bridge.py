@@ -2,16 +2,16 @@ import os
 
 import pytest
 
-from earbit.daemon import bridge
-from earbit.daemon.bridge import Backlog, Bridge
+from earbit.daemon.links import bridge
+from earbit.daemon.links.bridge import Backlog, Bridge
 from earbit.daemon.mqtt import Address, Connection
 from earbit.daemon.service import Daemon
 from earbit.errors import InputError
 from earbit.store import Store, Stretch
+from earbit_hil.synthetic.field import SimulatedMotes, make_site
+from earbit_hil.synthetic.ports import Port, PortedField
 from earbit_protocol import lines
-from earbit_tools.bench.daemon_field import SimulatedMotes, make_site
-from earbit_tools.bench.daemon_kills import hasty_site
-from earbit_tools.bench.daemon_ports import Port, PortedField
+from earbit_tools.benchmarks.daemon_kills import hasty_site
 from support.broker import broker  # noqa: F401
 from support.stations import Collector, running
 from support.waiting import wait_until

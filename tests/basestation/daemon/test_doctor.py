@@ -9,10 +9,11 @@ import time
 
 import pytest
 
-from earbit.daemon import greeting, wallclock
-from earbit.daemon.keyring import Keyring
+from earbit.daemon.admin import port_probe as greeting
 from earbit.daemon.links import finder
 from earbit.daemon.lock import hold_site
+from earbit.network import calendar as wallclock
+from earbit.network.keyring import Keyring
 from earbit_protocol import lines
 from support.stage import Stage
 

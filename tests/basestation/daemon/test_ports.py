@@ -6,7 +6,7 @@ import serial
 from earbit.daemon.links import serial_link
 from earbit.daemon.links.finder import find_ports
 from earbit.errors import InputError
-from earbit_tools.bench.daemon_field import make_site
+from earbit_hil.synthetic.field import make_site
 
 
 class Wires(serial.SerialBase):

@@ -9,18 +9,19 @@ import numpy as np
 import pytest
 
 from earbit.calibration import calibrate, write_calibration
-from earbit.daemon import base, recorder
-from earbit.daemon.base import Base
-from earbit.daemon.replay import replay
-from earbit.daemon.wallclock import fixed_calendar
+from earbit.daemon import engine as base
+from earbit.daemon import recorder
+from earbit.daemon.engine import Base
 from earbit.errors import EarbitError
 from earbit.files.decisions import read_decisions
+from earbit.inference.tracking.far import FarSound, FarSounds
+from earbit.network.calendar import fixed_calendar
 from earbit.pipeline import Pipeline
 from earbit.site import Site
 from earbit.store import Store, Stretch, writer
 from earbit.store.database import pack_json
-from earbit.tracking.far import FarSound, FarSounds
-from earbit_tools.bench.daemon_field import SimulatedMotes, VirtualSite, make_site
+from earbit.store.replay import replay
+from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
 
 SOURCE = (190, 210)
 

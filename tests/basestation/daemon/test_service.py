@@ -13,14 +13,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from earbit.daemon import gateway, listener, service
+from earbit.daemon import listener, service
 from earbit.daemon.links.finder import usb_ports
 from earbit.daemon.service import Daemon
-from earbit.daemon.wallclock import monotonic
+from earbit.network import gateway_link as gateway
+from earbit.network.calendar import monotonic
 from earbit.store import Store
-from earbit_tools.bench.daemon_field import SimulatedMotes
-from earbit_tools.bench.daemon_kills import hasty_site, kill_repeatedly
-from earbit_tools.bench.daemon_ports import Port, PortedField
+from earbit_hil.synthetic.field import SimulatedMotes
+from earbit_hil.synthetic.ports import Port, PortedField
+from earbit_tools.benchmarks.daemon_kills import hasty_site, kill_repeatedly
 from support.stations import Collector, running
 from support.waiting import wait_until
 

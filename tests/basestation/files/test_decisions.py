@@ -4,7 +4,7 @@ import pytest
 from earbit.errors import InputError
 from earbit.files.decisions import read_decisions
 from earbit.files.truth import read_truth
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit_protocol.records import SOUND_BANG
 from support.files import file as file
 

@@ -6,13 +6,13 @@ import pytest
 from pyproj import Geod, Transformer
 
 from earbit.errors import InputError
-from earbit.files.boundary import read_boundary
-from earbit.files.degrees import parse_degrees
 from earbit.files.hints import PositionHints
+from earbit.files.maps.boundary import read_boundary
+from earbit.files.maps.degrees import parse_degrees
+from earbit.files.maps.utm import parse_zone
 from earbit.files.positions import read_positions
-from earbit.files.utm import parse_zone
 from earbit.files.waypoints import write_positions
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from support.files import file as file
 
 IDS = ["007", "3261E8", "oak"]

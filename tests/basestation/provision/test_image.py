@@ -8,7 +8,7 @@ from earbit.provision.bundle import bundle_source, without_unused_functions
 from earbit.provision.compiler import ARCHITECTURES
 from earbit.provision.image import flash_bytes
 from earbit.site import Site
-from earbit_hil.flash import Flash
+from earbit_hil.boards.flash import Flash
 
 
 @pytest.fixture(scope="module")
@@ -74,5 +74,5 @@ def test_private_names_of_different_modules_stay_apart():
     names = {"const": int}
     exec(bundle_source(["earbit_protocol.lines", "earbit_protocol.frames"]), names)
     assert names["decode_line"](names["encode_line"](b"Q")) == (b"Q", b"")
-    source = bundle_source(["earbit_firmware.nrf.pdm", "earbit_protocol.lines"])
+    source = bundle_source(["earbit_firmware.drivers.nrf.pdm", "earbit_protocol.lines"])
     assert len({line.split()[0] for line in source.splitlines() if line.startswith("_START")}) == 3

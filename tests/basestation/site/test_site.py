@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from earbit.errors import InputError
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit.site import Settings, Site
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from earbit.errors import EarbitError, InputError
-from earbit.geo import Frame
-from earbit.readings import Hints
+from earbit.model.frame import Frame
+from earbit.model.readings import Hints
 from earbit.store import Incident, Readings, Round, Setup, Store, Stretch, database
 from earbit.store.migrations import FORMAT
 from earbit.store.packing import pack_readings, unpack_readings

@@ -5,7 +5,7 @@ from earbit_firmware.detectors import make_detector
 from earbit_hil import sounds
 from earbit_protocol.model_file import suits_rounds
 from earbit_protocol.records import FAULT_DETECTOR, SOUND_BANG, SOUND_OTHER, SOUND_WANTED
-from earbit_tools.detectors.lanes import feed_rounds
+from earbit_tools.listening.lanes import feed_rounds
 from support.sound import RATE, engine_model, noise, samples, told
 
 QUIET = np.zeros(RATE)

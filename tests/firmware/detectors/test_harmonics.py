@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from earbit_firmware.detectors.features import SpectralDetector
 from earbit_hil import sounds
-from earbit_tools.detectors.examples import describe
+from earbit_tools.training.examples import describe
 from support.sound import feed, noise, samples, tone
 
 

@@ -9,7 +9,7 @@ import pytest
 from earbit.provision.bundle import bundle_source
 from earbit_firmware.detectors import make_detector
 from earbit_hil import sounds
-from earbit_hil.interpreter import find_micropython, native_arch
+from earbit_hil.runtime.interpreter import find_micropython, native_arch
 from earbit_protocol.detectors import DETECTORS
 from support.sound import engine_model, extreme_blocks, feed, noise, samples
 

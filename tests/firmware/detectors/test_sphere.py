@@ -9,7 +9,7 @@ from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.sphere import Sphere
 from earbit_firmware.detectors.watcher import Watcher, judge_group, moved_attributes
 from earbit_protocol.records import FAULT_LEARNING, FAULT_SENSOR
-from earbit_tools.detectors.fast_sphere import FastSphere, FastWatcher
+from earbit_tools.listening.fast_sphere import FastSphere, FastWatcher
 from support.sound import bits, noise, tone
 
 

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from earbit_hil.air import BLE, ESPNOW, Air, Frame, reach_m
 from earbit_hil.chip import wire
-from earbit_hil.process import Message
-from earbit_hil.timeline import NEVER, Timeline
-from earbit_hil.transceiver import Transceiver
+from earbit_hil.radio.air import BLE, ESPNOW, Air, Frame, reach_m
+from earbit_hil.radio.transceiver import Transceiver
+from earbit_hil.runtime.process import Message
+from earbit_hil.runtime.timeline import NEVER, Timeline
 
 
 @pytest.fixture

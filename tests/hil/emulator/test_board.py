@@ -3,9 +3,9 @@
 import pytest
 
 from earbit.errors import EarbitError, InputError
-from earbit_hil import process
-from earbit_hil.board import BoardError
-from earbit_hil.models import MODELS
+from earbit_hil.boards.board import BoardError
+from earbit_hil.boards.models import MODELS
+from earbit_hil.runtime import process
 
 FAMILIES = ["esp32", "nano33"]
 

@@ -10,13 +10,13 @@ from scipy.stats import norm
 from earbit.errors import InputError
 from earbit.physics.ground import FOREST, radio_loss_db, radio_reach_m
 from earbit_hil import sounds
-from earbit_hil.air import ESPNOW, SENSITIVITY_DBM, Air, Frame
 from earbit_hil.chip import wire
 from earbit_hil.field import Microphone, SoundField, Source, rms_counts
-from earbit_hil.paths import Paths
-from earbit_hil.process import Message
-from earbit_hil.timeline import NEVER, Timeline
-from earbit_hil.transceiver import Transceiver
+from earbit_hil.radio.air import ESPNOW, SENSITIVITY_DBM, Air, Frame
+from earbit_hil.radio.transceiver import Transceiver
+from earbit_hil.runtime.process import Message
+from earbit_hil.runtime.timeline import NEVER, Timeline
+from earbit_hil.sound.paths import Paths
 from earbit_hil.world import World
 
 RATE = 16_000

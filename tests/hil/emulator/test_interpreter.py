@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from earbit.errors import EarbitError
-from earbit_hil import interpreter
-from earbit_hil.interpreter import find_micropython
+from earbit_hil.runtime import interpreter
+from earbit_hil.runtime.interpreter import find_micropython
 
 
 def script(path, body):

@@ -1,6 +1,6 @@
 """Sources that every mote hears. `earbit bench loud` runs more of these trials."""
 
-from earbit_tools.bench.emulator_loud import SPACING_M, lasting_source, shot
+from earbit_tools.benchmarks.emulator_loud import SPACING_M, lasting_source, shot
 
 
 def test_a_lasting_source_that_saturates_the_site_is_placed_in_ten_rounds():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from earbit_hil import sounds
-from earbit_hil.air import BLE
-from earbit_hil.board import BoardError
+from earbit_hil.boards.board import BoardError
 from earbit_hil.field import Source
+from earbit_hil.radio.air import BLE
 
 PRELUDE = """
 import struct, time

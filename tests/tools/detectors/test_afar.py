@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from earbit_tools.detectors.afar import Forest
-from earbit_tools.detectors.strangers import STRANGERS
+from earbit_tools.training.afar import Forest
+from earbit_tools.training.strangers import STRANGERS
 from support.sound import RATE, samples, tone
 
 

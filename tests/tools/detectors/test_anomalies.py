@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from earbit_tools.study import sensgru
-from earbit_tools.study.bench import Bench
+from earbit_tools.studies import sensgru
+from earbit_tools.studies.bench import Bench
 
 
 @pytest.fixture

@@ -6,14 +6,14 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from earbit.audio import read_audio
+from earbit.files.audio import read_audio
 from earbit.provision import load_profile, mote_files
 from earbit.provision.image import flash_bytes
 from earbit_firmware.detectors.model import SoundModel
 from earbit_hil import sounds
 from earbit_hil.deployment import grid_site
-from earbit_tools.detectors.classifying import round_probabilities
-from earbit_tools.detectors.examples import describe
+from earbit_tools.listening.classifying import round_probabilities
+from earbit_tools.training.examples import describe
 from support.sound import RATE, barks, noise, samples, tone
 
 MODELS = files("earbit.provision") / "models"

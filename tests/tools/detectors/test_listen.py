@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from earbit.audio import read_audio
+from earbit.files.audio import read_audio
 from earbit.provision.extras import CHAINSAW_MODEL
 from earbit_firmware.detectors import make_detector
 from earbit_hil import sounds
-from earbit_tools.detectors import lanes
+from earbit_tools.listening import lanes
 from support.sound import engine_model, feed, noise, samples, tone, write_wav
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from earbit_hil import sounds
-from earbit_tools.detectors.classifying import classify, read_model
-from earbit_tools.detectors.examples import read_index
-from earbit_tools.detectors.training import prepare, train
+from earbit_tools.listening.classifying import classify, read_model
+from earbit_tools.training.examples import read_index
+from earbit_tools.training.training import prepare, train
 from support.sound import barks, engine_model, noise, tone, write_corpus, write_wav
 
 each_method = pytest.mark.parametrize("method", ["svm", "knn", "gmm"])

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from earbit.audio import read_audio
-from earbit_tools.detectors.listening import listen
+from earbit.files.audio import read_audio
+from earbit_tools.listening.rounds import listen
 from support.sound import RATE, bits, noise, samples
 
 both_rounds = pytest.mark.parametrize("round_ms", [250, 1000])

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from earbit.audio import read_audio
+from earbit.files.audio import read_audio
 from earbit.provision.extras import CHAINSAW_MODEL
 from earbit_firmware.detectors.model import SoundModel
-from earbit_tools.detectors.classifying import classify
-from earbit_tools.detectors.examples import read_index
-from earbit_tools.detectors.listening import listen
-from earbit_tools.detectors.training import prepare, train
+from earbit_tools.listening.classifying import classify
+from earbit_tools.listening.rounds import listen
+from earbit_tools.training.examples import read_index
+from earbit_tools.training.training import prepare, train
 from support.sound import RATE, noise, samples, write_wav
 
 

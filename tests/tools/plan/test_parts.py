@@ -13,7 +13,7 @@ from earbit_tools.plan.planner import Planner
 from earbit_tools.plan.radio import place_gateways
 from earbit_tools.plan.sound import Sound
 from earbit_tools.plan.supply import Supply
-from earbit_tools.study.tract import Tract
+from earbit_tools.studies.tract import Tract
 
 SQUARE = Tract.rectangle(200, 200)
 SHOT = Sound(82, 40, lasting=False)

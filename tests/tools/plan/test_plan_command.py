@@ -7,8 +7,8 @@ import shapely
 from pyogrio import raw as gdal
 
 from earbit.files.positions import read_positions
-from earbit.geo import Frame
-from earbit_tools.study.tract import Tract
+from earbit.model.frame import Frame
+from earbit_tools.studies.tract import Tract
 
 PLOT = np.array([(0, 0), (420, 30), (460, 180), (250, 170), (230, 380), (60, 420), (-30, 200)])
 # South of the equator and across the 180th meridian.

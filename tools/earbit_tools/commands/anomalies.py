@@ -67,8 +67,8 @@ def command(
     A row is learning, normal, an outlier, or an event: an outlier that most neighbours or arrays
     share. A row with an empty reading has no state.
     """
-    from earbit_tools.detectors import plots
-    from earbit_tools.detectors.readings import ROLES, find_anomalies, read_readings
+    from earbit_tools.listening import plots
+    from earbit_tools.listening.readings import ROLES, find_anomalies, read_readings
 
     names = [name.strip() for name in attributes.split(",") if name.strip()]
     columns = {role: name for role in ROLES if (name := options.pop(f"{role}_column"))}

@@ -7,7 +7,7 @@ import click
 
 from earbit import registry
 from earbit.errors import EarbitError
-from earbit_tools.bench import OFFLINE, QUICK, SUITES
+from earbit_tools.benchmarks import OFFLINE, QUICK, SUITES
 from earbit_tools.output import format_option, tell, write_records
 
 
@@ -20,7 +20,7 @@ def command(suites: tuple[str, ...], run_all: bool, output_format: str) -> None:
 
     Without arguments, run the quick suite, `core`. Times are wall-clock: use an idle machine.
     """
-    from earbit_tools.bench.timing import describe_machine
+    from earbit_tools.benchmarks.timing import describe_machine
 
     tell(describe_machine())
     chosen = dict.fromkeys([*(OFFLINE if run_all else ()), *suites] or QUICK)

@@ -14,7 +14,7 @@ def command(broker: str, port: str | None, no_dtr: bool, no_rts: bool) -> None:
     BROKER is mqtt[s]://[user:password@]host[:port]/topic, with a topic for each gateway. Give the
     daemon the same address as a port. Put it in EARBIT_BROKER to keep a password out of `ps`.
     """
-    from earbit.daemon.bridge import Bridge
+    from earbit.daemon.links.bridge import Bridge
     from earbit.daemon.links.finder import is_bridge
     from earbit.daemon.mqtt import Address
     from earbit_tools.running import logging_to_stderr, stopping_on_signals

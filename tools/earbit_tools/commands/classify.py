@@ -19,7 +19,7 @@ def command(model: Path, audio: tuple[Path, ...], output_format: str) -> None:
     The probability is the mean over the file's loud rounds. A file has no label if it is silent, or
     more likely none of these. To see each round, as a mote would, use `earbit listen --model`.
     """
-    from earbit_tools.detectors.classifying import classify, read_model
+    from earbit_tools.listening.classifying import classify, read_model
 
     sound_model = read_model(model)
     records = _explained(classify(sound_model, audio), sound_model.labels)

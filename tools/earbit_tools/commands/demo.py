@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from earbit_hil.models import MODELS
+from earbit_hil.boards.models import MODELS
 from earbit_tools.options import FILE, method_options
 from earbit_tools.output import RecordWriter, format_option, tell
 

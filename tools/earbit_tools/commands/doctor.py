@@ -17,7 +17,7 @@ def command(site_path: Path, ports: tuple[str, ...], output_format: str) -> None
 
     Run it as the user that runs the daemon. It exits with 1 if it finds a problem.
     """
-    from earbit.daemon.doctor import diagnose
+    from earbit.daemon.admin.doctor import diagnose
     from earbit.errors import EarbitError
 
     findings = list(diagnose(site_path, ports))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from earbit_hil.models import MODELS
+from earbit_hil.boards.models import MODELS
 
 _SPACING_M = 2.0
 _FAST_BYTES_PER_S = 1_000_000

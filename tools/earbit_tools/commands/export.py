@@ -8,7 +8,7 @@ import click
 
 from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
-from earbit.files.map_writing import MAP_FORMATS, write_map
+from earbit.files.maps.writing import MAP_FORMATS, write_map
 from earbit_tools.options import site_argument, stretch_options
 from earbit_tools.output import FORMATS, standard_output, tell, write_records
 
@@ -111,7 +111,7 @@ def _belongs_to(site: "Site", path: Path) -> bool:
 def _write_bits(
     stream: TextIO, store: "Store", stretch: "Stretch", repaired: bool, output_format: str
 ) -> None:
-    from earbit.files.raw_export import BIT_COLUMNS, bit_records, write_bits
+    from earbit.store.export.bits import BIT_COLUMNS, bit_records, write_bits
 
     if output_format == "table":
         write_records(bit_records(store, stretch, repaired), "table", BIT_COLUMNS, stream)
@@ -122,7 +122,7 @@ def _write_bits(
 def _write_results(
     stream: TextIO, site: "Site", store: "Store", stretch: "Stretch", what: str, output_format: str
 ) -> None:
-    from earbit.files.exports import EXPORTS
+    from earbit.store.export.results import EXPORTS
 
     export = EXPORTS[what]
     records = export.records(store, stretch, site.frame)

@@ -80,9 +80,9 @@ def command(
     The first 10 s are spent learning the background. The bit is empty then, and when the sound is
     silent or clipped, which a mote reports as a fault.
     """
-    from earbit.audio import stream_audio
-    from earbit_tools.detectors import plots
-    from earbit_tools.detectors.listening import listen
+    from earbit.files.audio import stream_audio
+    from earbit_tools.listening import plots
+    from earbit_tools.listening.rounds import listen
 
     if any(value != value for value in (round_s, *settings.values())):
         raise click.UsageError("nan is not a usable number")
@@ -117,7 +117,7 @@ def _classifier_options(
     model: Path | None, wanted: tuple[str, ...], settings: dict[str, Any]
 ) -> dict[str, Any]:
     from earbit.provision.extras import CHAINSAW_MODEL, check_round_length
-    from earbit_tools.detectors.classifying import read_model
+    from earbit_tools.listening.classifying import read_model
 
     path = model or CHAINSAW_MODEL
     header = read_model(path).header

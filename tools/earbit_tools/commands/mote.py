@@ -13,7 +13,7 @@ from earbit_tools.options import FILE, Command, position_options, site_argument
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
-    from earbit.geo import Frame
+    from earbit.model.frame import Frame
     from earbit.site import Roster, Site
     from earbit.site.roster import Place
 

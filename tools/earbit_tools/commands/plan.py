@@ -12,7 +12,7 @@ from earbit_tools.options import FILE, position_options
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
-    from earbit_tools.study.land import Land
+    from earbit_tools.studies.land import Land
 
 
 def _number(flag: str, low: float, high: float, text: str, default: float | None = None) -> Any:
@@ -120,8 +120,8 @@ def _land(
 ) -> "Land":
     import numpy as np
 
-    from earbit.files.points import Points, from_degrees
-    from earbit_tools.study.land import read_land, settle
+    from earbit.files.maps.points import Points, from_degrees
+    from earbit_tools.studies.land import read_land, settle
 
     if size is None:
         return read_land(positions, boundary, hints)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from earbit.physics.ground import GROUNDS
-from earbit_hil.models import MODELS
+from earbit_hil.boards.models import MODELS
 from earbit_tools.options import FILE, site_argument
 from earbit_tools.output import RecordWriter, format_option, tell
 
 if TYPE_CHECKING:
     from earbit.site import Site
-    from earbit_hil.air import Position
+    from earbit_hil.radio.air import Position
     from earbit_tools.rehearsal.trials import Sound
 
 _COLUMNS = ["kind", "x", "y", "heard_by", "incidents", "alerted", "delay_s", "error_m", "radius_m"]

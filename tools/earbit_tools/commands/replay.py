@@ -34,9 +34,9 @@ def command(
     With no other choices the fixes are those that were announced. The store is not changed, and
     the daemon may be running.
     """
-    from earbit.daemon.replay import replay
     from earbit.site import Site
     from earbit.store import Store
+    from earbit.store.replay import replay
     from earbit_tools.running import site_round_columns
 
     with Store(Site.open(site_path).store_path) as store:

@@ -24,8 +24,8 @@ def command(site_path: Path, user: str | None, ports: tuple[str, ...]) -> None:
       earbit service SITE | sudo tee /etc/systemd/system/earbit.service
       sudo systemctl enable --now earbit
     """
+    from earbit.daemon.admin.systemd import unit_text
     from earbit.daemon.links.finder import check_ports
-    from earbit.daemon.systemd import unit_text
     from earbit.site import Site
 
     if os.name != "posix":

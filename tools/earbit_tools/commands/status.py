@@ -29,10 +29,10 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
 
     It reads what the daemon last stored, which is at most a few seconds old while that runs.
     """
-    from earbit.daemon.counters import COUNTERS
-    from earbit.daemon.standing import standing
+    from earbit.network.counters import COUNTERS
     from earbit.site import Site
     from earbit.store import Store
+    from earbit.store.status import standing
 
     site = Site.open(site_path)
     with Store(site.store_path) as store:

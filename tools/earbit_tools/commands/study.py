@@ -7,7 +7,7 @@ import click
 from earbit import registry
 from earbit.errors import InputError
 from earbit_tools.output import format_option, write_records
-from earbit_tools.study import STUDIES
+from earbit_tools.studies import STUDIES
 
 # A terminal has no room for these. They are in the other formats and in results.csv.
 _NOT_IN_TABLE = ("median_m", "no_fix_low", "no_fix_high", "counted_right")
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Run a seeded Monte-Carlo study. STUDY is a scenario file or a built-in study's name."""
     from earbit_tools.results_folder import make_folder, write_table
-    from earbit_tools.study.bench import Bench, dask_cluster
+    from earbit_tools.studies.bench import Bench, dask_cluster
 
     if data and study != "alerts":
         raise InputError("--data is for the study `alerts`")
@@ -54,8 +54,8 @@ def command(
             raise InputError("--each-run needs a scenario file")
         run = registry.load("study", STUDIES, study)
     elif Path(study).is_file():
-        from earbit_tools.study.scenario import read_scenario
-        from earbit_tools.study.sweep import run_scenario
+        from earbit_tools.studies.scenario import read_scenario
+        from earbit_tools.studies.sweep import run_scenario
 
         scenario = read_scenario(Path(study), runs)
         run = partial(run_scenario, scenario=scenario, each_run=each_run)

@@ -8,8 +8,8 @@ from earbit.errors import InputError, import_extra
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
-    from earbit_tools.detectors.examples import Clip
-    from earbit_tools.detectors.training import Trained
+    from earbit_tools.training.examples import Clip
+    from earbit_tools.training.training import Trained
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -93,9 +93,9 @@ def command(
     """
     import_extra("sklearn", "train")
     from earbit.files.atomic import atomic_text
-    from earbit_tools.detectors.costs import board_costs
-    from earbit_tools.detectors.examples import read_index
-    from earbit_tools.detectors.training import prepare, train
+    from earbit_tools.training.costs import board_costs
+    from earbit_tools.training.examples import read_index
+    from earbit_tools.training.training import prepare, train
 
     if round_s != round_s:
         raise click.UsageError("nan is not a usable number")

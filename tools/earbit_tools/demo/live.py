@@ -16,8 +16,8 @@ from earbit.daemon.service import Daemon
 from earbit.errors import EarbitError
 from earbit.files.records import place_record, round_record
 from earbit.site import Site
-from earbit_hil.air import Position
-from earbit_hil.real_time import RealTime
+from earbit_hil.radio.air import Position
+from earbit_hil.runtime.real_time import RealTime
 from earbit_tools.demo.scene import Scene
 
 TRUTH_FILE = "truth.csv"

@@ -9,11 +9,11 @@ import numpy as np
 
 from earbit.physics.ground import OPEN
 from earbit.site import Site
-from earbit_hil.air import Position
+from earbit_hil.boards.models import find_model
 from earbit_hil.chip.wire import SAMPLE_RATE
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
-from earbit_hil.models import find_model
+from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
 from earbit_hil.world import World
 

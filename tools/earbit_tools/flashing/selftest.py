@@ -12,7 +12,7 @@ _LOUDEST_DB = -20  # 100 dB SPL on the usual microphones, which no workbench is
 
 
 def run_self_test(remote: Remote) -> dict[str, Any]:
-    script = script_source("earbit_firmware.selftest")
+    script = script_source("earbit_firmware.mote.selftest")
     findings: dict[str, Any] = remote.evaluate("self_test(make_board)", script)
     return findings
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from earbit.scene import Floats
 from earbit_tools.plan.sound import Sound
-from earbit_tools.study.tract import Tract
+from earbit_tools.studies.tract import Tract
 
 Singles = NDArray[np.float32]
 

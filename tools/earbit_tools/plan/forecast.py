@@ -7,10 +7,10 @@ import numpy as np
 
 from earbit.scene import Floats, distances
 from earbit_tools.plan.sound import Sound
-from earbit_tools.study.methods import Builtin
-from earbit_tools.study.statistics import mean_interval
-from earbit_tools.study.tract import Tract
-from earbit_tools.study.trials import Setting, score_runs
+from earbit_tools.studies.methods import Builtin
+from earbit_tools.studies.statistics import mean_interval
+from earbit_tools.studies.tract import Tract
+from earbit_tools.studies.trials import Setting, score_runs
 
 SATURATED_SHARE = 0.9  # of the motes
 # The motes' gains are drawn anew this often.

@@ -6,7 +6,7 @@ import numpy as np
 
 from earbit.scene import Floats
 from earbit_tools.plan.confusion import Confusion
-from earbit_tools.study.tract import Tract
+from earbit_tools.studies.tract import Tract
 
 _LLOYD_STEPS = 40
 _DESCENT_STEPS = 100

@@ -11,15 +11,15 @@ import numpy as np
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.waypoints import write_positions
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit.scene import Floats, distances
 from earbit_tools.plan.forecast import RUNS_PER_LAYOUT, SATURATED_SHARE, Forecast, firing_share
 from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
 from earbit_tools.plan.radio import place_gateways, reach_m
 from earbit_tools.plan.sound import Sound
 from earbit_tools.plan.supply import Supply
-from earbit_tools.study.land import Land
-from earbit_tools.study.tract import Tract
+from earbit_tools.studies.land import Land
+from earbit_tools.studies.tract import Tract
 
 FILES = (
     *("motes.csv", "gateways.csv", "next.csv", "boundary.csv"),

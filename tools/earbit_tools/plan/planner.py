@@ -13,7 +13,7 @@ from earbit_tools.plan.confusion import Confusion
 from earbit_tools.plan.forecast import Forecast, forecast, rms_error_m
 from earbit_tools.plan.placement import refine, spread_evenly, walking_order
 from earbit_tools.plan.sound import Sound
-from earbit_tools.study.tract import Tract
+from earbit_tools.studies.tract import Tract
 
 MIN_MOTES = 3
 MAX_MOTES = 1000

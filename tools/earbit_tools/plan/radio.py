@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from earbit.readings import Mask
+from earbit.model.readings import Mask
 from earbit.scene import Floats, distances
-from earbit_hil import air
-from earbit_tools.study.tract import Tract
+from earbit_hil.radio import air
+from earbit_tools.studies.tract import Tract
 
 _LATTICE_SPOTS = 600
 _EXACT_UP_TO_MOTES = 150

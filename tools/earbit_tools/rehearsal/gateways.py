@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from earbit.layout import Layout
-from earbit.readings import Floats
-from earbit_hil.air import POWER_DBM, SENSITIVITY_DBM, Air, Position
+from earbit.model.layout import Layout
+from earbit.model.readings import Floats
+from earbit_hil.radio.air import POWER_DBM, SENSITIVITY_DBM, Air, Position
 from earbit_tools.plan.radio import greedy_cover
 
 _MARGIN_DB = 6  # twice the fading among trees

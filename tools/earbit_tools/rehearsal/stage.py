@@ -10,14 +10,14 @@ import numpy as np
 from earbit.battery import currents_of, mean_current_ma
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs.triage import Triage
-from earbit.daemon.wallclock import fixed_calendar
 from earbit.errors import EarbitError
+from earbit.network.calendar import fixed_calendar
 from earbit.provision import load_profile
 from earbit.site import Site
 from earbit.store import Incident
-from earbit_hil.air import Position
 from earbit_hil.deployment import Deployment
 from earbit_hil.field import Source
+from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World

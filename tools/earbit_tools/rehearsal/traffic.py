@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from earbit.store import Round
-from earbit_hil.air import Air
+from earbit_hil.radio.air import Air
 from earbit_protocol.frames import split_frame
 from earbit_protocol.records import REPORT, read_header, read_report
 

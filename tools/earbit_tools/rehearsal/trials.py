@@ -7,15 +7,15 @@ import numpy as np
 import shapely
 
 from earbit.daemon.listener import Update
-from earbit.layout import Layout
+from earbit.model.layout import Layout
+from earbit.model.readings import Floats
 from earbit.pipeline import CLOSE_S
-from earbit.readings import Floats
 from earbit.store import Incident, StoredFix
-from earbit_hil.air import Position
 from earbit_hil.field import Source
+from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
 from earbit_tools.rehearsal.stage import Stage, Told
-from earbit_tools.study.tract import Tract
+from earbit_tools.studies.tract import Tract
 
 LASTING_S = 120
 # An incident that opens within this time of a sound's end is that sound's.

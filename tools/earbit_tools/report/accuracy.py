@@ -11,7 +11,7 @@ import numpy as np
 
 from earbit.errors import InputError
 from earbit.files.truth import Score, read_truth
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit.store import Incident, Span, Store, Stretch
 
 

@@ -10,11 +10,11 @@ from earbit.daemon.outputs.channels import Channel
 from earbit.daemon.outputs.outbox import Outbox
 from earbit.daemon.outputs.sender import Sender
 from earbit.daemon.outputs.triage import Triage
-from earbit.daemon.setups import bare_setup_of
 from earbit.site import Site
 from earbit.site.output_settings import minute_of_day
 from earbit.store import Incident, Setup, Store, Stretch
 from earbit.store.database import StoreError
+from earbit.store.setups import bare_setup_of
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 
 from earbit.errors import InputError
-from earbit.geo import Frame
-from earbit.results import LIKELY_SIGMAS, RADIUS_SIGMAS
+from earbit.model.fixes import LIKELY_SIGMAS, RADIUS_SIGMAS
+from earbit.model.frame import Frame
 from earbit.site.output_settings import Day, IgnoreRule, minute_span
 from earbit.store import Incident
 

@@ -10,12 +10,12 @@ import numpy as np
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs import views
 from earbit.daemon.outputs.channels import Alert
-from earbit.daemon.setups import bare_setup_of
 from earbit.files.safe_text import printable
 from earbit.files.times import iso_time
-from earbit.layout import Layout
+from earbit.model.layout import Layout
 from earbit.site import Site
 from earbit.store import Incident, Setup
+from earbit.store.setups import bare_setup_of
 
 FORMAT = 1
 _NAMED_MOTES = 10

@@ -7,9 +7,9 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from earbit.daemon.counters import COUNTERS
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs.alerts import Alerts
+from earbit.network.counters import COUNTERS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Above this, a series for each mote would burden Prometheus and the daemon alike.

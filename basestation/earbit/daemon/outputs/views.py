@@ -5,7 +5,7 @@ from typing import Any
 from earbit.daemon.listener import Update
 from earbit.files.records import place_record
 from earbit.files.times import iso_time
-from earbit.geo import Frame
+from earbit.model.frame import Frame
 from earbit.store import Fleet, Incident, MoteStatus, StoredFix
 
 # The states that call for a visit, most urgent first.

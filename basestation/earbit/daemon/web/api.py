@@ -11,7 +11,6 @@ from earbit.daemon.web import geometry
 from earbit.daemon.web.live import Live, layout_name
 from earbit.daemon.web.replayer import Replayer
 from earbit.errors import InputError
-from earbit.files.exports import far_sound_record
 from earbit.files.limits import MAX_COORDINATE_M
 from earbit.files.records import json_text
 from earbit.files.times import iso_time
@@ -19,6 +18,7 @@ from earbit.site import Site
 from earbit.site.output_settings import Latitude, Longitude
 from earbit.site.section import Section, validated
 from earbit.store import Incident, Store
+from earbit.store.export.results import far_sound_record
 from earbit.store.reader import MAX_NOTE_LENGTH
 
 MAX_PAGE = 1000

@@ -13,8 +13,8 @@ from earbit.daemon.outputs.views import fix_view
 from earbit.daemon.web.geometry import bits_text, layout_view
 from earbit.files.records import fix_record, json_text
 from earbit.files.times import iso_time
-from earbit.layout import Layout
 from earbit.locator import Locator
+from earbit.model.layout import Layout
 from earbit.store import Round, Setup, Store, Stretch
 
 REGION_METHODS = ("red-s", "red-t")

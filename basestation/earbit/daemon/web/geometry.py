@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from earbit.layout import Layout
+from earbit.model.layout import Layout
 from earbit.store import Readings, Setup
 
 _MIN_REACH_M = 1000.0

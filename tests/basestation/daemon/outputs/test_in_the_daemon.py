@@ -43,8 +43,8 @@ def await_fixes(process, count):
 
 
 def test_fixes_go_on_past_a_hung_webhook_and_its_alert_outlives_a_kill(tmp_path_factory, webhook):
-    from earbit_tools.bench.daemon_field import SimulatedMotes, make_site
-    from earbit_tools.bench.daemon_ports import PortedField
+    from earbit_hil.synthetic.field import SimulatedMotes, make_site
+    from earbit_hil.synthetic.ports import PortedField
 
     folder = tmp_path_factory.mktemp("run")
     tables = {

@@ -16,8 +16,8 @@ from earbit.daemon.web.geometry import bits_text
 from earbit.daemon.web.live import Live
 from earbit.daemon.web.replayer import Replayer
 from earbit.daemon.web.server import WebMap
-from earbit.geo import Frame
-from earbit.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
+from earbit.model.frame import Frame
+from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
 from earbit.store import MoteState
 from support.stage import KENYA, Stage
 from support.webhook import SECRET, webhook  # noqa: F401

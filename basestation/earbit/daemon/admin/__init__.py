@@ -1,0 +1,1 @@
+"""Setting a daemon up, and finding out why it does not run."""

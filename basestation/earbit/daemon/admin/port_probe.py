@@ -1,0 +1,91 @@
+"""Asks ports whether a gateway of this site is behind them, and if not, works out why."""
+
+import os
+import shlex
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from earbit.daemon.links.channel import Channel, Link, News
+from earbit.daemon.links.finder import is_bridge
+from earbit.daemon.links.mqtt_link import MqttLink
+from earbit.daemon.links.serial_link import SerialLink
+from earbit.daemon.mqtt import Address
+from earbit.network.gateway_link import Gateway
+from earbit.network.keyring import Keyring
+from earbit.site import Site
+
+GREETING_S = 6.0  # a board may reboot when its port is opened
+
+
+class _Greeting:
+    def __init__(self, link: Link, site_tag: bytes) -> None:
+        self.link = link
+        self.outcome: str | None = None
+        self.gateway = Gateway(link.name, site_tag, Counter(), self._conclude)
+        self._talks = False
+
+    def take(self, news: News) -> None:
+        if news.what == "opened":
+            self.gateway.open(news.time)
+        elif news.what == "data":
+            self._talks = True
+            self.gateway.receive(news.data, news.time)
+        else:
+            self._conclude(_permission_remedy(self.link.name) or news.reason)
+
+    def explanation(self) -> str:
+        if self.outcome:
+            return self.outcome
+        if self._talks:
+            return "it talks, but not as a gateway; if it should, run `earbit flash --gateway`"
+        if isinstance(self.link, MqttLink):
+            return "no answer; is the broker up, and `earbit bridge` running with this address?"
+        return "it opens but is silent; reset the board, or try links.dtr and links.rts = false"
+
+    def _conclude(self, text: str, _level: int = 0) -> None:
+        self.outcome = self.outcome or text
+
+
+def greet(site: Site, ports: Sequence[str]) -> list[tuple[bool, str]]:
+    """For each port, whether the site's gateway answered, and what happened. All go at once."""
+    site_tag, channel = Keyring(site.read_key()).site_tag, Channel(time.monotonic)
+    links = [_open(port, site, channel) for port in ports]
+    greetings = {link: _Greeting(link, site_tag) for link in links}
+    give_up_at = time.monotonic() + GREETING_S
+    try:
+        while time.monotonic() < give_up_at and not all(g.outcome for g in greetings.values()):
+            arrived, now = channel.take(0.05)
+            for news in arrived:
+                greetings[news.link].take(news)
+            for link, greeting in greetings.items():
+                # With no beacon to give, it sends only queries, which change nothing.
+                if query := greeting.gateway.outgoing(now, lambda _: b""):
+                    link.write(query)
+    finally:
+        channel.close()
+        for link in links:
+            link.close()
+            if isinstance(link, SerialLink):
+                link.join(1.0)
+    return [(g.gateway.up, f"{g.link.name}: {g.explanation()}") for g in greetings.values()]
+
+
+def _open(port: str, site: Site, channel: Channel) -> Link:
+    if is_bridge(port):
+        return MqttLink(Address.parse(port), channel)
+    return SerialLink(port, channel, site.settings.links.dtr, site.settings.links.rts)
+
+
+def _permission_remedy(port: str) -> str | None:
+    device = Path(port)
+    if os.name != "posix" or not device.exists() or os.access(device, os.R_OK | os.W_OK):
+        return None
+    try:
+        group = shlex.quote(device.group())
+    except KeyError:
+        group = "root"
+    if group == "root":
+        return "this user may not open it, and no group may; give it to dialout by a udev rule"
+    return f"this user may not open it; run `sudo usermod -aG {group} $USER` and log in again"

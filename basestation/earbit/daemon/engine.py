@@ -1,0 +1,231 @@
+"""A whole base station but for its ports and its clock, so that it can also run in virtual time."""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+from earbit.daemon.fleet_log import Diary
+from earbit.daemon.listener import LinkStatus, Update
+from earbit.daemon.lock import hold_site
+from earbit.daemon.recorder import Recorder
+from earbit.files.times import iso_time
+from earbit.model.fleet import FLEET_ROW
+from earbit.model.readings import Hints
+from earbit.network.calendar import Calendar, WallClock, steady_calendar
+from earbit.network.counters import COUNTERS
+from earbit.network.event_log import Journal
+from earbit.network.health import HEALTH_ROW
+from earbit.network.liveness import Roll
+from earbit.network.numbering import LEASE_FILE, Lease
+from earbit.network.station import ClosedRound, Station
+from earbit.site import Site
+from earbit.store import Fleet, Round, Setup
+from earbit.store.database import StoreError, pack_rows
+from earbit.store.locating import locates_alike, make_pipeline
+from earbit.store.setups import setup_of
+from earbit.store.writer import Addenda, Entry, Snapshot, Writer
+
+log = logging.getLogger(__name__)
+
+HINT_ROUNDS = 32
+SNAPSHOT_S = 5.0
+_PRUNE_ROUNDS = 600
+
+
+class Base:
+    """Open links, feed it their bytes, `advance` it often, and write what `outgoing` gives.
+
+    Args:
+        now: the time, in seconds on any clock that never goes back. All calls use that clock.
+        announce: is given each round's `Update`, once the round is on the disk.
+        calendar: gives the date at a time. By default `now` is the present, and dates keep pace.
+        clock: tells the time after a round's work, for `Update.latency_s`.
+        durable: wait for the disk at each round. Only a simulation should not.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        now: float,
+        announce: Callable[[Update], None],
+        calendar: Calendar | None = None,
+        clock: Callable[[], float] | None = None,
+        durable: bool = True,
+    ) -> None:
+        self.site = site
+        self.wants_region = False
+        self._announce = announce
+        self._clock = clock
+        self._journal = Journal()
+        self._addenda = Addenda()
+        self._next_site: tuple[Site, Setup] | None = None
+        self._last: Round | None = None
+        self._hints: Hints | None = None
+        self._unsure_since: int | None = None
+        setup, secret = setup_of(site), site.read_key()
+        make_pipeline(setup)  # so that bad settings stop the start, and not the first round
+        with ExitStack() as stack:
+            stack.enter_context(hold_site(site))
+            self._writer = stack.enter_context(Writer(site.store_path, durable))
+            self.station = self._make_station(setup, secret, now, calendar or steady_calendar(now))
+            self.counters = self.station.counters
+            self._recorder = Recorder(self._writer, setup, self.counters, self._journal)
+            self._diary = self._make_diary()
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def open_link(self, name: str, now: float) -> None:
+        self.station.open_link(name, now)
+
+    def close_link(self, name: str, now: float, reason: str = "was closed") -> None:
+        self.advance(now)
+        self.station.close_link(name, reason)
+
+    def receive(self, name: str, data: bytes, now: float) -> None:
+        """Take bytes that arrived on a link at this time."""
+        self.advance(now)
+        self.station.receive(name, data, now)
+
+    def outgoing(self, now: float) -> list[tuple[str, bytes]]:
+        """(link, bytes) to write now."""
+        return self.station.outgoing(now)
+
+    def advance(self, now: float) -> None:
+        """Close, store and announce each round whose deadline has passed."""
+        if now >= self.station.due_s:
+            for closed in self.station.advance(now):
+                self._announce(update := self._record(closed))
+                self._tidy(update, now)
+
+    def reload(self, site: Site) -> None:
+        """Go on with a changed site after the next round. Raises InputError if it is unfit.
+
+        Its revoked keys are refused at once, fit or not.
+        """
+        self.station.inbox.revoke(site.roster.revoked_numbers)
+        setup = setup_of(site)
+        if not locates_alike(setup, self.station.setup):
+            make_pipeline(setup)
+        self._next_site = site, setup
+
+    def links(self) -> tuple[LinkStatus, ...]:
+        return tuple(gateway.status() for gateway in self.station.gateways.values())
+
+    def close(self) -> None:
+        """Store what is still in memory, and release the site."""
+        with self._resources:
+            last, self._last = self._last, None
+            if last is None:
+                return
+            self._journal.tell("daemon", "", "stopped")
+            self._addenda.telemetry += self._diary.take_telemetry()
+            farewell = self._take_addenda(last.number, last.time, everything=True)
+            self._snapshot(self.station.inbox.roll.fleet(last.time), last, farewell)
+            if not self._writer.commit():
+                log.error("the last rounds are lost: %s", self._writer.failure)
+
+    def _make_station(self, setup: Setup, secret: bytes, now: float, calendar: Calendar) -> Station:
+        spans = self._writer.spans()
+        try:
+            saved = self._writer.latest_rows
+            roll = Roll(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
+        except StoreError as error:
+            log.warning("the fleet's health starts afresh: %s", error)
+            roll = Roll(setup)
+        lease = Lease(self.site.path / LEASE_FILE, spans[-1].last if spans else 0)
+        clock = WallClock(calendar, now, spans[-1].end if spans else 0.0)
+        self._journal.tell("daemon", "", f"started with {len(setup.ids)} motes")
+        if clock.guessing:
+            text = "the host's clock is unset or behind; times are put right when it is set"
+            self._journal.tell("clock", "", text, logging.WARNING)
+        revoked = self.site.roster.revoked_numbers
+        return Station(secret, roll, revoked, lease, clock, now, self._journal.tell)
+
+    def _make_diary(self) -> Diary:
+        return Diary(self.station.inbox.roll.fleet(0), partial(self._journal.tell, "mote"))
+
+    def _record(self, closed: ClosedRound) -> Update:
+        roll, number, time = self.station.inbox.roll, closed.number, round(closed.date.time, 3)
+        if self._hints is None or number % HINT_ROUNDS == 0:
+            hints = roll.hints()
+            if self._hints is None or (hints.codes != self._hints.codes).any():
+                self._hints = hints
+        readings = replace(closed.bits, hints=self._hints)
+        entry = Entry(Round(number, time, closed.setup, readings), closed.date.sure)
+        entry.clock_correction = self._follow_clock(closed)
+        entry.addenda = self._take_addenda(number, time)
+        fleet = roll.fleet(time + closed.setup.round_s)
+        if self._last is None or number % max(1, int(SNAPSHOT_S / closed.setup.round_s)) == 0:
+            self._snapshot(fleet, entry.round)
+        self._last, result, incidents, opened = self._recorder.record(entry)
+        return Update(
+            self._last,
+            result.region if self.wants_region and result and result.detected else None,
+            incidents,
+            opened,
+            tuple(entry.addenda.events),
+            fleet,
+            self.links(),
+            self._counts(),
+            self._writer.failure,
+            self._clock() - closed.deadline_s if self._clock else 0.0,
+        )
+
+    def _follow_clock(self, closed: ClosedRound) -> tuple[int, float] | None:
+        date, since = closed.date, self._unsure_since
+        if date.step_s:
+            text = f"the host's clock jumped by {date.step_s:+.0f} s to {iso_time(date.time)}"
+            self._journal.tell("clock", "", text, logging.WARNING)
+        self._unsure_since = None if date.sure else since or closed.number
+        return (since, date.step_s) if since and date.corrects else None
+
+    def _take_addenda(self, number: int, time: float, everything: bool = False) -> Addenda:
+        addenda, self._addenda = self._addenda, Addenda()
+        addenda.events = self._journal.take(number, time)
+        addenda.repairs = self.station.take_repairs(everything)
+        return addenda
+
+    def _counts(self) -> dict[str, int]:
+        return {name: int(self.counters[name]) for name in COUNTERS}
+
+    def _snapshot(self, fleet: Fleet, last: Round, farewell: Addenda | None = None) -> None:
+        summary = {
+            "round": last.number,
+            "running": farewell is None,
+            "links": [link._asdict() for link in self.links()],
+            "counters": self._counts(),
+        }
+        health = {"health": pack_rows(self.station.inbox.roll.health.rows)}
+        self._writer.add_snapshot(Snapshot(fleet, summary, health, farewell))
+
+    def _tidy(self, update: Update, now: float) -> None:
+        """The work that can wait until a round has been announced."""
+        self._diary.note(update.round, update.fleet)
+        if self._diary.is_due:
+            self._journal.review(self.counters)
+            self._addenda.telemetry += self._diary.take_telemetry()
+        if self._next_site:
+            self._change(*self._next_site, now)
+        self._recorder.prepare()
+        days = self.site.settings.store.retention_days
+        if days and self.counters["rounds"] % _PRUNE_ROUNDS == 1:
+            try:
+                self._writer.prune(days)
+            except StoreError as error:
+                log.warning("cannot delete old rounds: %s", error)
+
+    def _change(self, site: Site, setup: Setup, now: float) -> None:
+        self.site, self._next_site = site, None
+        if setup.text != self.station.setup.text:
+            self._addenda.telemetry += self._diary.take_telemetry()
+            self.station.change(setup, now)
+            self._diary, self._hints = self._make_diary(), None
+            self._journal.tell("site", "", "the changed motes and settings are in force")

@@ -1,0 +1,1 @@
+"""Coordinates, and the map files that hold them."""

@@ -1,0 +1,152 @@
+"""A table's columns, and their reading as text or numbers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from earbit.errors import InputError
+from earbit.files.tabular.numbers import MISSING, decimal_mark_shown, parse_number
+
+_MAX_EXACT_INTEGER = 2**53
+
+
+@dataclass(eq=False)
+class Table:
+    """The columns that were asked for, by the name under which they were asked for."""
+
+    path: Path
+    header: list[str]
+    row_numbers: NDArray[np.int32]
+    """Each row's number in the file, counted from 1 as a spreadsheet does."""
+    delimiter: str
+    columns: dict[str, "Column"] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> "Column":
+        return self.columns[name]
+
+    def where(self, row: int) -> str:
+        """The file and the number of the row at this index."""
+        return f"{self.path}, row {self.row_numbers[row]}"
+
+    def error(self, row: int, message: str) -> InputError:
+        return InputError(f"{self.where(row)}: {message}")
+
+    def subset(self, keep: NDArray[np.bool_]) -> "Table":
+        table = Table(self.path, self.header, self.row_numbers[keep], self.delimiter)
+        for name, column in self.columns.items():
+            used, codes = np.unique(column.codes[keep], return_inverse=True)
+            values = [column.values[code] for code in used]
+            table.columns[name] = Column(table, column.name, values, codes.astype(np.int32))
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cell `i` holds `values[codes[i]]`, so a value that repeats is parsed only once."""
+
+    table: Table = field(repr=False)
+    name: str
+    """As the file's header has it."""
+    values: list[str]
+    codes: NDArray[np.int32]
+
+    def texts(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+    def convert(self, parse: Callable[[str], Any], complaint: str, dtype: DTypeLike) -> NDArray:
+        """Each cell through `parse`, which returns None for a value that earns `complaint`."""
+        parsed = [parse(value) for value in self.values]
+        self._refuse([value is None for value in parsed], complaint)
+        return np.array(parsed, dtype=dtype)[self.codes]
+
+    def numbers(self, allow_missing: bool = False) -> NDArray[np.float64]:
+        """Finite numbers; with `allow_missing`, NaN for an empty cell, NA and the like."""
+        return self._distinct_numbers(allow_missing)[self.codes]
+
+    def integers(self) -> NDArray[np.int64]:
+        return self._distinct_integers()[self.codes]
+
+    def ranked_integers(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The distinct whole numbers in order, and each cell's index among them."""
+        numbers, ranks = np.unique(self._distinct_integers(), return_inverse=True)
+        return numbers, ranks.astype(np.int64)[self.codes]
+
+    def missing(self) -> NDArray[np.bool_]:
+        return np.array([value.lower() in MISSING for value in self.values], bool)[self.codes]
+
+    def error(self, row: int, complaint: str) -> InputError:
+        value = self.values[self.codes[row]]
+        if not value:
+            return self.table.error(row, f"{self.name!r} is empty")
+        return self.table.error(row, f"{value[:60]!r} under {self.name!r} {complaint}")
+
+    def _distinct_integers(self) -> NDArray[np.int64]:
+        numbers = self._distinct_numbers(allow_missing=False, whole=True)
+        self._refuse(numbers != np.floor(numbers), "is not a whole number")
+        self._refuse(np.abs(numbers) >= _MAX_EXACT_INTEGER, "is too large")
+        return numbers.astype(np.int64)
+
+    def _distinct_numbers(self, allow_missing: bool, whole: bool = False) -> NDArray[np.float64]:
+        # Semicolons come from countries where 1.234 may be a thousand and more.
+        if self.table.delimiter != ";" and (plain := _plain_numbers(self.values)) is not None:
+            return plain
+        mark = self._decimal_mark(whole)
+        parsed = [parse_number(value, mark) for value in self.values]
+        self._refuse([number is None for number in parsed], "is not a number")
+        numbers = np.array(parsed, dtype=np.float64)
+        if not allow_missing:
+            self._refuse(np.isnan(numbers), "is not a number")
+        return numbers
+
+    def _decimal_mark(self, whole: bool) -> str:
+        """The mark that this column shows or, failing that, another column."""
+        if mark := _first_mark(self.values):
+            return mark
+        either = ",." if self.table.delimiter == ";" else ","
+        doubtful = [
+            any(sign in value for sign in either) and parse_number(value, ".") is not None
+            for value in self.values
+        ]
+        if not any(doubtful):
+            return "."
+        for value in compress(self.values, doubtful) if whole else ():
+            if not value.endswith("000"):  # as decimals, it would not be whole
+                return "." if "," in value else ","
+        for column in self.table.columns.values():
+            if mark := _first_mark(column.values):
+                return mark
+        self._refuse(
+            doubtful,
+            "could have decimals or thousands; save the numbers without thousands separators, "
+            "and with more or fewer than three decimals",
+        )
+        return "."
+
+    def _refuse(self, wrong_values: Sequence[bool] | NDArray[np.bool_], complaint: str) -> None:
+        wrong = np.asarray(wrong_values, dtype=bool)
+        if wrong.any():
+            raise self.error(int(wrong[self.codes].argmax()), complaint)
+
+
+def _plain_numbers(values: list[str]) -> NDArray[np.float64] | None:
+    try:
+        numbers = np.fromiter(map(float, values), np.float64, len(values))
+    except ValueError:
+        return None
+    return numbers if np.isfinite(numbers).all() and "_" not in "".join(values) else None
+
+
+def _first_mark(values: Iterable[str]) -> str | None:
+    marked = (value for value in values if "," in value or "." in value)
+    return next(filter(None, map(decimal_mark_shown, marked)), None)

@@ -1,0 +1,144 @@
+"""The site's last minute, and what its older half says is only background."""
+
+import base64
+import math
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details_of
+from earbit.model.readings import Floats, Mask
+from earbit_protocol.records import LEVEL_STEPS_PER_DB, SOUND_WANTED
+
+LATELY_S = 16  # long enough to span a saw's pauses between cuts
+_LEAST_LATELY_ROUNDS = 6
+_SPANS = 4  # of that length are kept
+_UNKNOWN = 255  # in place of a height
+_LEAST_ROUSED_RATE = 0.02  # a real background has swells of several seconds
+_MOST_ROUSED_RATE = 0.9  # so that no mote's habit explains everything
+_HABIT_SPANS = 16  # about four minutes
+_BACKGROUND_MARGIN_DB = 1.5  # over its peaks, for its next swell
+_NAMING_S = 120  # a saw that few motes hear should be told within this time
+_NAMED_SHARE = 0.05  # of loud rounds, those that the shipped model names wrongly
+_NAMING_ERRORS_S = 2  # its errors come in runs of about this length
+
+
+class Recent:
+    """A mote is *roused* if it has lately fired more often than chance explains."""
+
+    def __init__(self, motes: int, round_s: float, false_alarm_rate: float) -> None:
+        self.lately = max(round(LATELY_S / round_s), _LEAST_LATELY_ROUNDS)
+        self.rounds = _SPANS * self.lately
+        by_chance = self.lately * false_alarm_rate
+        self._rousing = math.floor(by_chance + 2.5 * math.sqrt(by_chance) + 2)
+        self._round_s = round_s
+        self._heights = np.full((self.rounds, motes), _UNKNOWN, np.uint8)  # a ring, in half dB
+        self._count = 0
+        self._fired = np.zeros(motes, np.intp)  # lately, over the background
+        self._roused_rates = np.zeros(motes)
+        self._namings = np.zeros((2, motes))  # fading counts of rounds named, and described
+        self.background_db: Floats | None = None
+        """How far weather, or any sound that is no source, holds each mote over its threshold."""
+
+    def add(self, observation: Observation) -> Observation:
+        """Keep a round, and give what of it stands over the background."""
+        steps = np.minimum(observation.heights_db * LEVEL_STEPS_PER_DB + 0.5, _UNKNOWN - 1)
+        self._push(np.where(observation.known, steps.astype(np.uint8), np.uint8(_UNKNOWN)))
+        if observation.sounds is not None:
+            self._namings += observation.sounds == SOUND_WANTED, observation.sounds > 0
+        return observation if self.background_db is None else observation.above(self.background_db)
+
+    def skip(self, rounds: int) -> None:
+        for _ in range(min(rounds, self.rounds)):
+            self._push(np.full(len(self._fired), _UNKNOWN, np.uint8))
+        self._namings *= math.exp(-max(rounds - self.rounds, 0) * self._round_s / _NAMING_S)
+
+    @property
+    def roused(self) -> Mask:
+        return self._fired >= self._rousing
+
+    def summary(self, now: Observation) -> Observation:
+        """The last few seconds as one round, in which the roused motes fired."""
+        roused, heights_db = self.roused, self.heights_db(self.lately)
+        # The second highest, so that one bang does not count.
+        peaks_db = np.sort(np.nan_to_num(heights_db), axis=0)[-2]
+        level_db = None
+        if now.level_db is not None:
+            level_db = details_of(roused, peaks_db - USUAL_HEADROOM_DB)
+        rates = np.maximum(
+            self._roused_rates, max(float(self._roused_rates.mean()), _LEAST_ROUSED_RATE)
+        )
+        # A mote that the sound has only just reached is neither roused nor quiet.
+        settled = now.known & ~now.fired & (2 * self._fired <= self._rousing)
+        known = roused | settled & (np.count_nonzero(heights_db >= 0, axis=0) >= self._rousing)
+        rates = np.minimum(rates, _MOST_ROUSED_RATE)
+        plain = replace(now, onset_s=None, sounds=None, loss=None)
+        return replace(plain, fired=roused, known=known, firing_rate=rates, level_db=level_db)
+
+    def heights_db(self, rounds: int, motes: NDArray[np.intp] | slice = slice(None)) -> Floats:
+        """(rounds, motes) over the background, oldest first. NaN for unknown."""
+        steps = self._heights[:, motes][np.arange(self._count - rounds, self._count) % self.rounds]
+        heights_db = np.where(steps == _UNKNOWN, np.nan, steps / LEVEL_STEPS_PER_DB)
+        if self.background_db is not None:
+            heights_db -= self.background_db[motes]
+            heights_db[heights_db < USUAL_HEADROOM_DB] = 0
+        return heights_db
+
+    def named(self) -> Floats:
+        """For each mote, the ln likelihood ratio of how often it has named a wanted sound."""
+        named, described = self._namings
+        usual = _NAMED_SHARE
+        share = np.clip(named / (described + 1), usual, 0.99)
+        ratio = share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual))
+        return ratio * described * min(self._round_s / _NAMING_ERRORS_S, 1)
+
+    def learn(self, unexplained: Mask) -> None:
+        """Take for background what these motes heard half a minute ago. Call it once a span."""
+        older = self._heights[np.arange(self._count, self._count + 2 * self.lately) % self.rounds]
+        watched = unexplained & (older[-1] != _UNKNOWN)
+        older[older == _UNKNOWN] = 0
+        roused = np.count_nonzero(older[self.lately :], axis=0) >= self._rousing
+        # When most motes are roused it is weather, and no habit of theirs.
+        if 3 * np.count_nonzero(roused & watched) <= 2 * np.count_nonzero(watched):
+            step = 1 / min(max(self._count // self.lately - 1, 2), _HABIT_SPANS)
+            self._roused_rates += step * watched * (roused - self._roused_rates)
+        peaks_db = np.sort(older, axis=0)[-2] / LEVEL_STEPS_PER_DB - USUAL_HEADROOM_DB
+        background_db = (peaks_db + _BACKGROUND_MARGIN_DB) * (roused & (peaks_db > 0))
+        background_db = np.where(
+            unexplained, background_db, 0 if self.background_db is None else self.background_db
+        )
+        self.background_db = background_db if background_db.any() else None
+        self._fired = np.count_nonzero(self.heights_db(self.lately) > 0, axis=0)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "heights": base64.b64encode(zlib.compress(self._heights.tobytes(), 1)).decode(),
+            "count": self._count,
+            "roused_rates": self._roused_rates.tolist(),
+            "namings": self._namings.tolist(),
+            "background_db": None if self.background_db is None else self.background_db.tolist(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        heights = np.frombuffer(zlib.decompress(base64.b64decode(state["heights"])), np.uint8)
+        self._heights, self._count = heights.reshape(self._heights.shape).copy(), state["count"]
+        self._roused_rates = np.array(state["roused_rates"])
+        self._namings = np.array(state["namings"])
+        self.background_db = state["background_db"] and np.array(state["background_db"])
+        self._fired = np.count_nonzero(self.heights_db(self.lately) > 0, axis=0)
+
+    def _push(self, steps: NDArray[np.uint8]) -> None:
+        self._fired += self._stand_out(steps)
+        self._fired -= self._stand_out(self._heights[(self._count - self.lately) % self.rounds])
+        self._heights[self._count % self.rounds] = steps
+        self._count += 1
+        self._namings *= math.exp(-self._round_s / _NAMING_S)
+
+    def _stand_out(self, steps: NDArray[np.uint8]) -> Mask:
+        if self.background_db is None:
+            return steps + np.uint8(1) > 1  # neither 0 nor unknown, which wraps to it
+        least_db = USUAL_HEADROOM_DB + self.background_db
+        return (steps >= least_db * LEVEL_STEPS_PER_DB) & (steps != _UNKNOWN)

@@ -1,0 +1,137 @@
+"""The one judgement of a source against all else that fires motes.
+
+Each rival explanation comes some times a week. Times its likelihood over a source's, that is how
+often it would look as much like a source as this does. Those risks together must be rarer than the
+site's false alarms may be. The rates are generous assumptions; `earbit study weather` and
+`earbit study alerts` measure what they lead to.
+"""
+
+import math
+from typing import NamedTuple
+
+from earbit.inference.detection.course import Course
+from earbit.inference.detection.shapes import Shape
+from earbit.inference.options import SECONDS_PER_WEEK, Options
+from earbit.inference.timing.bang_fit import BangFit
+
+# Times a week. A shower comes daily, and is looked at afresh some sixty times while it lasts.
+_SHOWERS = 400
+_CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
+_GUSTS = 340
+_LOOKS_AT_A_GUST = 6  # as it comes on, each of which may take it for a source
+_THUNDERCLAPS = 20
+# The shares of those that crack overhead, and anywhere. Coarse onsets cannot tell them apart.
+_THUNDER_CRACKS = (0.02, 0.25)
+_AIRCRAFT = 20
+_FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
+_CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
+_FALSE_SOURCE_S = 120  # as long as an incident stays open
+
+_GUSTS_TOGETHER = 0.1  # those that meet a row of motes head on
+_GUSTS_THAT_STAY = 1e-4  # on one patch of motes
+_GUSTS_LIKE_BANGS = 5e-4  # those that have come and gone within a second or two
+_SLOWEST_GUST_RISE_S = 6
+_GUST_RISES = (2.5, 0.3)  # for how many of its rises a gust lasts, and by how many that varies
+_SEEMING_RISE_S = (2.5, 0.35)  # the level's swings make a slow gust seem to rise this fast
+_GUST_SHAPE = 0.6  # a gust is no straight band, so this share of the evidence against one counts
+_SHOWER_RISE_S = 3.5  # chance swings of the level seldom make a shower seem to rise faster
+# Rain flickers at the motes on its fringe. So a lie that holds unbroken counts again, up to this.
+_MOST_UNBROKEN = 4
+_THUNDER_ROLL_S = 12
+_AIRCRAFT_RISE_S = 8
+_AIRCRAFT_TOGETHER = 0.01  # those whose slow swell passes all thresholds at once
+
+# A classifier's mistakes last. So however often it names a sound, that counts at most this much
+# against a mote's own surroundings, against weather, and against other engines.
+_MOST_NAMED = (18, 9, 5)
+
+
+class Risks(NamedTuple):
+    """ln of the times a week."""
+
+    chance: float
+    weather: float
+    far: float
+
+    @property
+    def total(self) -> float:
+        return _log_sum(*self)
+
+    @property
+    def is_far(self) -> bool:
+        return bool(self.far > max(self.weather, self.chance))
+
+
+def tolerated_risk(options: Options) -> float:
+    """A rate above one round a week is shared among false sources, which each last a while."""
+    rounds = options.site_false_alarm_rate * SECONDS_PER_WEEK / options.round_s
+    return math.log(max(min(rounds, 1), rounds * options.round_s / _FALSE_SOURCE_S))
+
+
+def lasting_risks(
+    shape: Shape, course: Course, named: float, over_far: float, over_even: float
+) -> Risks:
+    """`named` is the ln likelihood ratio of the motes' saying that it is a wanted sound.
+
+    `over_far` and `over_even` are those of `Shape`, as they have stood for a while.
+    """
+    here, in_weather, far_off = (min(named, most) for most in _MOST_NAMED)
+    over_weather = min(shape.over_even, shape.over_front)
+    shower = math.log(_SHOWERS * _showers_rising(course)) - over_weather - course.together
+    shower -= course.unbroken * min(max(shape.over_even, 0), _MOST_UNBROKEN)
+    cloudburst = math.log(_CLOUDBURSTS) - over_even - course.together_since
+    gust = math.log(_GUSTS * _gusts_staying(course))
+    gust -= min(over_weather, _GUST_SHAPE * over_weather)
+    gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
+    return Risks(
+        math.log(_CHANCE_LOOKS) - shape.source - course.together - here,
+        _log_sum(shower, cloudburst, gust) - in_weather,
+        math.log(_far_sounds(course)) - over_far - far_off,
+    )
+
+
+def bang_risks(shape: Shape, fit: BangFit, round_s: float, may_be_flicker: bool) -> Risks:
+    """Any gust makes the motes at its fringe flicker, but few are over as soon as a bang."""
+    gusts = _GUSTS * (1 if may_be_flicker else _GUSTS_LIKE_BANGS)
+    gust = math.log(gusts) - min(shape.over_even, shape.over_front)
+    gust += max(fit.log_at_once, 0)
+    at_once = min(max(fit.coarseness, _THUNDER_CRACKS[0]), _THUNDER_CRACKS[1])
+    overhead = math.log(_THUNDERCLAPS * at_once) - shape.over_even + fit.log_at_once
+    return Risks(
+        math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence,
+        _log_sum(gust, overhead) - fit.log_in_order,
+        math.log(fit.far_chance + 1e-9) - math.log(1 - fit.far_chance + 1e-9),
+    )
+
+
+def _showers_rising(course: Course) -> float:
+    """The share of showers that rise this fast."""
+    return 1.0 if course.rise_s is None else _fading(-course.rise_s, -_SHOWER_RISE_S, 0.5)
+
+
+def _gusts_staying(course: Course) -> float:
+    """The share of gusts that stay this long. One falls as it rose, so it lasts about two rises."""
+    rise_s = min(course.rise_s or _SLOWEST_GUST_RISE_S, _SLOWEST_GUST_RISE_S)
+    as_seen, slowest = (
+        _fading(course.stayed_s / rise, *_GUST_RISES) for rise in (rise_s, _SLOWEST_GUST_RISE_S)
+    )
+    seeming_s, spread_s = _SEEMING_RISE_S
+    passing = max(as_seen, _fading(-rise_s, -seeming_s, spread_s) * slowest)
+    return _GUSTS_THAT_STAY + _LOOKS_AT_A_GUST * passing
+
+
+def _far_sounds(course: Course) -> float:
+    """How many a week last this long, and rise this fast."""
+    thunder = _THUNDERCLAPS * _fading(course.stayed_s, _THUNDER_ROLL_S, 3)
+    if course.rise_s is None:  # bits cannot tell a far engine from a near one
+        return thunder + _AIRCRAFT * _AIRCRAFT_TOGETHER
+    return thunder + _AIRCRAFT * _fading(-course.rise_s, -_AIRCRAFT_RISE_S, 1) + _FAR_ENGINES
+
+
+def _fading(value: float, until: float, scale: float) -> float:
+    return math.exp(min((until - value) / scale, 0))
+
+
+def _log_sum(*logs: float) -> float:
+    peak = max(logs)
+    return peak + math.log(sum(math.exp(one - peak) for one in logs))

@@ -1,0 +1,167 @@
+"""Which motes hear a source that the site is sure of, going by the whole of the last minute."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.inference.detection.course import Course, course_of
+from earbit.inference.detection.recent import Recent
+from earbit.inference.detection.rivals import Risks, lasting_risks, tolerated_risk
+from earbit.inference.detection.shapes import Shape, Shapes
+from earbit.inference.likelihood.area import AROUND
+from earbit.inference.observation import Observation
+from earbit.inference.options import MAX_SOURCES, Options
+from earbit.model.layout import Layout
+from earbit.model.readings import Floats, Mask
+from earbit.physics.ground import SPEED_OF_SOUND_M_S
+
+_LEAST_MOTES = 3  # fewer have no shape, so they must name the sound
+_REVIEW_S = 4  # how often a source that the site is sure of is weighed again
+# A sound is left for up to that long while its risk is too high to fall far enough at this ln
+# rate, unless this many times as many motes are roused.
+_RISK_FALL_PER_S = 1.0
+_MORE_ROUSED = 1.25
+# A rival would have to take over from a sure source, in its place and before it had ended.
+_LOG_TAKEOVER_SHARE = -7.0
+# A ln likelihood ratio. Such a sound is followed at one mote, and never learnt as background.
+_CLEARLY_NAMED = 1.5
+_THUNDER_RISE_S = 3
+_CLEAR_LOOK = 6.0  # no one look counts for more, as a ln likelihood ratio
+_QUIET_VOTE = -0.4  # a faint source rouses about a third of the motes in its reach
+_NEVER = -(2**30)
+
+
+class _Rest(NamedTuple):
+    """After a look that found no source."""
+
+    until: int
+    roused: int
+    is_far: bool
+
+
+class Vouching:
+    def __init__(self, layout: Layout, options: Options, shapes: Shapes) -> None:
+        self._shapes, self._area = shapes, shapes.area
+        self._round_s = round_s = options.round_s
+        self._recent = Recent(layout.count, round_s, options.false_alarm_rate)
+        self._allowed = tolerated_risk(options)
+        self._crossing_s = layout.extent / SPEED_OF_SOUND_M_S
+        # Neighbours hear a change within one beat of each other.
+        beat_s = max(1.0, layout.spacing / SPEED_OF_SOUND_M_S)
+        self._beat = max(min(round(beat_s / round_s), self._recent.lately // 4), 1)
+        self._review_rounds = max(round(_REVIEW_S / round_s), 1)
+        self._round = 0
+        self._vouched = np.full(layout.count, _NEVER)  # when each mote last heard a sure source
+        self._rest = _Rest(0, 0, False)
+        self._looks: list[list[float]] = []  # each a round, and what it showed
+
+    @property
+    def sure(self) -> Mask:
+        return self._vouched > self._round - self._recent.lately
+
+    @property
+    def wanted(self) -> Mask:
+        """The motes that have clearly named a wanted sound."""
+        return self._recent.named() > _CLEARLY_NAMED
+
+    def add(self, observation: Observation) -> Observation:
+        """Keep a round, and give what of it stands over the background."""
+        if self._round and self._round % self._recent.lately == 0:
+            self._recent.learn((self._round - self._vouched > self._recent.rounds) & ~self.wanted)
+        self._round += 1
+        return self._recent.add(observation)
+
+    def skip(self, rounds: int) -> None:
+        self._round += min(rounds, 2 * self._recent.rounds)
+        self._recent.skip(rounds)
+
+    def weigh(self, now: Observation, is_no_weather: bool) -> bool:
+        """Vouch for each group of roused motes that hears a source. True for a far sound."""
+        roused = self._recent.roused
+        if not np.count_nonzero(roused & now.fired):
+            return False
+        reviewed = self._vouched > self._round - self._review_rounds
+        roused &= ~reviewed
+        rest = self._rest
+        if self._round < rest.until and np.count_nonzero(roused) <= _MORE_ROUSED * rest.roused:
+            return rest.is_far
+        named = self._recent.named()
+        if not np.count_nonzero(roused & now.fired) or not self._is_worth_a_look(roused, named):
+            return False
+        lately = self._recent.summary(now).only(~reviewed)
+        for _ in range(MAX_SOURCES):
+            core = self._area.loudest((lately.heights_db + named) * lately.fired)
+            by_distance = self._area.distances(*self._area.motes[:, core]).argsort(kind="stable")
+            risks = self._risks(lately, by_distance[: AROUND + 1], named)
+            if is_no_weather and not self.sure.any():
+                risks = risks._replace(weather=-math.inf)
+            allowed = self._allowed - _LOG_TAKEOVER_SHARE * bool(self.sure[core])
+            if risks.total > allowed:
+                rest_s = min((risks.total - allowed) / _RISK_FALL_PER_S, _REVIEW_S)
+                until, count = self._round + int(rest_s / self._round_s), int(lately.fired.sum())
+                self._rest = _Rest(until, count, risks.is_far)
+                return self._rest.is_far
+            hearing = _within_reach(lately, by_distance)
+            self._vouched[hearing] = self._round
+            lately = lately.only(~hearing)
+            if not self._is_worth_a_look(lately.fired, named):
+                break
+        return False
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "round": self._round,
+            "vouched": self._vouched.tolist(),
+            "rest": list(self._rest),
+            "looks": self._looks.copy(),
+            "recent": self._recent.state(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._round, self._vouched = state["round"], np.array(state["vouched"])
+        self._rest, self._looks = _Rest(*state["rest"]), list(state["looks"])
+        self._recent.restore(state["recent"])
+
+    def _is_worth_a_look(self, roused: Mask, named: Floats) -> bool:
+        if (named[roused] > _CLEARLY_NAMED).any():
+            return True
+        return bool(roused.any()) and self._area.thickest(roused)[0] >= _LEAST_MOTES
+
+    def _risks(self, lately: Observation, nearest: NDArray[np.intp], named: Floats) -> Risks:
+        witnesses = nearest[lately.fired[nearest]]
+        witnesses = witnesses[np.argsort(-lately.heights_db[witnesses], kind="stable")]
+        shape = self._shapes.of_several(lately)
+        beats = self._recent.rounds // self._beat // 2 * 2
+        beat_s = self._beat * self._round_s
+        heights_db = self._recent.heights_db(beats * self._beat, witnesses)
+        heights_db = np.fmax.reduce(heights_db.reshape(beats, self._beat, -1), axis=1)
+        place = shape.place if lately.level_db is not None else self._area.motes[:, nearest[0]]
+        delays_s = self._area.distances(*place)[witnesses] * self._area.unit_m / SPEED_OF_SOUND_M_S
+        course = course_of(heights_db, delays_s / beat_s, beat_s, lately.level_db is not None)
+        return lasting_risks(
+            shape, course, float(named[witnesses].sum()), *self._as_it_has_stood(shape, course)
+        )
+
+    def _as_it_has_stood(self, shape: Shape, course: Course) -> list[float]:
+        """`over_far` and `over_even`, but no more than their means over the last looks.
+
+        One look in many would show a far sound as near, or rain as falling off from one place.
+        """
+        over_far = shape.over_far
+        # A far sound is a front too, until it has reached every mote.
+        if course.stayed_s <= self._crossing_s + _THUNDER_RISE_S:
+            over_far = min(over_far, shape.over_front)
+        now, since = np.array([over_far, shape.over_even]), self._round - self._recent.rounds // 2
+        self._looks = [look for look in self._looks if look[0] > since]
+        self._looks.append([self._round, *now.clip(-_CLEAR_LOOK, _CLEAR_LOOK).tolist()])
+        return np.minimum(now, np.mean(self._looks, axis=0)[1:]).tolist()
+
+
+def _within_reach(lately: Observation, by_distance: NDArray[np.intp]) -> Mask:
+    """The motes of the disc that holds most roused motes, and fewest others."""
+    votes = np.where(lately.fired, 1.0, _QUIET_VOTE * lately.known)[by_distance]
+    hearing = np.zeros(len(votes), bool)
+    hearing[by_distance[: votes.cumsum().argmax() + 1]] = True
+    return hearing

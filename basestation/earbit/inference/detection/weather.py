@@ -1,0 +1,62 @@
+"""How well wind or rain explains which motes fired, as a likelihood ratio against a calm site."""
+
+import math
+
+import numpy as np
+
+from earbit.inference.likelihood.area import Area
+from earbit.inference.likelihood.windows import log_total
+from earbit.inference.observation import Observation
+from earbit.model.readings import Floats
+
+_FRONT_LEVELS = np.array([0.12, 0.3, 0.6, 0.93])
+_HEADINGS = np.arange(24) * (math.pi / 24)
+_MOST_STRIPS = 24
+
+
+class Weather:
+    """Even weather fires all motes alike. A front fires alike those in one straight band."""
+
+    def __init__(self, area: Area) -> None:
+        along = np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS)]) @ area.motes
+        along -= along.min(axis=1, keepdims=True)
+        count = min(max(round(1.5 * area.extent), 4), _MOST_STRIPS)
+        strips = (along * count / (along.max(axis=1, keepdims=True) + 1e-3)).astype(np.intp)
+        self._strips = (strips + count * np.arange(len(_HEADINGS))[:, None]).T
+        self._shape = len(_HEADINGS), count
+        # Spaced as finely as this many motes can tell apart, or a source would fill the gaps.
+        steps = max(round(1.6 * math.sqrt(area.count)), 12)
+        self.levels = np.sin((np.arange(steps) + 0.7) / (steps + 0.1) * math.pi / 2) ** 2
+        """The chances with which even weather may fire a mote that would otherwise be quiet."""
+        self._if_quiet = np.log1p(-self.levels)
+        self._odds = self.levels / (1 - self.levels)
+        self._all = self._by_strip(np.ones(area.count, bool))
+
+    def even(self, observation: Observation) -> Floats:
+        """ln of the likelihood ratio at each of `levels`. A mote must have fired."""
+        rates = observation.firing_rate[observation.fired]
+        usual = rates.min()  # most motes have the rate that was asked of them
+        others = rates[rates > usual]
+        total = (len(rates) - len(others)) * np.log1p(self._odds / usual)
+        if len(others):
+            total += np.log1p(self._odds / others[:, None]).sum(axis=0)
+        return total + np.count_nonzero(observation.known) * self._if_quiet
+
+    def front(self, observation: Observation) -> float:
+        """ln of the likelihood ratio, averaged over headings, the band's edges, and levels."""
+        fired, known = observation.fired, observation.known
+        typical = np.exp(np.log(observation.firing_rate[fired]).mean(keepdims=True))
+        strips = _gains(typical, _FRONT_LEVELS)[0, :, None, None] * self._by_strip(fired)
+        strips += np.log1p(-_FRONT_LEVELS)[:, None, None] * (self._all - self._by_strip(~known))
+        ends = strips.cumsum(axis=-1)
+        bands = ends + np.logaddexp.accumulate(strips - ends, axis=-1)
+        return log_total(bands.ravel()) - math.log(bands.size * (self._shape[1] + 1) / 2)
+
+    def _by_strip(self, motes: np.ndarray) -> Floats:
+        counts = np.bincount(self._strips[motes].ravel(), minlength=math.prod(self._shape))
+        return counts.reshape(self._shape).astype(np.float64)
+
+
+def _gains(rates: Floats, levels: Floats) -> Floats:
+    """(rates, levels): what a mote adds to the ln ratio by firing instead of staying quiet."""
+    return np.log1p(np.outer(1 / rates, levels / (1 - levels)))

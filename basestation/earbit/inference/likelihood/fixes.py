@@ -1,0 +1,45 @@
+"""From a posterior over places to the fix that a person is given."""
+
+import math
+
+import numpy as np
+
+from earbit.inference.likelihood.area import Area
+from earbit.model.fixes import Cloud, Fix
+from earbit.model.readings import Floats, Mask
+
+_SECTORS = 16
+_SEEMS_OUTSIDE = 0.8  # of the wary weights
+
+
+def fix_of(
+    area: Area, cloud: Cloud, outside: Mask, strength: float, range_m: float | None, wariness: float
+) -> Fix:
+    """The mean on the likelier side of the outline, and a radius that allows for both sides.
+
+    A mean over both would be drawn far out by a slight chance of a distant source. `outside`
+    marks the cloud's points. For the radius they count `wariness` times over, since it must hold
+    for sources outside by themselves, and not only among the many inside.
+    """
+    weights = cloud.weights * (outside == (cloud.weights.dot(outside) > 0.5))
+    x, y = (weights.dot(cloud.points) / weights.sum()).tolist()
+    wary = cloud.weights * np.where(outside, wariness, 1)
+    wary /= wary.sum()
+    cloud = cloud._replace(wary=wary)
+    radius_m, likely_m = cloud.radii_m(x, y)
+    bearing_deg = None
+    if wary.dot(outside) > _SEEMS_OUTSIDE:
+        bearing_deg = _bearing_deg(cloud.points - area.middle, wary * outside)
+    elif area.metres_outside(x, y) > likely_m:
+        bearing_deg = _bearing_deg(cloud.points - area.middle, weights)
+    is_outside = bearing_deg is not None
+    return Fix(x, y, radius_m, strength, is_outside, cloud, range_m, bearing_deg, likely_m)
+
+
+def _bearing_deg(away: Floats, weights: Floats) -> float:
+    """The mean direction around the likeliest one. A line of motes leaves two that are opposed."""
+    turns = np.arctan2(away[:, 0], away[:, 1])
+    sectors = np.arange(_SECTORS) * (2 * math.pi / _SECTORS)
+    near = np.cos(turns - sectors[:, None]) > 0.5
+    mean = (near[near.dot(weights).argmax()] * weights).dot(np.exp(1j * turns))
+    return math.degrees(np.angle(mean)) % 360

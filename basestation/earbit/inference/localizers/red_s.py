@@ -1,0 +1,91 @@
+"""Red-S (Javadi, Moosaei and Ciuonzo, 2019, section 4.1): the region that an SVM finds."""
+
+import math
+from functools import cached_property, lru_cache, partial
+
+from earbit.core.checks import checked_penalty, checked_sigma
+from earbit.core.svm import Svm
+from earbit.inference.localizers.disc import Disc, DiscFinder
+from earbit.inference.localizers.region import RegionLocalizer
+from earbit.inference.observation import Observation
+from earbit.inference.options import Options
+from earbit.model.fixes import Result
+from earbit.model.layout import Layout, Mask
+
+_KEPT_KERNELS = 6
+_MAIN_PART_RADII = 3.0
+_CONVINCING_MOTES = 6
+
+
+class RedS(RegionLocalizer):
+    """Given both sigma and c, the region is the plain SVM's, and may be empty.
+
+    Otherwise they follow the round's densest disc of fired motes, and a fired mote always
+    yields a region.
+    """
+
+    default_edge = "deterministic"
+
+    def __init__(self, layout: Layout, options: Options) -> None:
+        super().__init__(layout, options)
+        self._sigma = options.sigma and checked_sigma(options.sigma)
+        self._c = options.c and checked_penalty(options.c)
+        machine: type = Svm
+        if options.solver == "cvxopt":
+            from earbit.core.reference import ReferenceSvm as machine
+        self._machine = lru_cache(_KEPT_KERNELS)(partial(machine, layout.centred))
+
+    def region(self, observation: Observation) -> Mask:
+        return self.classify(observation)[0]
+
+    def locate(self, observation: Observation) -> Result:
+        region, disc = self.classify(observation)
+        return Result(True, region, self.fixes(observation, main_part(region, disc)))
+
+    def classify(self, observation: Observation) -> tuple[Mask, Disc | None]:
+        """The region, and the disc that set the parameters if one did."""
+        fired, known = observation.bits, observation.known
+        if self._sigma and self._c:
+            return self._fit(fired, known, self._sigma, self._c), None
+        if not fired.any():
+            return fired.copy(), None
+        disc = self.discs.find(fired, known)
+        region = self._fit(fired, known, *self._parameters(fired, disc))
+        if not region.any():
+            region[disc.motes] = True
+        return region, disc
+
+    def _parameters(self, fired: Mask, disc: Disc) -> tuple[float, float]:
+        """Sigma and C for a source of this reach, unless the user has set them.
+
+        A kernel about as wide as the region smooths lone false alarms away. A region of m motes
+        can then lift the surface by about m C, and false alarms by about sqrt(m) C, which must
+        stay near the margin of 1. A round with no stray bits can be followed more closely.
+        """
+        motes = len(disc.motes)
+        sigma = self._sigma or self._rounded_width(disc.radius * (0.75 + 1.5 / motes))
+        has_strays = (fired & ~disc.within(2)).any()
+        return sigma, self._c or (3 if has_strays else 12) / math.sqrt(motes)
+
+    def _rounded_width(self, width: float) -> float:
+        """The nearest half octave of the spacing, so that later rounds find their kernel kept."""
+        spacing = self.layout.spacing
+        return spacing * 2 ** (round(2 * math.log2(width / spacing)) / 2)
+
+    @cached_property
+    def discs(self) -> DiscFinder:
+        return DiscFinder(self.layout)
+
+    def _fit(self, fired: Mask, known: Mask, sigma: float, c: float) -> Mask:
+        return (self._machine(sigma).decision(fired, known, c) > 0) & known
+
+
+def main_part(region: Mask, disc: Disc | None) -> Mask:
+    """The region without islands far from the disc, which would drag its centroid off.
+
+    A disc of a few motes may itself be the accident, so then all islands count.
+    """
+    if disc is None or len(disc.motes) < _CONVINCING_MOTES:
+        return region
+    near = region & disc.within(_MAIN_PART_RADII)
+    return near if near.any() else region

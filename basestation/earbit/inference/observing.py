@@ -1,0 +1,142 @@
+"""Checks a round as a caller gives it, and packs it as an `Observation`."""
+
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earbit.errors import InputError
+from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details_of
+from earbit.model.readings import QUIET, SOUND_NAMES, Floats, Mask, Readings
+
+MAX_LEVEL_DB = 200
+MAX_ONSET_S = 3600
+_HALF_STEP_DB = 3  # a mote that raised its threshold did so in steps of 6 dB
+
+
+class Details(TypedDict, total=False):
+    """What may go with a round's bits. Each is (N,), with NaN where there is none."""
+
+    level_db: ArrayLike | None
+    """How far over its threshold a fired mote heard the round."""
+    onset_s: ArrayLike | None
+    """From the start of the round to its sharpest rise."""
+    sounds: ArrayLike | None
+    """What it sounded like: a key of `SOUND_NAMES`."""
+    loss: ArrayLike | None
+    """The chance that the mote fired but its report was lost."""
+    thresholds_db: ArrayLike | None
+    """The mote's threshold, on any scale that all share."""
+    floors_db: ArrayLike | None
+    """Its background, on that scale."""
+
+
+def observe_readings(readings: Readings, asked: Floats, measured: Floats) -> Observation:
+    details = Details(level_db=readings.level_db, onset_s=readings.onset_s, sounds=readings.sounds)
+    if hints := readings.hints:
+        details["loss"] = np.where(readings.states == QUIET, 0, hints.loss)
+        details["thresholds_db"], details["floors_db"] = hints.thresholds_db, hints.floors_db
+    return observe(readings.values, asked, measured, readings.offsets_db, **details)
+
+
+def observe(
+    bits: ArrayLike,
+    asked: Floats,
+    measured: Floats,
+    offsets_db: ArrayLike | None = None,
+    *,
+    level_db: ArrayLike | None = None,
+    onset_s: ArrayLike | None = None,
+    sounds: ArrayLike | None = None,
+    loss: ArrayLike | None = None,
+    thresholds_db: ArrayLike | None = None,
+    floors_db: ArrayLike | None = None,
+) -> Observation:
+    """`asked` and `measured` are the motes' firing rates with no source."""
+    count = len(asked)
+    fired, known = _fired_and_known(per_mote("bits", bits, count, allow_one=False))
+    observation = Observation(fired, known, asked, measured)
+    if level_db is not None:
+        observation.level_db = _detail("level_db", level_db, fired, MAX_LEVEL_DB)
+    if onset_s is not None:
+        observation.onset_s = _detail("onset_s", onset_s, fired, MAX_ONSET_S)
+    if (
+        sounds is not None
+        and (told := _detail("sounds", sounds, fired, max(SOUND_NAMES))) is not None
+    ):
+        observation.sounds = np.fmax(told, 0).astype(np.uint8)
+    if offsets_db is not None:
+        _take_offsets(
+            observation, np.fmax(_within("offsets_db", offsets_db, count, MAX_LEVEL_DB), 0)
+        )
+    if loss is not None and (lost := np.fmax(_within("loss", loss, count, 1), 0)).any():
+        observation.loss = lost
+    if thresholds_db is not None:
+        _take_thresholds(observation, per_mote("thresholds_db", thresholds_db, count), floors_db)
+    return observation
+
+
+def per_mote(name: str, given: ArrayLike, count: int, allow_one: bool = True) -> Floats:
+    try:
+        values = np.array(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}") from error
+    if allow_one and values.ndim == 0:
+        return np.full(count, values)
+    if values.shape != (count,):
+        raise InputError(
+            f"{name} must have one entry for each of the {count} motes, not shape {values.shape}"
+        )
+    return values
+
+
+def _fired_and_known(values: Floats) -> tuple[Mask, Mask]:
+    fired = values == 1
+    known = fired | (values == 0)
+    unknown_count = len(values) - np.count_nonzero(known)
+    if unknown_count and unknown_count != np.count_nonzero(np.isnan(values)):
+        mote = np.flatnonzero(~known & ~np.isnan(values))[0]
+        raise InputError(f"bits must be 0, 1 or NaN, but bits[{mote}] is {values[mote]:g}")
+    return fired, known
+
+
+def _within(name: str, given: ArrayLike, count: int, most: float) -> Floats:
+    values = per_mote(name, given, count)
+    if np.count_nonzero((values < 0) | (values > most)):
+        raise InputError(f"{name} must lie between 0 and {most}")
+    return values
+
+
+def _detail(name: str, given: ArrayLike, fired: Mask, most: float) -> Floats | None:
+    """Those of quiet motes are passed over, so a caller may give every mote's level."""
+    values = details_of(fired, per_mote(name, given, len(fired)))
+    return None if values is None else _within(name, values, len(fired), most)
+
+
+def _take_offsets(observation: Observation, offsets_db: Floats) -> None:
+    """A mote raised its threshold until it met the sound, so the offset tells the level.
+
+    Once no such mote fires, the sound has ended and they are only on their way back down.
+    """
+    raised = observation.known & (offsets_db > 0)
+    if not np.count_nonzero(raised & observation.fired):
+        return
+    told_db = np.nan if observation.level_db is None else observation.level_db
+    over_db = np.where(np.isnan(told_db), _HALF_STEP_DB, told_db)
+    level_db = np.maximum(offsets_db + np.where(observation.fired, over_db, -_HALF_STEP_DB), 0)
+    observation.fired = observation.fired | raised
+    observation.level_db = details_of(observation.fired, level_db)
+
+
+def _take_thresholds(
+    observation: Observation, thresholds_db: Floats, floors_db: ArrayLike | None
+) -> None:
+    """The median stands in for those not reported."""
+    reported = np.isfinite(thresholds_db)
+    if not reported.any():
+        return
+    median_db = np.sort(thresholds_db[reported])[np.count_nonzero(reported) // 2]
+    observation.thresholds_db = np.where(reported, thresholds_db - median_db, 0.0)
+    if floors_db is not None:
+        headroom_db = thresholds_db - per_mote("floors_db", floors_db, len(reported))
+        observation.headroom_db = np.where(np.isnan(headroom_db), USUAL_HEADROOM_DB, headroom_db)

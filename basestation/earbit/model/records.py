@@ -1,0 +1,204 @@
+"""The things that a store holds. Times are seconds since 1970, UTC."""
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.model.frame import Frame
+from earbit.model.readings import Floats, Mask, Readings
+
+VERDICTS = ("confirmed", "false", "unsure")
+LAST_ROUND = 2**32 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The motes and settings in force. Any change makes a new one, so old rounds keep theirs."""
+
+    ids: tuple[str, ...]
+    numbers: NDArray[np.int64]
+    positions: Floats
+    enabled: Mask
+    frame: Frame | None
+    mote_settings: dict[str, Any]
+    """The [motes] table of site.toml."""
+    locate_settings: dict[str, Any]
+    """The [locate] table."""
+    calibration: str | None = None
+    """The text of the calibration file."""
+
+    @property
+    def round_s(self) -> float:
+        return round(self.mote_settings["round_s"] * 1000) / 1000
+
+    @cached_property
+    def text(self) -> str:
+        """As JSON. Two setups are the same if their texts are."""
+        content = {
+            "ids": self.ids,
+            "numbers": self.numbers.tolist(),
+            "positions": self.positions.tolist(),
+            "enabled": self.enabled.tolist(),
+            "frame": self.frame and asdict(self.frame),
+            "mote_settings": self.mote_settings,
+            "locate_settings": self.locate_settings,
+            "calibration": self.calibration,
+        }
+        return json.dumps(content, separators=(",", ":"), sort_keys=True)
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        content = json.loads(text)
+        frame, mote_settings = content["frame"], content["mote_settings"]
+        if "ladder" in mote_settings:  # format 1, whose motes sent no details
+            del mote_settings["ladder"]
+            mote_settings["details"] = False
+        return cls(
+            tuple(content["ids"]),
+            np.array(content["numbers"], dtype=np.int64),
+            np.array(content["positions"], dtype=float).reshape(-1, 2),
+            np.array(content["enabled"], dtype=bool),
+            frame and Frame(frame["crs"], tuple(frame["turn"]), tuple(frame["shift"])),
+            mote_settings,
+            content["locate_settings"],
+            content["calibration"],
+        )
+
+
+class StoredFix(NamedTuple):
+    """A fix as it was announced."""
+
+    round: int
+    time: float
+    x: float
+    y: float
+    radius_m: float
+    strength: float = 0.0
+    outside: bool = False
+    track: int | None = None
+    incident: int | None = None
+    """An incident opens some rounds after its first fixes, which are then given to it."""
+    speed_m_s: float | None = None
+    heading_deg: float | None = None
+    bearing_deg: float | None = None
+    bang: bool = False
+
+    @property
+    def track_id(self) -> int | None:
+        """Its name in a live `TrackedFix`."""
+        return self.track
+
+
+class Round(NamedTuple):
+    number: int
+    time: float
+    """When the round began."""
+    setup: Setup
+    bits: Readings
+    detected: bool = False
+    site_noise: bool = False
+    fixes: tuple[StoredFix, ...] = ()
+    """Strongest first."""
+
+
+class Incident(NamedTuple):
+    id: int
+    first_round: int
+    last_round: int
+    start: float
+    end: float
+    """When its last round ended."""
+    x: float | None
+    y: float | None
+    radius_m: float | None
+    open: bool
+    verdict: str | None = None
+    note: str = ""
+    found: tuple[float, float] | None = None
+    """Where a person found the source."""
+    bang: bool = False
+    outside: bool = False
+    bearing_deg: float | None = None
+    """Of one outside, from the middle of the motes."""
+    likely_radius_m: float | None = None
+    wanted: bool = False
+
+
+class FarSound(NamedTuple):
+    """Thunder or an aircraft, say. Nobody is alerted."""
+
+    first_round: int
+    last_round: int
+    start: float
+    end: float
+
+
+class Event(NamedTuple):
+    """Something that befell the site itself."""
+
+    round: int
+    time: float
+    kind: str
+    """mote, link, store, clock, site or daemon."""
+    subject: str
+    """The mote's id or the link's name, if there is one."""
+    text: str
+
+
+class Outage(NamedTuple):
+    start: float
+    end: float
+    cause: str
+
+
+class Stretch(NamedTuple):
+    """The rounds that begin from `start` until before `end`, and number `first` to `last`."""
+
+    start: float | None = None
+    end: float | None = None
+    first: int | None = None
+    last: int | None = None
+
+
+EVERYTHING = Stretch()
+
+
+class Span(NamedTuple):
+    """Consecutive rounds with one setup and one steady clock."""
+
+    first: int
+    last: int
+    start: float
+    round_s: float
+    setup_id: int
+    listening: bool
+    """Whether any mote had a bit."""
+    clock_sure: bool
+    """False if the host's clock was unset or not synchronised."""
+
+    @property
+    def end(self) -> float:
+        return self.time_of(self.last + 1)
+
+    def time_of(self, number: int) -> float:
+        return round(self.start + (number - self.first) * self.round_s, 3)
+
+    def within(self, stretch: Stretch) -> "Span | None":
+        first = max(self.first, stretch.first or 0)
+        last = min(self.last, LAST_ROUND if stretch.last is None else stretch.last)
+        if stretch.start is not None:
+            first = max(first, self._first_from(stretch.start))
+        if stretch.end is not None:
+            last = min(last, self._first_from(stretch.end) - 1)
+        if first > last:
+            return None
+        return self._replace(first=first, last=last, start=self.time_of(first))
+
+    def _first_from(self, time: float) -> int:
+        # Half a millisecond allows for the rounding in `time_of`.
+        return self.first + math.ceil((time - self.start - 0.0005) / self.round_s)

@@ -1,0 +1,170 @@
+"""Finds stuck, deaf and chattering motes from their bits and their neighbours'.
+
+Evidence is weighed a block (about a minute) at a time, and a verdict takes many blocks: leaving
+out a sound mote beside a real source costs more than keeping a bad one a little longer.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.model.fleet import MoteState, carry_over
+from earbit.model.layout import Layout
+from earbit.model.readings import UNKNOWN, Floats, Mask, Readings
+from earbit_protocol.records import SOUND_WANTED
+
+_BLOCK_S = 60
+_MIN_BLOCK_ROUNDS = 20
+_MIN_SAMPLES = 10
+_MIN_CALM_ROUNDS = 4
+_NEIGHBOURS = 8
+_RATE_BLOCKS = 30
+
+_STUCK_SHARE = 0.95
+_STUCK_BLOCKS = 10
+_DEAFENING_DB = 66  # no sound is this far over a threshold and goes unheard next door
+_DEAFENING_WEIGHT = 5
+_MAX_BUSY_NEIGHBOURS = 2
+_CHATTER_BLOCKS = 15
+_CHATTER_FACTOR = 5
+_CHATTER_CONTRAST = 2
+_MIN_CHATTER_RATE = 0.1
+_RECOVERY_WEIGHT = 2
+# A mote is deaf once it has let this many expected firings pass: a chance of e^-24 if it is sound.
+_DEAF_DROUGHT = 24.0
+_MISSED_SOURCE_WEIGHT = 3.0
+_MIN_HEARING_NEIGHBOURS = 3
+_SURROUNDED_SHARE = 0.75
+
+HEALTH_ROW = np.dtype(
+    [
+        ("number", "<u2"),
+        ("verdict", "u1"),
+        ("stuck", "<i2"),
+        ("chatter", "<i2"),
+        ("drought", "<f4"),
+        ("fired", "<f4"),
+        ("known", "<f4"),
+    ]
+)
+
+
+class Health:
+    """Give it each round in turn. `rows` is all that it has learnt, and can be passed on."""
+
+    def __init__(
+        self,
+        numbers: NDArray[np.int64],
+        positions: Floats,
+        false_alarm_rate: float,
+        round_s: float,
+        rows: NDArray[np.void] | None = None,
+    ) -> None:
+        self.rows = np.zeros(len(numbers), HEALTH_ROW)
+        self.rows["number"], self.rows["verdict"] = numbers, MoteState.OK
+        if rows is not None:
+            carry_over(rows, self.rows)
+        count = min(_NEIGHBOURS, len(numbers) - 1)
+        self._neighbours = np.zeros((len(numbers), 0), np.intp)
+        if count > 0:
+            self._neighbours = Layout(positions).neighbours(count)[0]
+        self._false_alarm_rate = false_alarm_rate
+        length = max(_MIN_BLOCK_ROUNDS, round(_BLOCK_S / round_s))
+        self._block = np.zeros((length, len(numbers)), np.uint8)
+        self._deafening = np.zeros_like(self._block, bool)
+        self._filled = 0
+
+    @property
+    def verdicts(self) -> NDArray[np.uint8]:
+        """OK, STUCK, DEAF or CHATTERING for each mote."""
+        return self.rows["verdict"]
+
+    @property
+    def firing_rates(self) -> Floats:
+        """Over the last half hour or so; NaN for a mote with no bits."""
+        known = self.rows["known"].astype(float)
+        return self.rows["fired"] / np.where(known > 0, known, np.nan)
+
+    def add(self, bits: Readings) -> bool:
+        """Take the next round. True if it completed a block, so that verdicts may have changed."""
+        self._block[self._filled] = bits.codes
+        self._deafening[self._filled] = bits.level_db is not None and bits.level_db >= _DEAFENING_DB
+        if bits.sounds is not None:  # a saw that only this mote hears is no fault of the mote's
+            self._block[self._filled, bits.sounds == SOUND_WANTED] = UNKNOWN
+        self._filled = (self._filled + 1) % len(self._block)
+        if self._filled == 0:
+            self._weigh(Readings(self._block))
+        return self._filled == 0
+
+    def _weigh(self, block: Readings) -> None:
+        known, fired = block.known, block.fired
+        known_count, fired_count = known.sum(axis=0), fired.sum(axis=0)
+        judged = known_count >= _MIN_SAMPLES
+        always = judged & (fired_count >= _STUCK_SHARE * known_count)
+        deafening = self._deafening.sum(axis=0) >= _STUCK_SHARE * known_count
+
+        # Of each mote's trusted neighbours: their number, their rates, and how many hear when.
+        trusted = judged & (self.verdicts == MoteState.OK)
+        witnesses = trusted[self._neighbours].sum(axis=1)
+        around = (trusted * fired.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
+        hearing = np.ascontiguousarray((fired & trusted).T).view(np.uint8)
+        support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
+
+        busy = (around > 0.5).sum(axis=1)
+        alone = (busy <= _MAX_BUSY_NEIGHBOURS) & (2 * busy < witnesses)
+        gain = (always & alone) * np.where(deafening, _DEAFENING_WEIGHT, 1)
+        self._score("stuck", gain, judged & ~always, _STUCK_BLOCKS)
+
+        # A neighbour that always fires may be stuck, and must not hide the chatter beside it.
+        constant = (trusted & always)[self._neighbours].sum(axis=1)
+        calm = known.T & (support <= constant[:, None]) & (witnesses > constant)[:, None]
+        self._weigh_chatter(fired.T, calm, around)
+
+        needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(_SURROUNDED_SHARE * witnesses))
+        surrounded = (known.T & (support >= needed[:, None])).any(axis=1)
+        self._weigh_silence(known_count, fired_count, surrounded, trusted)
+        self._decide()
+
+    def _weigh_chatter(self, heard: Mask, calm: Mask, around: Floats) -> None:
+        """Only rounds in which the neighbours were calm count, so a source is not chatter.
+
+        Nor is wind: the mote must also stand out from the neighbours' rates, two bad ones aside.
+        """
+        limit = max(_MIN_CHATTER_RATE, 1 - (1 - self._false_alarm_rate) ** _CHATTER_FACTOR)
+        samples = calm.sum(axis=1)
+        usual = np.sort(around, axis=1)[:, -_MAX_BUSY_NEIGHBOURS - 1 :][:, :1].sum(axis=1)
+        noisy = (heard & calm).sum(axis=1) > np.maximum(limit, _CHATTER_CONTRAST * usual) * samples
+        judged = samples >= _MIN_CALM_ROUNDS
+        self._score("chatter", judged & noisy, judged & ~noisy, _CHATTER_BLOCKS)
+
+    def _weigh_silence(
+        self, known: NDArray[np.int64], fired: NDArray[np.int64], missed: Mask, trusted: Mask
+    ) -> None:
+        """Expect the neighbours' median rate: a margin or a classifier lowers everyone's."""
+        rows = self.rows
+        fade = np.where(known > 0, 1 - 1 / _RATE_BLOCKS, 1)
+        rows["fired"] = rows["fired"] * fade + fired
+        rows["known"] = rows["known"] * fade + known
+        usual = np.zeros(len(rows))
+        if self._neighbours.size:
+            rates = np.sort(np.where(trusted, self.firing_rates, np.inf)[self._neighbours], axis=1)
+            count = np.isfinite(rates).sum(axis=1)
+            middle = rates[np.arange(len(rows)), count // 2]
+            usual = np.where(count > 0, np.minimum(middle, self._false_alarm_rate), 0)
+        drought = rows["drought"] + usual * known + _MISSED_SOURCE_WEIGHT * missed
+        rows["drought"] = np.where(fired > 0, 0, np.minimum(drought, _DEAF_DROUGHT))
+
+    def _score(self, name: str, gain: NDArray[np.generic], cleared: Mask, top: int) -> None:
+        self.rows[name] = np.clip(self.rows[name] + gain - _RECOVERY_WEIGHT * cleared, 0, top)
+
+    def _decide(self) -> None:
+        """A verdict needs a full score, and stands until the score is back at zero."""
+        rows, before = self.rows, self.verdicts
+        stuck = rows["stuck"] >= np.where(before == MoteState.STUCK, 1, _STUCK_BLOCKS)
+        # A stuck mote chatters too, and must not be held for that once it is mended.
+        rows["chatter"][stuck] = 0
+        chattering = rows["chatter"] >= np.where(before == MoteState.CHATTERING, 1, _CHATTER_BLOCKS)
+        rows["verdict"] = np.select(
+            [stuck, chattering, rows["drought"] >= _DEAF_DROUGHT],
+            [MoteState.STUCK, MoteState.CHATTERING, MoteState.DEAF],
+            MoteState.OK,
+        )

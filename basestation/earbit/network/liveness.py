@@ -1,0 +1,236 @@
+"""Which motes are alive, and what they last said of themselves."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.model.fleet import blank_rows, carry_over, strangers_among
+from earbit.model.readings import Hints, Mask
+from earbit.network.health import Health
+from earbit.store import Fleet, MoteState, Setup
+from earbit_protocol.records import FAULT_LEARNING, FAULT_RADIO, Heartbeat
+from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
+
+_MISSED_HEARTBEATS = 2
+_SLACK_ROUNDS = 2
+_MAX_STRANGERS = 256
+_LOSS_FADE = 0.99  # for each frame that was due
+_LOSS_PRIOR_FRAMES = 8
+_MAX_LOSS = 0.5
+_LONGEST_LOSS_RUN = 8  # a longer silence is an outage, which says nothing of the mote's link
+_NEVER = -(2**40)
+
+_CONTACT = np.dtype(
+    [
+        ("number", "<u2"),
+        ("heard", "<i8"),  # the newest round that the mote has spoken of
+        ("beat", "<i8"),  # that of its newest heartbeat
+        ("patience", "<i8"),  # how many rounds it may be silent
+        ("has_bit", "?"),
+        ("due", "<f4"),
+        ("lost", "<f4"),
+    ]
+)
+
+
+class RollCall(NamedTuple):
+    silent_is_quiet: Mask
+    trusted: Mask
+    """Enabled, and not found faulty."""
+    unbiased: Mask
+    """Would have counted as quiet too. A mote known only because it fired suggests a source."""
+    went_silent: NDArray[np.intp]
+    """The columns of those that have just become overdue."""
+
+
+class Roll:
+    """Arrays are in the setup's order; a `column` is a place in it."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        rows: NDArray[np.void] | None = None,
+        health_rows: NDArray[np.void] | None = None,
+    ) -> None:
+        self.setup = setup
+        self.rows = blank_rows(setup.numbers)
+        self._strangers: dict[int, NDArray[np.void]] = {}
+        if rows is not None:
+            carry_over(rows, self.rows)
+            strange = strangers_among(rows, setup.numbers)
+            self._strangers = {int(row["number"]): np.array([row]) for row in strange}
+        rate = setup.mote_settings["false_alarm_rate"]
+        self.health = Health(setup.numbers, setup.positions, rate, setup.round_s, health_rows)
+        self._interval = setup.mote_settings["heartbeat_rounds"]
+        self._contact = np.zeros(len(self.rows), _CONTACT)
+        self._contact["number"] = setup.numbers
+        self._contact["heard"] = self._contact["beat"] = _NEVER
+        self._contact["patience"] = _patience(self._interval)
+        self._contact["lost"] = np.nan_to_num(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
+        self._contact["due"] = np.isfinite(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
+        self._heard_via: dict[str, NDArray[np.int64]] = {}
+        self._newcomers: list[int] = []
+        self._first_round: int | None = None
+        # A view of a field is slow to make, and these are used for every frame.
+        self._of = {name: self.rows[name] for name in self.rows.dtype.names or ()}
+        self._of |= {name: self._contact[name] for name in _CONTACT.names or ()}
+
+    def for_setup(self, setup: Setup) -> "Roll":
+        """A roll for another setup, which remembers the motes that both have."""
+        roll = Roll(setup, self.fleet(0).rows, self.health.rows)
+        carry_over(self._contact, roll._contact)
+        _, here, there = np.intersect1d(setup.numbers, self.setup.numbers, return_indices=True)
+        for link, heard in self._heard_via.items():
+            roll._via(link)[here] = heard[there]
+        roll._first_round = self._first_round
+        return roll
+
+    def await_settings(self) -> None:
+        """The motes are being sent new settings, and may keep either heartbeat interval."""
+        self._of["settings_pending"][:] = True
+        patience = self._of["patience"]
+        alive = self._of["state"] != MoteState.OVERDUE
+        np.maximum(patience, _patience(self._interval), out=patience, where=alive)
+
+    def reach(self, column: int, number: int, link: str) -> None:
+        """An authentic frame on this round came through this link."""
+        heard = self._via(link)
+        if number > heard[column]:
+            heard[column] = number
+
+    def best_link(self, column: int) -> str | None:
+        return max(self._heard_via, key=lambda link: self._heard_via[link][column], default=None)
+
+    def report(self, column: int, number: int, time: float, rssi_dbm: int, has_bit: bool) -> None:
+        if number - self._of["heard"][column] > self._of["patience"][column]:
+            self._newcomers.append(column)
+        self._hear(column, number, time, rssi_dbm, has_bit)
+        self._count(column, 1, 0)
+
+    def heartbeat(
+        self, column: int, number: int, time: float, rssi_dbm: int, beat: Heartbeat, pending: bool
+    ) -> bool:
+        """False if a newer heartbeat came before."""
+        of = self._of
+        gap = number - of["beat"].item(column)
+        if gap < 0:
+            return False
+        self._hear(column, number, time, rssi_dbm, beat.decided > 0)
+        missed = 0 if pending or of["settings_pending"][column] else gap // self._interval - 1
+        missed = missed if 0 < missed <= _LONGEST_LOSS_RUN else 0
+        self._count(column, 1 + missed, missed)
+        of["beat"][column] = number
+        of["faults"][column] = beat.faults
+        if not pending:
+            of["patience"][column] = _patience(self._interval)
+        elif not of["settings_pending"][column] or gap > of["patience"][column]:
+            of["patience"][column] = _patience(MAX_HEARTBEAT_ROUNDS)  # its interval may be any
+        of["settings_pending"][column] = pending
+        of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
+        of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
+        of["threshold_db"][column] = beat.threshold_db if beat.decided else np.nan
+        return True
+
+    def lose_reports(self, columns: NDArray[np.int64]) -> None:
+        for column in columns.tolist():
+            self._count(column, 1, 1)
+
+    def outdate(self, column: int, number: int) -> bool:
+        """The mote was heard with old firmware. True if that is news, and not a mere recording."""
+        of = self._of
+        alive = of["heard"][column] >= number - of["patience"][column]
+        if alive or of["state"][column] in (MoteState.OUTDATED, MoteState.DISABLED):
+            return False
+        of["state"][column] = MoteState.OUTDATED
+        return True
+
+    def stranger(self, mote: int, state: MoteState, time: float | None, rssi_dbm: int) -> bool:
+        """Note a mote that has a key of this site but is not in the setup. True the first time."""
+        is_new = mote not in self._strangers
+        if is_new and len(self._strangers) >= _MAX_STRANGERS:
+            return False
+        row = self._strangers.setdefault(mote, blank_rows(np.array([mote])))
+        row["state"], row["rssi_dbm"] = state, rssi_dbm
+        if time is not None:
+            row["last_contact"] = np.fmax(time, row["last_contact"])
+        return is_new
+
+    def call(self, number: int, listening: Iterable[str]) -> RollCall:
+        """Settle the states for a round, given the links that listened throughout its reports."""
+        if self._first_round is None:
+            self._first_round = number
+        of = self._of
+        since = number - of["patience"]
+        alive = of["heard"] >= since
+        states = self._states(alive)
+        if number - self._first_round < _patience(self._interval):
+            # Nobody has had the time to be overdue yet, so the stored states stand.
+            waiting = ~alive & self.setup.enabled & (of["state"] != MoteState.DISABLED)
+            states = np.where(waiting, of["state"], states)
+        went_silent = np.flatnonzero(~alive & (of["heard"] == since - 1))
+        of["state"][:] = states
+        reached = np.zeros(len(alive), bool)
+        for link in listening:
+            reached |= self._via(link) >= since
+        expected = reached.copy()
+        expected[self._newcomers] = False
+        self._newcomers.clear()
+        trusted = self.setup.enabled & (self.health.verdicts == MoteState.OK)
+        unbiased = expected | (of["beat"] >= number)
+        return RollCall(reached & of["has_bit"], trusted, unbiased, went_silent)
+
+    def last_heard(self, column: int) -> int:
+        return int(self._of["heard"][column])
+
+    def restart_count(self) -> None:
+        """The rounds have leapt, and every mote must join again."""
+        self._first_round = None
+
+    def hints(self) -> Hints:
+        of = self._of
+        loss = np.minimum(of["lost"] / (of["due"] + _LOSS_PRIOR_FRAMES), _MAX_LOSS)
+        return Hints.rounded(loss, of["threshold_db"], of["floor_db"])
+
+    def fleet(self, time: float) -> Fleet:
+        of = self._of
+        np.divide(of["lost"], of["due"], out=of["loss"], where=of["due"] > 0)
+        if not self._strangers:
+            return Fleet(time, self.setup, self.rows.copy())
+        return Fleet(time, self.setup, np.concatenate([self.rows, *self._strangers.values()]))
+
+    def _states(self, alive: Mask) -> NDArray[np.uint8]:
+        of = self._of
+        states = self.health.verdicts.copy()
+        bitless = ~of["has_bit"]
+        if bitless.any():
+            learning = of["faults"] | FAULT_RADIO == FAULT_LEARNING | FAULT_RADIO
+            states[bitless] = np.where(learning, MoteState.LEARNING, MoteState.FAULT)[bitless]
+        states[~alive] = MoteState.OVERDUE
+        states[np.isnan(of["last_contact"])] = MoteState.UNHEARD
+        states[~alive & (of["state"] == MoteState.OUTDATED)] = MoteState.OUTDATED
+        states[~self.setup.enabled] = MoteState.DISABLED
+        return states
+
+    def _hear(self, column: int, number: int, time: float, rssi_dbm: int, has_bit: bool) -> None:
+        of = self._of
+        if number >= of["heard"][column]:
+            of["heard"][column] = number
+            of["has_bit"][column] = has_bit
+            of["last_contact"][column] = time
+            of["rssi_dbm"][column] = rssi_dbm
+
+    def _count(self, column: int, due: int, lost: int) -> None:
+        fade = _LOSS_FADE**due
+        self._of["due"][column] = self._of["due"].item(column) * fade + due
+        self._of["lost"][column] = self._of["lost"].item(column) * fade + lost
+
+    def _via(self, link: str) -> NDArray[np.int64]:
+        if link not in self._heard_via:
+            self._heard_via[link] = np.full(len(self.rows), _NEVER)
+        return self._heard_via[link]
+
+
+def _patience(heartbeat_rounds: int) -> int:
+    return _MISSED_HEARTBEATS * heartbeat_rounds + _SLACK_ROUNDS

@@ -1,0 +1,121 @@
+"""Keeps a round number from ever being used twice, which would let recorded frames pass again.
+
+No one witness survives every mishap, so there are four: a lease on the disk, the date, the
+gateways' running clocks and the motes' memories.
+"""
+
+import logging
+import os
+import secrets
+import struct
+import time
+from pathlib import Path
+
+from earbit.model.records import LAST_ROUND
+from earbit.network.calendar import EARLIEST_TIME
+
+log = logging.getLogger(__name__)
+
+LEASE_FILE = "rounds.lease"
+_FORMAT = 1
+_LEASE = struct.Struct("<BQq")  # format, the end of the lease, when this was written in ns
+_LEASE_ROUNDS = 1024
+_STAMP_TRIES = 3
+_STAMP_SLACK_NS = 50_000_000
+# Gateways and motes count on for a while without the host: ten minutes of the shortest rounds.
+HOLDOVER_ROUNDS = 8192
+# The date gives a number that a site with rounds of 0.25 s or longer cannot have reached.
+_ROUNDS_PER_SECOND = 4
+# Whatever a wrong date or a false witness says, decades of numbers are left.
+CEILING = 3 << 30
+_RESTORE_LEAP = 1 << 20
+_BLIND_RESTORE_LEAP = 1 << 25  # a year of rounds, or three months of the date's numbers
+_WITNESS_ALLOWANCE = 1 << 27
+
+
+class Lease:
+    """The numbers that may be in use, written down before they are.
+
+    The file is rewritten in place, which works on a full disk. It holds the time of its writing,
+    and no copy can keep a file's ctime, so a restored backup gives itself away.
+    """
+
+    def __init__(self, path: Path, last_stored: int) -> None:
+        self._path = path
+        self._last_stored = last_stored
+        self._end = 0
+        self.restored = last_stored > 0
+        content = path.read_bytes() if path.exists() else b""
+        # One that a power cut has garbled is as good as lost, and a leap makes up for that.
+        version, end, written_ns = _LEASE.unpack(content.ljust(_LEASE.size, b"\0")[: _LEASE.size])
+        if (version, len(content)) == (_FORMAT, _LEASE.size) and end <= LAST_ROUND:
+            self._end = end
+            self.restored = bool(written_ns) and not self._was_written_at(written_ns)
+
+    def admits(self, number: int) -> bool:
+        """Whether a gateway that is in this round still follows the newest timeline."""
+        return number > self._last_stored and number >= self._end - _LEASE_ROUNDS
+
+    def fresh_round(self, wall_time: float, clock_sure: bool) -> int:
+        """Where to start when no gateway has the time."""
+        used = max(self._end, self._last_stored)
+        by_date = min(int((wall_time - EARLIEST_TIME) * _ROUNDS_PER_SECOND), CEILING)
+        first = max(used + HOLDOVER_ROUNDS if used else 1, by_date)
+        if self.restored and first < CEILING:
+            # The random part sets two restores of one backup apart.
+            leap = _RESTORE_LEAP if clock_sure else _BLIND_RESTORE_LEAP
+            first += leap + secrets.randbelow(leap)
+            log.warning("the site was restored or copied; round numbers leap to %d", first)
+        return first
+
+    def cover(self, number: int) -> None:
+        """Call before this round is named to anyone."""
+        if number + _LEASE_ROUNDS // 2 < self._end and not self.restored:
+            return
+        self._end = max(self._end, number + _LEASE_ROUNDS)
+        self.restored = False
+        try:
+            for _ in range(_STAMP_TRIES):
+                self._write(stamp_ns := time.time_ns())
+                if self._was_written_at(stamp_ns):
+                    return
+            self._write(0)  # this filesystem's ctime tells nothing
+        except OSError as error:
+            log.error("cannot write %s: %s", self._path, error.strerror)
+
+    def _write(self, stamp_ns: int) -> None:
+        flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+        with os.fdopen(os.open(self._path, flags, 0o666), "wb", buffering=0) as file:
+            file.write(_LEASE.pack(_FORMAT, self._end, stamp_ns))
+            os.fsync(file.fileno())
+
+    def _was_written_at(self, stamp_ns: int) -> bool:
+        return abs(self._path.stat().st_ctime_ns - stamp_ns) < _STAMP_SLACK_NS
+
+
+class Witnesses:
+    """Motes and gateways that know of rounds which this host has not reached."""
+
+    def __init__(self) -> None:
+        self._claims: dict[int, int] = {}
+        self._allowance = _WITNESS_ALLOWANCE
+
+    def hear(self, mote: int, number: int) -> None:
+        self._claims[mote] = max(number, self._claims.get(mote, 0))
+
+    def verdict(self, current: int, motes: int) -> int | None:
+        """The round to move to. It takes two motes, so that a stolen one cannot do it."""
+        quorum = 2 if motes > 1 else 1
+        if len(self._claims) < quorum:
+            return None
+        claims = sorted(self._claims.values())
+        target = claims[-quorum] + HOLDOVER_ROUNDS
+        self._claims.clear()
+        return target if claims[-quorum] > current and self.allow(current, target) else None
+
+    def allow(self, current: int, target: int) -> bool:
+        """Even false witnesses must not be able to use the numbers up."""
+        if target - current > self._allowance or target > CEILING:
+            return False
+        self._allowance -= target - current
+        return True

@@ -1,0 +1,244 @@
+"""The base station's side of the protocol, without I/O.
+
+Bytes and a monotonic time go in; lines to send and closed rounds come out.
+"""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from earbit.network.calendar import Reading, WallClock
+from earbit.network.event_log import Tell
+from earbit.network.gateway_link import Gateway
+from earbit.network.inbox import Inbox
+from earbit.network.keyring import Keyring
+from earbit.network.liveness import Roll
+from earbit.network.numbering import CEILING, HOLDOVER_ROUNDS, Lease
+from earbit.network.round_clock import Timeline
+from earbit.store import Readings, Setup
+from earbit_protocol import frames, records
+
+# How long to wait for a gateway that knows the time, before choosing a first round without it.
+_FIRST_HELLO_S = 5.0
+_OTHER_HELLOS_S = 1.0
+_NONCE_LIFE_S = 5.0
+# A host further behind than this was suspended, or is too slow. It goes on from the present.
+_MAX_LAG_S = 120.0
+
+
+class ClosedRound(NamedTuple):
+    number: int
+    deadline_s: float
+    date: Reading
+    """Of the round's start."""
+    setup: Setup
+    bits: Readings
+
+
+class Station:
+    """Always `advance` to a time before using it."""
+
+    def __init__(
+        self,
+        secret: bytes,
+        roll: Roll,
+        revoked: frozenset[int],
+        lease: Lease,
+        clock: WallClock,
+        now: float,
+        tell: Tell,
+    ) -> None:
+        self.counters: Counter[str] = Counter()
+        self.gateways: dict[str, Gateway] = {}
+        self.timeline: Timeline | None = None
+        self._keyring = Keyring(secret)
+        self.inbox = Inbox(
+            self._keyring, roll, revoked, self.counters, self._date_of, partial(tell, "mote")
+        )
+        self._lease = lease
+        self._clock = clock
+        self._tell = tell
+        self._repairs: list[tuple[int, Readings]] = []
+        self._start_by_s = now + _FIRST_HELLO_S
+
+    @property
+    def setup(self) -> Setup:
+        return self.inbox.roll.setup
+
+    @property
+    def due_s(self) -> float:
+        """When `advance` next has work."""
+        timeline = self.timeline
+        return timeline.deadline_of(self.inbox.ledger.open) if timeline else self._start_by_s
+
+    def await_gateways(self, now: float) -> None:
+        """Start the wait for a gateway that knows the time again, after a slow start-up."""
+        self._start_by_s = now + _FIRST_HELLO_S
+
+    def open_link(self, name: str, now: float) -> None:
+        if name not in self.gateways:
+            tell = partial(self._tell, "link", name)
+            self.gateways[name] = Gateway(name, self._keyring.site_tag, self.counters, tell)
+        self.gateways[name].open(now)
+
+    def close_link(self, name: str, reason: str) -> None:
+        self.gateways[name].close(reason)
+        if self.gateways[name].hello is None:
+            del self.gateways[name]
+
+    def receive(self, name: str, data: bytes, now: float) -> None:
+        gateway = self.gateways[name]
+        was_greeted = gateway.greeted
+        heard, beacon = gateway.receive(data, now)
+        if gateway.greeted and not was_greeted:
+            self.gateways = {
+                link: one for link, one in self.gateways.items() if not one.has_moved_to(gateway)
+            }
+        if beacon:
+            self._hear_time(beacon, now)
+        if self.timeline is None:
+            if not gateway.greeted:
+                return
+            self._start_by_s = min(self._start_by_s, now + _OTHER_HELLOS_S)
+            if any(other.is_awaited() for other in self.gateways.values()):
+                return
+            self._start_afresh(now)
+        for frame, rssi_dbm in heard:
+            for record in frames.split_frame(frame) or [frame]:
+                if answer := self.inbox.take(record, rssi_dbm, name):
+                    self._answer(gateway, *answer, frames.record_body(record), now)
+
+    def advance(self, now: float) -> Iterator[ClosedRound]:
+        """Close each round whose deadline has passed. The setup may be changed between them."""
+        if self.timeline is None and now >= self._start_by_s:
+            self._start_afresh(now)
+        if self.timeline and now - self.due_s > _MAX_LAG_S:
+            current = self.timeline.at(now)[0]
+            skipped = current - self.inbox.ledger.open
+            self.counters["rounds_skipped"] += skipped
+            text = f"the host stalled, and {skipped} rounds were skipped"
+            self._tell("daemon", "", text, logging.WARNING)
+            self._begin(self.timeline, current)
+        while self.timeline and now >= self.due_s:
+            yield self._close(self.timeline)
+            self._after_round(now)
+
+    def outgoing(self, now: float) -> list[tuple[str, bytes]]:
+        """What to write to each link now."""
+        if self.timeline:
+            self._lease.cover(self.timeline.at(now)[0])
+        lines = ((name, one.outgoing(now, self._beacon)) for name, one in self.gateways.items())
+        return [(name, data) for name, data in lines if data]
+
+    def change(self, setup: Setup, now: float) -> None:
+        """Take a new setup, at most once in a round: a command's counter is its round."""
+        new_length = setup.round_s != self.setup.round_s
+        if setup.numbers.tolist() != self.setup.numbers.tolist():
+            self._repairs += self.inbox.ledger.take_repairs(everything=True)
+        if self.inbox.change(setup):
+            for column, mote in enumerate(setup.numbers.tolist()):
+                if gateway := self.gateways.get(self.inbox.roll.best_link(column) or ""):
+                    self._answer(gateway, records.COMMAND, mote, b"", now)
+        if new_length and self.timeline:
+            # Motes go on with the old length for a while, so the numbers ahead are not clean.
+            self._leap(self.timeline.at(now)[0] + HOLDOVER_ROUNDS, now)
+
+    def take_repairs(self, everything: bool = False) -> list[tuple[int, Readings]]:
+        repairs, self._repairs = self._repairs, []
+        return repairs + self.inbox.ledger.take_repairs(everything)
+
+    @property
+    def _round_ms(self) -> int:
+        return round(self.setup.round_s * 1000)
+
+    def _close(self, timeline: Timeline) -> ClosedRound:
+        number, deadline_s = self.inbox.ledger.open, self.due_s
+        for gateway in self.gateways.values():
+            gateway.check(deadline_s)
+        opened_s = timeline.start_of(number + 1)
+        listening = [name for name, one in self.gateways.items() if one.listened_since(opened_s)]
+        bits = self.inbox.close_round(listening)
+        date = self._clock.read(timeline.start_of(number))
+        return ClosedRound(number, deadline_s, date, self.setup, bits)
+
+    def _after_round(self, now: float) -> None:
+        """What can wait until the round has been announced."""
+        roll, current = self.inbox.roll, self.inbox.ledger.newest
+        settled = self.inbox.ledger.settle()
+        if settled is not None and roll.health.add(settled):
+            roll.rows["firing_rate"] = roll.health.firing_rates
+        if target := self.inbox.witnesses.verdict(current, len(roll.rows)):
+            self._tell(
+                "clock", "", "motes know of later rounds; was the site restored?", logging.WARNING
+            )
+            self._leap(target, now)
+
+    def _hear_time(self, beacon: bytes, now: float) -> None:
+        """Follow a gateway's running clock at the start, and later only if it is well ahead."""
+        told = records.read_beacon(self._keyring.beacon_key, beacon)
+        if told is None:
+            return
+        number, phase_ms, round_ms = told
+        theirs = Timeline(number, now - phase_ms / 1000, round_ms)
+        if self.timeline is None:
+            if not self._lease.admits(number) or number > CEILING + CEILING // 4:
+                return
+        else:
+            current = self.timeline.at(now)[0]
+            margin = max(2, math.ceil(1000 / round_ms))
+            if number <= current + margin or not self.inbox.witnesses.allow(current, number):
+                return
+            self._tell(
+                "clock",
+                "",
+                "a gateway knows of later rounds; was the site restored?",
+                logging.WARNING,
+            )
+        if round_ms == self._round_ms:
+            self._begin(theirs, number)
+        else:
+            self._leap(number + HOLDOVER_ROUNDS, now)
+
+    def _start_afresh(self, now: float) -> None:
+        date = self._clock.read(now)
+        self._leap(self._lease.fresh_round(date.time, date.sure), now)
+
+    def _leap(self, first: int, now: float) -> None:
+        self._begin(Timeline(first, now, self._round_ms), first)
+
+    def _begin(self, timeline: Timeline, first: int) -> None:
+        self._repairs += self.inbox.ledger.take_repairs(everything=True)
+        self._lease.cover(first)
+        self.timeline = timeline
+        self.inbox.begin(first)
+        for gateway in self.gateways.values():
+            gateway.ask_for_time_line()
+
+    def _date_of(self, number: int) -> float:
+        assert self.timeline
+        return self._clock.date_at(self.timeline.start_of(number))
+
+    def _beacon(self, now: float) -> bytes:
+        if self.timeline is None:
+            return b""
+        return records.beacon_record(
+            self._keyring.beacon_key, *self.timeline.at(now), self._round_ms
+        )
+
+    def _answer(self, gateway: Gateway, kind: int, mote: int, nonce: bytes, asked_s: float) -> None:
+        gateway.post(kind, mote, partial(self._make_answer, kind, mote, nonce, asked_s))
+
+    def _make_answer(
+        self, kind: int, mote: int, nonce: bytes, asked_s: float, now: float
+    ) -> bytes | None:
+        if self.timeline is None or (kind == records.WELCOME and now - asked_s > _NONCE_LIFE_S):
+            return None
+        key, number = self._keyring.key(mote), self.timeline.at(now)[0]
+        if kind == records.WELCOME:
+            self.counters["joins"] += 1
+            return records.welcome_record(key, mote, number, self._round_ms, nonce)
+        self.counters["commands"] += 1
+        return self.inbox.orders.command(key, mote, number)

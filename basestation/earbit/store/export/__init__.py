@@ -1,0 +1,1 @@
+"""What a store holds, as rows and map features."""

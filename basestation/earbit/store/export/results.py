@@ -1,0 +1,142 @@
+"""A store's rounds, fixes, tracks and incidents as records, each with a way onto a map."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from earbit.files.maps.writing import Feature, Vertex
+from earbit.files.records import Record, fix_record, place_columns, place_record, round_record
+from earbit.files.times import iso_time
+from earbit.model.frame import Frame
+from earbit.store import FarSound, Store, StoredFix, Stretch
+from earbit.store.export.bits import mote_records
+
+_PLACE = ("x", "y", "lat", "lon")
+_FIX = (*_PLACE, "radius_m", "outside", "speed_m_s", "heading_deg")
+_KIND = ("bearing_deg", "bang")
+# Far longer than any track coasts. A track that has been idle so long is written and forgotten.
+_TRACK_IDLE_ROUNDS = 10_000
+
+
+class Export(NamedTuple):
+    records: Callable[[Store, Stretch, Frame | None], Iterator[Record]]
+    columns: tuple[str, ...]
+    features: Callable[[Record], list[Feature]] | None
+    """None for what has no place."""
+
+
+def _rounds(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
+    for stored in store.rounds(stretch):
+        record = round_record(stored.number, stored, frame)
+        for entry, fix in zip(record["fixes"], stored.fixes, strict=True):
+            entry["incident"] = fix.incident
+        yield {"round": stored.number, "time": iso_time(stored.time)} | record
+
+
+def _fixes(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
+    for fix in store.fixes(stretch):
+        yield _timed(fix, frame) | {"incident": fix.incident}
+
+
+def _tracks(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
+    for fixes in _by_track(store.fixes(stretch)):
+        yield {
+            "track": fixes[0].track,
+            "incident": next((fix.incident for fix in reversed(fixes) if fix.incident), None),
+            "start": iso_time(fixes[0].time),
+            "end": iso_time(fixes[-1].time),
+            "fixes": [_timed(fix, frame) for fix in fixes],
+        }
+
+
+def _by_track(fixes: Iterator[StoredFix]) -> Iterator[list[StoredFix]]:
+    """Each track's fixes, in the order in which the tracks ended."""
+    waiting: dict[int, list[StoredFix]] = {}
+    for fix in fixes:
+        if fix.track is not None:
+            track = waiting.pop(fix.track, [])
+            track.append(fix)
+            waiting[fix.track] = track
+            while waiting[oldest := next(iter(waiting))][-1].round < fix.round - _TRACK_IDLE_ROUNDS:
+                yield waiting.pop(oldest)
+    yield from waiting.values()
+
+
+def _incidents(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
+    for incident in store.incidents(stretch):
+        place: dict[str, Any] = {"x": None, "y": None}
+        if incident.x is not None and incident.y is not None:
+            place = place_record(incident.x, incident.y, frame)
+        found = place_record(*incident.found, frame) if incident.found else {}
+        yield {
+            "incident": incident.id,
+            "start": iso_time(incident.start),
+            "end": iso_time(incident.end),
+            "first_round": incident.first_round,
+            "last_round": incident.last_round,
+            **place,
+            "radius_m": incident.radius_m and round(incident.radius_m, 3),
+            "outside": incident.outside,
+            "bang": incident.bang,
+            "bearing_deg": incident.bearing_deg and round(incident.bearing_deg, 1),
+            "wanted": incident.wanted,
+            "open": incident.open,
+            "verdict": incident.verdict,
+            "note": incident.note,
+            **{f"found_{axis}": found.get(axis) for axis in place_columns(frame is not None)},
+        }
+
+
+def _far_sounds(store: Store, stretch: Stretch, _: Frame | None) -> Iterator[Record]:
+    return map(far_sound_record, store.far_sounds(stretch))
+
+
+def far_sound_record(far: FarSound) -> Record:
+    return far._asdict() | {"start": iso_time(far.start), "end": iso_time(far.end)}
+
+
+def _timed(fix: StoredFix, frame: Frame | None) -> dict[str, Any]:
+    return {"round": fix.round, "time": iso_time(fix.time), **fix_record(fix, frame)}
+
+
+def _point(name: str, record: Record, time_key: str = "time") -> list[Feature]:
+    properties = {key: value for key, value in record.items() if key not in ("lat", "lon")}
+    place = [Vertex(record["lat"], record["lon"], record.get(time_key))] if "lat" in record else []
+    return [Feature(name, place, properties)]
+
+
+def _fix_point(record: Record) -> list[Feature]:
+    return _point(f"round {record['round']}", record)
+
+
+def _round_points(record: Record) -> list[Feature]:
+    when = {"round": record["round"], "time": record["time"]}
+    return [point for fix in record["fixes"] for point in _fix_point(when | fix)]
+
+
+def _track_line(record: Record) -> list[Feature]:
+    vertices = [Vertex(fix["lat"], fix["lon"], fix["time"]) for fix in record["fixes"]]
+    properties = {**record, "fixes": len(vertices)}
+    return [Feature(f"track {record['track']}", vertices, properties, is_line=True)]
+
+
+EXPORTS = {
+    "rounds": Export(
+        _rounds,
+        ("round", "time", "detected", "site_noise", *_FIX, "track", "incident", *_KIND),
+        _round_points,
+    ),
+    "fixes": Export(_fixes, ("round", "time", *_FIX, "track", "incident", *_KIND), _fix_point),
+    "tracks": Export(_tracks, ("track", "incident", "round", "time", *_FIX, *_KIND), _track_line),
+    "incidents": Export(
+        _incidents,
+        (
+            *("incident", "start", "end", "first_round", "last_round"),
+            *(*_PLACE, "radius_m", "outside", "bang", "open"),
+            *("verdict", "note", *(f"found_{axis}" for axis in _PLACE)),
+            *("bearing_deg", "wanted"),
+        ),
+        lambda record: _point(f"incident {record['incident']}", record, "start"),
+    ),
+    "far-sounds": Export(_far_sounds, ("start", "end", "first_round", "last_round"), None),
+    "motes": Export(mote_records, ("id", *_PLACE), lambda record: _point(record["id"], record)),
+}

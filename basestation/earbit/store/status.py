@@ -1,0 +1,25 @@
+"""The stored fleet, laid over the site's files as they are now."""
+
+import numpy as np
+
+from earbit.model.fleet import blank_rows, carry_over, strangers_among
+from earbit.site import Site
+from earbit.store import Fleet, MoteState, MoteStatus
+from earbit.store.setups import bare_setup_of
+from earbit_protocol.settings import pack_settings
+
+
+def standing(site: Site, stored: Fleet | None) -> list[MoteStatus]:
+    """Motes that were added, moved or switched since the daemon last ran are shown as they are."""
+    setup = bare_setup_of(site)
+    rows = blank_rows(setup.numbers)
+    strangers = rows[:0]
+    if stored:
+        carry_over(stored.rows, rows)
+        strangers = strangers_among(stored.rows, setup.numbers)
+        if pack_settings(stored.setup.mote_settings) != pack_settings(setup.mote_settings):
+            rows["settings_pending"] = True
+    states = rows["state"]
+    states[np.isin(states, (MoteState.DISABLED, MoteState.UNPLACED))] = MoteState.UNHEARD
+    states[~setup.enabled] = MoteState.DISABLED
+    return Fleet(stored.time if stored else 0, setup, np.concatenate([rows, strangers])).motes()

@@ -1,0 +1,1 @@
+"""The hardware of each family of boards, behind `earbit_firmware.interfaces`."""

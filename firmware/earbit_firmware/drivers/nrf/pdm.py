@@ -1,0 +1,103 @@
+"""A PDM microphone, read by DMA at 16 kHz."""
+
+from time import sleep_ms, ticks_add, ticks_diff, ticks_ms
+
+from machine import Pin, mem32
+from uctypes import addressof
+
+from earbit_firmware.drivers.nrf.registers import wait_for_register
+
+_START = 0x4001D000
+_STOP = 0x4001D004
+_STARTED = 0x4001D100
+_STOPPED = 0x4001D104
+_ENABLE = 0x4001D500
+_CLOCK = 0x4001D504
+_MODE = 0x4001D508
+_GAIN_LEFT = 0x4001D518
+_GAIN_RIGHT = 0x4001D51C
+_RATIO = 0x4001D520
+_CLOCK_PIN = 0x4001D540
+_DATA_PIN = 0x4001D544
+_POINTER = 0x4001D560
+_COUNT = 0x4001D564
+
+_BLOCK_BYTES = 512
+_BLOCK_MS = 16
+# The program may be away for up to two buffers, which covers a flash erase or a classifier.
+_BLOCKS = 6
+_BUFFER_MS = _BLOCKS * _BLOCK_MS
+_BUFFERS = 3  # one being read, one being filled and one queued
+
+
+class PdmMicrophone:
+    def __init__(self, pins: dict) -> None:
+        self.lost = False
+        self.time = ticks_ms()
+        self._pins = pins
+        self._buffers = [bytearray(_BLOCKS * _BLOCK_BYTES) for _ in range(_BUFFERS)]
+        self._addresses = [addressof(buffer) for buffer in self._buffers]
+        self._blocks = [
+            memoryview(buffer)[at : at + _BLOCK_BYTES]
+            for buffer in self._buffers
+            for at in range(0, len(buffer), _BLOCK_BYTES)
+        ]
+        self._filling = 0
+        self._next_block = self._unread = 0
+        self._swap_due = self._polled = self.time
+
+    def start(self) -> None:
+        pins = self._pins
+        if "power" in pins:
+            Pin(pins["power"], Pin.OUT).value(1)
+        Pin(pins["clk"], Pin.OUT).value(0)
+        Pin(pins["din"], Pin.IN)
+        mem32[_CLOCK] = 0x0A000000  # 1.28 MHz
+        mem32[_RATIO] = 1  # divided by 80
+        mem32[_MODE] = 1  # mono, falling edge
+        mem32[_GAIN_LEFT] = mem32[_GAIN_RIGHT] = 0x28  # 0 dB
+        mem32[_CLOCK_PIN] = pins["clk"]
+        mem32[_DATA_PIN] = pins["din"]
+        mem32[_COUNT] = _BLOCKS * _BLOCK_BYTES // 2
+        mem32[_POINTER] = self._addresses[0]
+        mem32[_STARTED] = mem32[_STOPPED] = 0
+        mem32[_ENABLE] = 1
+        mem32[_START] = 1
+        wait_for_register(_STARTED, 1, 1)
+        mem32[_STARTED] = 0
+        mem32[_POINTER] = self._addresses[1]
+        self._polled = ticks_ms()
+        self._swap_due = ticks_add(self._polled, _BUFFER_MS)
+
+    def stop(self) -> None:
+        """DMA outlives a soft reset, and would then write over whatever took the buffers' place."""
+        if mem32[_ENABLE]:
+            mem32[_STOP] = 1
+            wait_for_register(_STOPPED, 1, 1)
+            mem32[_ENABLE] = 0
+
+    def read(self, wait_ms: int) -> memoryview | None:
+        if not self._unread and not self._take_buffer():
+            sleep_ms(max(1, min(wait_ms, ticks_diff(self._swap_due, ticks_ms()) + 1)))
+            return None
+        self._unread -= 1
+        self._next_block += 1
+        self.time = ticks_add(self.time, _BLOCK_MS)
+        return self._blocks[self._next_block - 1]
+
+    def _take_buffer(self) -> bool:
+        earliest, self._polled = self._polled, ticks_ms()
+        if not mem32[_STARTED]:
+            return False
+        mem32[_STARTED] = 0
+        self._next_block, self._unread = self._filling * _BLOCKS, _BLOCKS
+        self._filling = (self._filling + 1) % _BUFFERS
+        mem32[_POINTER] = self._addresses[(self._filling + 1) % _BUFFERS]
+        # The swap came between the last two polls, as near as may be to when it was due.
+        now = ticks_ms()
+        late_ms = max(0, min(ticks_diff(now, self._swap_due), ticks_diff(now, earliest)))
+        if late_ms >= _BUFFER_MS:  # events do not count: a buffer has been filled twice
+            self.lost = True
+        self.time = ticks_add(now, -late_ms - _BUFFER_MS)
+        self._swap_due = ticks_add(now, _BUFFER_MS - late_ms % _BUFFER_MS)
+        return True

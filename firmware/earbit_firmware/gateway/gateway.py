@@ -1,0 +1,161 @@
+"""The gateway: motes' frames go up the serial link, and the host's time and answers go down."""
+
+import gc
+from os import urandom
+from time import sleep_ms, ticks_diff, ticks_ms
+
+from machine import unique_id
+
+from earbit_firmware.gateway.console import Console
+from earbit_firmware.gateway.timekeeper import Timekeeper
+from earbit_firmware.stored import config_key
+from earbit_protocol.auth import site_tag
+from earbit_protocol.frames import outdated_sender, read_envelope, split_frame
+from earbit_protocol.lines import (
+    LINE_DOWNLINK,
+    LINE_HELLO,
+    LINE_QUERY,
+    LINE_TIME,
+    Hello,
+    pack_hello,
+)
+from earbit_protocol.records import HEARTBEAT, JOIN, REPORT, read_header
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import GatewayBoard, Ticks
+
+_IDLE_MS = 10
+_CHORES_MS = 500
+_HELLO_CHORES = 10
+_SILENT_ROUNDS = 60  # more than the longest gap between heartbeats
+_MAX_SILENCES = 3
+_FRAMES_PER_STEP = 64
+_MAX_MAIL = 512
+_MAX_QUEUED = 32
+_ANSWERS_MS = 150  # a mote listens for 250 ms, and needs the beacon too
+
+
+class Gateway:
+    def __init__(self, board: "GatewayBoard", config: dict) -> None:
+        beacon_key = config_key(config, "beacon_key")
+        self._radio = board.radio
+        self._radio.start()
+        self._console = Console()
+        self._time = Timekeeper(beacon_key)
+        identity = unique_id(), site_tag(beacon_key), int.from_bytes(urandom(4), "little")
+        self._hello = Hello(config["radio"], config["channel"], *identity, 0)
+        # Its table is grown now, and stays: a crowd's joins leave the heap no hole that large.
+        self._mail = dict.fromkeys(range(_MAX_MAIL), b"")
+        while self._mail:
+            self._mail.popitem()
+        self._queue: list[bytes] = []
+        self._beacon_wanted: Ticks | None = None  # since when
+        # Two generations, so that a frame is remembered for one to two chores.
+        self._seen: set[bytes] = set()
+        self._seen_before: set[bytes] = set()
+        self._chores = 0
+        self._chores_done = ticks_ms()
+        self._silent_chores: int | None = None  # None until the first frame
+        self._say_hello()
+
+    def step(self) -> None:
+        for kind, payload in self._console.read():
+            self._obey(kind, payload)
+        self._receive()
+        self._transmit()
+        now = ticks_ms()
+        if ticks_diff(now, self._chores_done) >= _CHORES_MS:
+            self._chores_done = now
+            self._do_chores()
+        if not self._console.flush(now):
+            sleep_ms(_IDLE_MS)
+
+    def _obey(self, kind: bytes, payload: bytes) -> None:
+        if kind == LINE_TIME:
+            self._time.follow(payload, ticks_ms())
+        elif kind == LINE_QUERY:
+            self._say_hello()
+        elif kind == LINE_DOWNLINK:
+            header = read_header(payload)
+            if header:
+                if len(self._mail) >= _MAX_MAIL:
+                    self._mail.popitem()  # the host repeats what goes unanswered
+                self._mail[header[1]] = payload
+                self._answer(payload)
+
+    def _receive(self) -> None:
+        for _ in range(_FRAMES_PER_STEP):
+            heard = self._radio.receive()
+            if heard is None:
+                return
+            frame, rssi_dbm, _ = heard
+            for record in split_frame(frame):
+                self._hear(record, rssi_dbm)
+            if outdated_sender(frame):  # the host names it
+                self._forward(frame, rssi_dbm)
+
+    def _hear(self, record: bytes, rssi_dbm: int) -> None:
+        kind, mote, _ = read_envelope(record)
+        if kind not in (REPORT, HEARTBEAT, JOIN):
+            return
+        self._silent_chores = 0
+        is_new = self._forward(record, rssi_dbm)
+        if kind != REPORT:  # the mote listens now
+            # It is deaf while it sends its next copy, so that copy gets the mail again.
+            fetch = self._mail.get if is_new else self._mail.pop
+            self._answer(fetch(mote, None))
+
+    def _forward(self, record: bytes, rssi_dbm: int) -> bool:
+        """False if this is a copy of one that has just been passed on."""
+        if record in self._seen or record in self._seen_before:
+            return False
+        self._seen.add(record)
+        self._console.forward(record, rssi_dbm, ticks_ms())
+        return True
+
+    def _answer(self, frame: bytes | None) -> None:
+        """Send a beacon, after this frame if there is one."""
+        if frame and len(self._queue) < _MAX_QUEUED and frame not in self._queue:
+            self._queue.append(frame)
+        if self._beacon_wanted is None:
+            self._beacon_wanted = ticks_ms()
+
+    def _transmit(self) -> None:
+        """A mote stops listening at a beacon, so the beacon goes last.
+
+        Answers that are not out in time are dropped: their motes will ask again, and a backlog
+        would make every later answer late too.
+        """
+        radio = self._radio
+        while radio.is_ready() and self._beacon_wanted is not None:
+            if self._queue and ticks_diff(ticks_ms(), self._beacon_wanted) < _ANSWERS_MS:
+                radio.send(self._queue.pop(0))
+                continue
+            self._queue.clear()
+            self._beacon_wanted = None
+            beacon = self._time.beacon(ticks_ms())
+            if beacon:
+                radio.send(beacon)
+
+    def _do_chores(self) -> None:
+        self._seen_before, self._seen = self._seen, set()
+        self._chores = (self._chores + 1) % _HELLO_CHORES
+        if self._chores % 2 == 0:
+            self._answer(None)
+        if self._chores == 0:
+            self._say_hello()
+        if self._silent_chores is not None:
+            self._silent_chores += 1
+            patience = _SILENT_ROUNDS * max(self._time.round_ms, 1000) // _CHORES_MS
+            if self._silent_chores > _MAX_SILENCES * patience:
+                raise OSError("the radio has gone silent")
+            if self._silent_chores % patience == 0:  # receivers have been seen to stall
+                self._radio.stop()
+                self._radio.start()
+        gc.collect()
+
+    def _say_hello(self) -> None:
+        self._hello.dropped = self._console.dropped + self._radio.dropped()
+        self._hello.beacon = self._time.beacon(ticks_ms())
+        self._console.write(LINE_HELLO, pack_hello(self._hello))

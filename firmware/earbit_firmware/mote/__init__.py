@@ -1,0 +1,1 @@
+"""The mote's program."""

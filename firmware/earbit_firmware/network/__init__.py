@@ -1,0 +1,1 @@
+"""A mote on the air: joining, keeping time, and sending."""

@@ -1,0 +1,162 @@
+"""A mote's standing with the site: joining, keeping time, and taking commands."""
+
+from os import urandom
+from random import randint
+from time import ticks_add, ticks_diff
+
+from earbit_firmware.network.clock import RoundClock
+from earbit_firmware.network.outbox import Outbox
+from earbit_protocol.auth import Key
+from earbit_protocol.frames import is_authentic, record_body, split_frame
+from earbit_protocol.records import (
+    BEACON,
+    COMMAND,
+    COMMAND_LIFE_ROUNDS,
+    NONCE_BYTES,
+    WELCOME,
+    join_record,
+    read_beacon,
+    read_header,
+    read_welcome,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import Radio, Ticks
+
+_NONCE_LIFE_MS = 5000
+_EAGER_JOINS = 30
+_RETRY_MS = 1000
+_NUDGE_MS = 120
+_NUDGE_PERCENT = 3
+_PROMPT_MS = 40  # a beacon that lags more than this may be a recording: wait for a later one
+_MAX_MISSES = 6
+_FRAMES_PER_POLL = 32
+
+
+class Session:
+    """`clock` runs from the start, so that the detector can learn before the mote has joined."""
+
+    def __init__(
+        self, radio: "Radio", mote: int, key: Key, beacon_key: Key, round_ms: int, now: "Ticks"
+    ) -> None:
+        self.outbox = Outbox(radio)
+        self.clock = RoundClock(0, 0, round_ms, now)
+        self.joined = False
+        self.command: tuple[int, bytes] | None = None  # (counter, settings), for the mote to take
+        self._radio = radio
+        self._mote = mote
+        self._key = key
+        self._beacon_key = beacon_key
+        self._last_round = 0
+        self._nonce = b""
+        self._nonce_drawn = now
+        self._synced = now
+        self._misses = 0
+        # What this spell of listening has brought.
+        self._offer: RoundClock | None = None
+        self._lag_ms: int | None = None
+        self._site_moved_on = False
+        self._leave(now)
+
+    def poll(self, now: "Ticks") -> None:
+        outbox = self.outbox
+        was_listening = outbox.listening
+        if was_listening:
+            self._receive()
+        elif not self.joined and not outbox.active and ticks_diff(now, self._join_due) >= 0:
+            self._ask_to_join(now)
+        outbox.poll(now)
+        if was_listening and not outbox.listening:
+            self._conclude(now)
+
+    def _leave(self, now: "Ticks") -> None:
+        self.joined = False
+        self._joins = 0
+        self._join_due = ticks_add(now, randint(0, 1000))
+
+    def _ask_to_join(self, now: "Ticks") -> None:
+        self.outbox.wake()  # an ESP32's random numbers are sound only while its radio is on
+        if not self._nonce or ticks_diff(now, self._nonce_drawn) > _NONCE_LIFE_MS:
+            self._nonce = urandom(NONCE_BYTES)
+            self._nonce_drawn = now
+        join = join_record(self._key, self._mote, self._last_round, self._nonce)
+        self.outbox.post([join], True, 0)
+        self._joins = min(self._joins + 1, _EAGER_JOINS)
+        pause_ms = _RETRY_MS if self._joins < _EAGER_JOINS else 15_000
+        self._join_due = ticks_add(now, randint(pause_ms, 2 * pause_ms))
+
+    def _receive(self) -> None:
+        for _ in range(_FRAMES_PER_POLL):
+            heard = self._radio.receive()
+            if heard is None:
+                return
+            frame, _, at = heard
+            for record in split_frame(frame):
+                self._hear(record, at)
+
+    def _hear(self, record: bytes, at: "Ticks") -> None:
+        kind, mote, round_number = read_header(record) or (None, 0, 0)
+        if kind == BEACON:
+            self._hear_beacon(record, at)
+        elif mote == self._mote and kind == WELCOME:
+            self._hear_welcome(record, round_number, at)
+        elif mote == self._mote and kind == COMMAND:
+            self._hear_command(record, round_number)
+
+    def _hear_welcome(self, record: bytes, round_number: int, at: "Ticks") -> None:
+        awaited = self._nonce and not self.joined and self._offer is None
+        if awaited and is_authentic(self._key, record, self._nonce):
+            self._offer = RoundClock(round_number, 0, read_welcome(record), at)
+
+    def _hear_command(self, record: bytes, counter: int) -> None:
+        fresh = self.joined and -2 <= self.clock.round - counter <= COMMAND_LIFE_ROUNDS
+        newest = self.command is None or counter > self.command[0]
+        if fresh and newest and is_authentic(self._key, record):
+            self.command = counter, record_body(record)
+
+    def _hear_beacon(self, record: bytes, at: "Ticks") -> None:
+        clock = self.clock if self.joined else self._offer
+        if clock is None:
+            # A gateway is there, and may be waiting for a slow host: ask again with this nonce.
+            if ticks_diff(at, self._nonce_drawn) < _RETRY_MS:
+                self._join_due = ticks_add(self._nonce_drawn, randint(_RETRY_MS, 2 * _RETRY_MS))
+            return
+        beacon = read_beacon(self._beacon_key, record)
+        if beacon is None:
+            return
+        round_number, phase_ms, round_ms = beacon
+        lag_ms = clock.lag_ms(round_number, phase_ms, at)
+        if self.joined:
+            ahead_ms = behind_ms = _NUDGE_MS + ticks_diff(at, self._synced) * _NUDGE_PERCENT // 100
+        else:  # the welcome is no older than its nonce
+            ahead_ms = round_ms + ticks_diff(at, self._nonce_drawn) + _NUDGE_MS
+            behind_ms = _NUDGE_MS
+        if round_ms != clock.round_ms or lag_ms > ahead_ms:
+            # No recording is ahead of the present. The round may lag if its length has grown.
+            self._site_moved_on |= round_number > self._last_round
+        elif lag_ms >= -behind_ms and (self._lag_ms is None or lag_ms > self._lag_ms):
+            self._lag_ms = lag_ms
+            if self.joined and lag_ms >= -_PROMPT_MS:
+                self.outbox.satisfy()
+
+    def _conclude(self, now: "Ticks") -> None:
+        """Act on the latest of the beacons heard: a delayed copy is always earlier."""
+        if self._lag_ms is not None:
+            if self._offer is None:
+                self.clock.steer(self._lag_ms, ticks_diff(now, self._synced))
+            else:
+                self.clock = self._offer
+                self.clock.shift(self._lag_ms)
+                self.clock.catch_up(now)
+                self.joined = True
+                self._nonce = b""
+            self._synced = now
+            self._last_round = self.clock.round
+            self._misses = 0
+        elif self.joined:
+            self._misses += 1
+            if self._site_moved_on or self._misses >= _MAX_MISSES:
+                self._leave(now)
+        self._offer = self._lag_ms = None
+        self._site_moved_on = False

@@ -1,0 +1,172 @@
+"""The air between the radios: airtime, range, collisions and loss.
+
+Received power follows log-distance path loss with log-normal spreads for each link and each frame.
+A frame is heard if it is above the receiver's sensitivity, and `CAPTURE_DB` above each frame that
+overlaps it on its channel.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from earbit.physics.ground import OPEN, Ground, radio_loss_db, radio_reach_m
+from earbit_hil.runtime.timeline import MICROSECONDS, Timeline
+from earbit_protocol.advert import advert_frame
+
+Position = tuple[float, float]
+
+ESPNOW, BLE = "espnow", "ble"
+BROADCAST = b"\xff" * 6
+ADVERTISING_CHANNELS = (37, 38, 39)
+SENSITIVITY_DBM = {ESPNOW: -98, BLE: -95}
+CAPTURE_DB = 10
+POWER_DBM = {ESPNOW: 20, BLE: 8}  # as the firmware sends
+_FRAMING_US = {ESPNOW: 536, BLE: 128}  # at 1 Mbit/s, beside 8 microseconds a byte
+_LONGEST_US = 13_000
+
+
+def reach_m(radio: str, power_dbm: float, margin_db: float = 10) -> float:
+    """The distance at which frames arrive `margin_db` above the receiver's sensitivity."""
+    return radio_reach_m(power_dbm - SENSITIVITY_DBM[radio] - margin_db, OPEN.radio_exponent)
+
+
+@dataclass(eq=False)
+class Frame:
+    radio: str
+    channel: int
+    payload: bytes  # ESP-NOW's payload, or BLE's advertising data
+    position: Position
+    address: bytes = b"\x02\x00\x00\x00\x00\x01"
+    destination: bytes = BROADCAST
+    header: int = 0x42  # BLE only: non-connectable, from a random address
+    power_dbm: float = 20
+    sender: str = ""  # the board's name; empty if injected
+    start_us: int = 0
+    cut_short: bool = False
+    heard_by: list[str] = field(default_factory=list)
+
+    @property
+    def airtime_us(self) -> int:
+        return _FRAMING_US[self.radio] + 8 * len(self.payload)
+
+    @property
+    def earbit_frame(self) -> bytes:
+        """The payload, without BLE's wrapping."""
+        return (advert_frame(self.payload) or b"") if self.radio == BLE else self.payload
+
+    @property
+    def end_us(self) -> int:
+        return self.start_us + self.airtime_us
+
+    @property
+    def time_s(self) -> float:
+        return self.start_us / MICROSECONDS
+
+
+class Receiver(Protocol):
+    name: str
+    position: Position
+
+    def is_tuned_to(self, frame: Frame) -> bool:
+        """Whether it listened on the frame's channel from start to end."""
+
+    def receive(self, frame: Frame, rssi_dbm: float, intact: bool) -> None: ...
+
+
+class Air:
+    def __init__(self, timeline: Timeline, rng: random.Random, ground: Ground = OPEN) -> None:
+        self.loss = 0.0  # the chance that a receiver misses a frame that it could have heard
+        self.path_loss_exponent = ground.radio_exponent
+        self.fading_db = ground.radio_fading_sd_db
+        # If set, it is asked about each frame and receiver's name, and True loses that frame.
+        self.block: Callable[[Frame, str], bool] | None = None
+        self.receivers: dict[Receiver, None] = {}  # a set that keeps its order
+        self.timeline = timeline
+        self.rng = rng
+        self._link_sd_db = ground.radio_link_sd_db
+        self._obstacles_db: dict[frozenset[Position], float] = defaultdict(self._draw_obstacles_db)
+        self._recent: list[Frame] = []
+        self._captures: list[list[Frame]] = []
+
+    def sniff(self) -> list[Frame]:
+        """A list that from now on gains every frame sent, as it ends."""
+        self._captures.append([])
+        return self._captures[-1]
+
+    def inject(
+        self, payload: bytes, radio: str = ESPNOW, channel: int = 1, position: Position = (0, 0)
+    ) -> None:
+        """Send a frame from no board, now. On BLE it goes out on each advertising channel."""
+        time_us = self.timeline.now_us
+        for each in ADVERTISING_CHANNELS if radio == BLE else (channel,):
+            frame = Frame(radio, each, payload, position)
+            self.timeline.at(time_us, self.transmit, frame)
+            time_us += frame.airtime_us + 150
+
+    def transmit(self, frame: Frame, done: Callable[[Frame], None] | None = None) -> None:
+        now_us = frame.start_us = self.timeline.now_us
+        self._recent = [old for old in self._recent if old.start_us > now_us - 2 * _LONGEST_US]
+        self._recent.append(frame)
+        self.timeline.at(frame.end_us, self._finish, frame, done)
+
+    def busy_until_us(self, channel: int, position: Position, slot_us: int) -> int:
+        """Carrier sense, which cannot notice a frame that began within the last slot."""
+        now_us = self.timeline.now_us
+        ends = [
+            frame.end_us
+            for frame in self._recent
+            if frame.channel == channel
+            and frame.start_us + slot_us <= now_us < frame.end_us
+            and self.mean_dbm(frame, position) >= SENSITIVITY_DBM[frame.radio]
+        ]
+        return max(ends, default=0)
+
+    def mean_dbm(self, frame: Frame, position: Position) -> float:
+        return frame.power_dbm - self.loss_db(frame.position, position)
+
+    def loss_db(self, one: Position, other: Position) -> float:
+        """The mean loss between two places, the same both ways."""
+        loss_db = radio_loss_db(math.dist(one, other), self.path_loss_exponent)
+        if self._link_sd_db:
+            loss_db += self._obstacles_db[frozenset((one, other))]
+        return loss_db
+
+    def _draw_obstacles_db(self) -> float:
+        return self.rng.gauss(0, self._link_sd_db)
+
+    def _finish(self, frame: Frame, done: Callable[[Frame], None] | None) -> None:
+        overlapping = [
+            other
+            for other in self._recent
+            if other is not frame
+            and other.end_us > frame.start_us
+            and other.start_us < frame.end_us
+        ]
+        for receiver in list(self.receivers):
+            if receiver.name != frame.sender and receiver.is_tuned_to(frame):
+                self._propagate(frame, receiver, overlapping)
+        for capture in self._captures:
+            capture.append(frame)
+        if done:
+            done(frame)
+
+    def _propagate(self, frame: Frame, receiver: Receiver, overlapping: list[Frame]) -> None:
+        position = receiver.position
+        rssi_dbm = self.mean_dbm(frame, position) + self.rng.gauss(0, self.fading_db)
+        if rssi_dbm < SENSITIVITY_DBM[frame.radio]:
+            return
+        if any(other.sender == receiver.name for other in overlapping):
+            return  # it was sending
+        collided = any(
+            other.channel == frame.channel
+            and self.mean_dbm(other, position) > rssi_dbm - CAPTURE_DB
+            for other in overlapping
+        )
+        blocked = self.block is not None and self.block(frame, receiver.name)
+        intact = not (collided or blocked or frame.cut_short or self.rng.random() < self.loss)
+        if intact:
+            frame.heard_by.append(receiver.name)
+        receiver.receive(frame, rssi_dbm, intact)

@@ -1,0 +1,1 @@
+"""Runs the boards' interpreters, in virtual or real time."""

@@ -1,0 +1,129 @@
+"""One run of the MicroPython interpreter, and the host's end of the link to it."""
+
+import json
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from earbit.errors import EarbitError
+from earbit_hil.chip import wire
+from earbit_hil.runtime.interpreter import find_micropython
+
+# Pointers are twice a board's size, and the models share the heap.
+_HEAP = "512k"
+# A program that takes this much of the host's CPU without stopping is in an endless loop.
+HANG_S = 2.0
+_PATIENCE = struct.pack("ll", 0, 200_000)  # a timeval: how often to check for that
+_HEADER = struct.Struct("<6q")
+_BOOT = f"""
+import sys
+sys.path[:] = [{str(Path(__file__).parents[1])!r}]
+from chip.boot import boot
+boot()
+"""
+
+
+class Message(NamedTuple):
+    kind: int
+    time_us: int
+    a: int
+    b: int
+    c: int
+    payload: bytes
+
+
+def pack(
+    kind: int, time_us: int, a: int = 0, b: int = 0, c: int = 0, payload: bytes = b""
+) -> bytes:
+    return _HEADER.pack(kind, time_us, a, b, c, len(payload)) + payload
+
+
+def _cpu_s(pid: int) -> float:
+    """A process's CPU time, so that a busy or suspended host is not taken for a hung board."""
+    if sys.platform != "linux":
+        return time.monotonic() / 10
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Process:
+    def __init__(self, config: dict[str, Any]) -> None:
+        program = find_micropython()
+        self._socket, theirs = socket.socketpair()
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _PATIENCE)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+        self._received = b""
+        self._position = 0
+        with theirs:
+            self._child = subprocess.Popen(
+                [program, "-X", f"heapsize={_HEAP}", "-c", _BOOT, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(theirs.fileno(), config["flash_fd"]),
+                start_new_session=True,  # Ctrl-C in the terminal is for the host alone
+            )
+        self.send(pack(wire.CONTROL, 0, payload=json.dumps(config).encode()))
+
+    def send(self, messages: bytes) -> None:
+        try:
+            self._socket.sendall(messages)
+        except ConnectionError:
+            raise self._crash() from None
+
+    def receive(self) -> Message | None:
+        """The next message, or None if the program is in an endless loop."""
+        while True:
+            start = self._position + _HEADER.size
+            if start <= len(self._received):
+                kind, time_us, a, b, c, size = _HEADER.unpack_from(self._received, self._position)
+                if start + size <= len(self._received):
+                    self._position = start + size
+                    return Message(kind, time_us, a, b, c, self._received[start : start + size])
+            more = self._read()
+            if more is None:
+                self._child.send_signal(signal.SIGSTOP)
+                return None
+            self._received = self._received[self._position :] + more
+            self._position = 0
+
+    def break_loop(self) -> None:
+        """Raise KeyboardInterrupt in a program that `receive` gave up on."""
+        self._child.send_signal(signal.SIGINT)
+        self._child.send_signal(signal.SIGCONT)
+
+    def stop(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        self._socket.close()
+        self._log.close()
+
+    def _read(self) -> bytes | None:
+        give_up_s = None
+        while True:
+            try:
+                data = self._socket.recv(16384)
+            except BlockingIOError:
+                used_s = _cpu_s(self._child.pid)
+                give_up_s = give_up_s or used_s + HANG_S
+                if used_s >= give_up_s:
+                    return None
+                continue
+            except ConnectionError:
+                data = b""
+            if not data:
+                raise self._crash()
+            return data
+
+    def _crash(self) -> EarbitError:
+        status = self._child.wait()
+        self._log.seek(0)
+        output = self._log.read()[-2000:].decode(errors="replace").strip()
+        return EarbitError(f"an emulated board's MicroPython ended with status {status}: {output}")

@@ -1,0 +1,245 @@
+"""Runs one board's interpreter: starts it, passes its messages on, and restarts it on a reset."""
+
+import json
+import random
+from collections.abc import Callable
+from dataclasses import asdict
+from enum import Enum, auto
+from typing import Any
+
+from earbit_hil.boards.flash import Flash
+from earbit_hil.boards.models import Model
+from earbit_hil.boards.serial_port import SerialPort
+from earbit_hil.chip import wire
+from earbit_hil.radio.air import Air, Position
+from earbit_hil.radio.transceiver import Transceiver
+from earbit_hil.runtime.process import Message, Process, pack
+from earbit_hil.runtime.scheduler import Scheduler
+from earbit_hil.runtime.timeline import MICROSECONDS
+
+_CTRL_C = 3
+_LASTING_FAULTS = ("no-slow-crystal",)  # a reset mends the others
+# The ROM of an ESP32 prints this at each reset, after a few bytes of noise on the line.
+_BOOT_TEXT = (
+    b"\x00\xfc\xe0\x9cets Jul 29 2019 12:21:46\r\n\r\n"
+    b"rst:%s,boot:0x13 (SPI_FAST_FLASH_BOOT)\r\nmode:DIO, clock div:2\r\nentry 0x400805cc\r\n"
+)
+
+
+class State(Enum):
+    OFF = auto()
+    BOOTING = auto()  # powered, with no interpreter
+    RUNNING = auto()
+    WAITING = auto()  # for an input or a time within this step
+    AT_HORIZON = auto()
+    LOOPING = auto()  # in a loop that never calls the hardware
+
+
+class Supervisor:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        air: Air,
+        name: str,
+        model: Model,
+        position: Position,
+        rng: random.Random,
+    ) -> None:
+        self.model = model
+        self.state = State.OFF
+        self.flash = Flash(model.flash_bytes)
+        self.serial = SerialPort(scheduler.timeline, model.link_bytes_per_s, self._serial_input)
+        address = bytes([0xC4]) + rng.randbytes(5)
+        self.radio = Transceiver(air, name, position, address, self.post)
+        self.record: Callable[[int, int], bytes] | None = None
+        self.conditions: dict[str, Any] = {}
+        self.wrap_after_ms = rng.randrange(5_000, 30_000)
+        self.resets: list[str] = []
+        self.notes: list[str] = []
+        self._scheduler = scheduler
+        self._timeline = scheduler.timeline
+        self._added_us = scheduler.timeline.now_us
+        self._rng = rng
+        self._process: Process | None = None
+        self._run = 0  # counts starts and stops, so that the events of an earlier run are void
+        self._outbox: list[bytes] = []
+        self._audio = b""
+        self._time_us = self._wake_us = self._slack_us = self._watchdog_us = 0
+        self._totals: tuple[int, ...] = (0, 0, 0)
+        self._counts: tuple[int, ...] = (0, 0, 0)
+
+    @property
+    def age_us(self) -> int:
+        return self._timeline.now_us - self._added_us
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """CPU time, radio time (both in microseconds) and radio starts, over all runs."""
+        return tuple(a + b for a, b in zip(self._totals, self._counts, strict=True))
+
+    def power_on(self) -> None:
+        if self.state is State.OFF:
+            self._reset("power", {})
+
+    def power_off(self) -> None:
+        self._stop()
+        self.radio.switch_off()
+        self.state = State.OFF
+
+    def change(self, **conditions: Any) -> None:
+        self.conditions.update(conditions)
+        self.post(pack(wire.CONTROL, 0, payload=json.dumps(conditions).encode()))
+
+    def post(self, message: bytes) -> None:
+        """Queue an input, and wake the board if it is waiting."""
+        if self.state is State.OFF:
+            return
+        self._outbox.append(message)
+        if self.state is State.WAITING and self._wake_us > self._time_us:
+            self._wake_us = self._time_us
+            self._scheduler.wake(self, self._time_us)
+
+    def heap_bytes(self) -> int | None:
+        if self._process is None or self.state is not State.AT_HORIZON:
+            return None
+        self._process.send(pack(wire.HEAP, 0))
+        answer = self._process.receive()
+        return answer.a if answer else None
+
+    def begin_step(self, start_us: int, horizon_us: int) -> None:
+        if self.record and self.state is not State.OFF:
+            first, end = (t * wire.SAMPLE_RATE // MICROSECONDS for t in (start_us, horizon_us))
+            self._audio = pack(wire.AUDIO, 0, first, payload=self.record(first, end - first))
+        if self.state is State.AT_HORIZON:
+            self._outbox.append(self._audio)
+            self._go(start_us)
+
+    def resume(self, known_until_us: int, next_runner_us: int) -> None:
+        if self.serial.pty:
+            known_until_us = self._timeline.now_us  # a byte can come at any time
+        self._go(min(known_until_us, next_runner_us + self._slack_us))
+        if self.model.family == "nrf" or self.radio.is_scanning:
+            self.collect()  # on BLE the program times the radio, so it is never served late
+
+    def collect(self) -> None:
+        while self.state is State.RUNNING and self._process:
+            message = self._process.receive()
+            if message is None:
+                self._looping()
+            elif message.kind == wire.WAIT:
+                self.state = State.WAITING
+                _, self._time_us, self._wake_us, self._slack_us, _, _ = message
+                if self._outbox:
+                    self._wake_us = self._time_us
+                self._scheduler.wake(self, self._wake_us)
+            elif message.kind == wire.YIELD:
+                self.state = State.AT_HORIZON
+                self._counts = message[2:5]
+            else:
+                self._take(message)
+
+    def close(self) -> None:
+        self.power_off()
+        self.serial.close()
+        self.flash.close()
+
+    def _go(self, known_until_us: int) -> None:
+        assert self._process
+        go = pack(wire.GO, self._timeline.now_us, self._scheduler.horizon_us, known_until_us)
+        self._process.send(b"".join(self._outbox) + go)
+        self._outbox.clear()
+        self.state = State.RUNNING
+
+    def _take(self, message: Message) -> None:
+        if message.kind == wire.SERIAL:
+            self._timeline.at(message.time_us, self.serial.arrive, message.payload)
+        elif message.kind == wire.WATCHDOG:
+            self._watchdog_us = message.a
+        elif message.kind == wire.NOTE:
+            self.notes.append(message.payload.decode())
+        elif message.kind == wire.EXIT:
+            self._counts = message[2:5]
+            self._stop()
+            self._later(message.time_us, self._exited, json.loads(message.payload))
+        else:
+            self._timeline.at(message.time_us, self.radio.obey, message)
+
+    def _later(self, time_us: int, action: Callable[..., None], *arguments: Any) -> None:
+        run = self._run
+        self._timeline.at(time_us, lambda: action(*arguments) if run == self._run else None)
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.stop()
+        self._process = None
+        self._scheduler.forget(self)
+        self._run += 1
+        self._watchdog_us = 0
+        self._totals, self._counts = self.counts, (0, 0, 0)
+        self.state = State.BOOTING
+
+    def _exited(self, report: dict[str, Any]) -> None:
+        cause, retained = report["cause"], report["retained"]
+        self.radio.switch_off()
+        self.conditions.update(report["conditions"])
+        self.resets.append(cause)
+        if cause == "soft":
+            self._start(cause, retained)
+        elif cause == "power":
+            self.power_off()
+        else:
+            # An nRF's watchdog outlives every reset but its own.
+            kept = cause == "reset" and self.model.family == "nrf" and "watchdog" in retained
+            self._reset(cause, {"watchdog": retained["watchdog"]} if kept else {})
+
+    def _reset(self, cause: str, retained: dict[str, Any]) -> None:
+        self._stop()
+        self.radio.switch_off()
+        faults = self.conditions["faults"]
+        self.conditions["faults"] = [name for name in faults if name in _LASTING_FAULTS]
+        if self.model.family == "esp32":
+            reason = b"0x1 (POWERON_RESET)" if cause == "power" else b"0xc (SW_CPU_RESET)"
+            self._later(self._timeline.now_us + 20_000, self.serial.arrive, _BOOT_TEXT % reason)
+        self._later(self._timeline.now_us + self.model.boot_us, self._start, cause, retained)
+
+    def _start(self, cause: str, retained: dict[str, Any]) -> None:
+        if cause != "soft":
+            self._outbox.clear()
+        config = asdict(self.model) | {
+            "call_us": self.model.call_us,
+            "sample_ns": self.model.sample_ns,
+            "link_bytes_per_s": self.serial.bytes_per_s,
+            "flash_fd": self.flash.fileno(),
+            "address": self.radio.address.hex(),
+            "seed": self._rng.getrandbits(30),
+            "wrap_after_ms": self.wrap_after_ms,
+            "now": self._timeline.now_us,
+            "cause": cause,
+            "conditions": self.conditions,
+            "retained": retained,
+        }
+        self._process = Process(config)
+        self.state = State.RUNNING
+        self.collect()  # it knows of no horizon yet, and stops at once
+        if self.state is State.AT_HORIZON:
+            self._outbox.append(self._audio)
+            self._go(self._timeline.now_us)
+            self.collect()
+
+    def _looping(self) -> None:
+        self.state = State.LOOPING
+        self.notes.append("the program is in a loop that never calls the hardware")
+        if self._watchdog_us:
+            report = {"cause": "watchdog", "retained": {}, "conditions": {}}
+            self._later(self._timeline.now_us + self._watchdog_us, self._exited, report)
+
+    def _serial_input(self, data: bytes) -> None:
+        if self.state is State.LOOPING and self._process:
+            if _CTRL_C not in data:
+                return
+            self._run += 1
+            self._process.break_loop()
+            self.state = State.RUNNING
+            self.collect()
+            data = data.partition(b"\x03")[2]
+        self.post(pack(wire.SERIAL, self._timeline.now_us, payload=data))

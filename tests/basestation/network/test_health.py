@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from earbit.model.readings import UNKNOWN, Readings
+from earbit.network.health import Health
+from earbit.scene import Scene
+from earbit.store import MoteState
+
+SCENE = Scene(400, size_m=1000, power=66_000, false_alarm_rate=0.01)  # heard within 100 m
+
+
+def watch(health, bits):
+    for row in np.nan_to_num(bits, nan=UNKNOWN).astype(np.uint8):
+        health.add(Readings(row))
+    return health.verdicts.copy()
+
+
+def health_of(field, rate=0.01, rows=None):
+    return Health(np.arange(len(field.positions)), field.positions, rate, 1.0, rows)
+
+
+def quiet(field, rng, minutes, noise_db=0.0):
+    return field.decide(rng, np.zeros((60 * minutes, len(field.positions))), noise_db=noise_db)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1])
+def test_faulty_motes_are_found_within_an_hour_and_taken_back(rate):
+    rng = np.random.default_rng(1)
+    field = replace(SCENE, stuck=0.1, deaf=0.05, false_alarm_rate=rate).deploy(rng)
+    chatty = (rng.random(400) < 0.05) & ~field.stuck & ~field.deaf
+    bits = quiet(field, rng, 60)
+    bits[:, chatty] = rng.random((3600, chatty.sum())) < 0.25 + 4 * rate
+    health = health_of(field, rate)
+    verdicts = watch(health, bits)
+    assert (verdicts[field.stuck] == MoteState.STUCK).mean() >= 0.95
+    assert (verdicts[field.deaf & ~field.stuck] == MoteState.DEAF).all()
+    assert (verdicts[chatty] == MoteState.CHATTERING).mean() >= 0.95
+    assert (verdicts[~(field.stuck | field.deaf | chatty)] == MoteState.OK).all()
+
+    mended = replace(field, stuck=np.zeros(400, bool), deaf=np.zeros(400, bool))
+    restarted = health_of(field, rate, health.rows)
+    assert (restarted.verdicts == verdicts).all()
+    assert (watch(restarted, quiet(mended, rng, 20)) == MoteState.OK).all()
+
+
+def test_an_hour_beside_a_real_source_is_no_fault():
+    rng = np.random.default_rng(2)
+    field = SCENE.deploy(rng)
+    health = health_of(field)
+    for _ in range(3600):
+        bits, level_db = field.report(rng, field.received((500, 500)))
+        health.add(Readings(bits.astype(np.uint8), level_db))
+        assert (health.verdicts == MoteState.OK).all()
+
+
+def test_without_levels_a_lasting_source_is_no_fault_either():
+    rng = np.random.default_rng(3)
+    field = SCENE.deploy(rng)
+    bits = field.decide(rng, np.tile(field.received((500, 500)), (3600, 1)))
+    assert (watch(health_of(field), bits) != MoteState.OK).mean() <= 0.005
+
+
+@pytest.mark.parametrize("noise_db", [6, 25, -20])
+def test_what_all_motes_share_is_no_fault(noise_db):
+    """Wind, rain, or a margin that keeps every mote from firing."""
+    rng = np.random.default_rng(4)
+    field = SCENE.deploy(rng)
+    assert (watch(health_of(field), quiet(field, rng, 60, noise_db)) == MoteState.OK).all()
+
+
+def test_a_mote_that_misses_what_surrounds_it_is_deaf_even_with_no_false_alarms():
+    rng = np.random.default_rng(5)
+    field = replace(SCENE, layout="grid", false_alarm_rate=1e-9, power=4e5).deploy(rng)
+    field.deaf[210] = True
+    bits = field.decide(rng, np.tile(field.received(field.positions[210]), (600, 1)))
+    assert np.flatnonzero(watch(health_of(field), bits) == MoteState.DEAF).tolist() == [210]
+
+
+@pytest.mark.parametrize("motes", [1, 2])
+def test_a_tiny_site_is_left_alone(motes):
+    rng = np.random.default_rng(6)
+    field = replace(SCENE, motes=motes).deploy(rng)
+    assert (watch(health_of(field), np.ones((1800, motes))) == MoteState.OK).all()

@@ -1,0 +1,54 @@
+"""How time and memory grow with ten times the motes, or ten times the rounds."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from earbit.inference.localizers import METHODS
+from earbit.locator import Locator
+from earbit_tools.benchmarks.core import Case
+from earbit_tools.benchmarks.recording import Recording
+from earbit_tools.benchmarks.timing import EARBIT, Row, Usage, race
+
+MEMORY_LIMIT_MB = 512
+_ROUNDS = 20
+
+
+def time_and_memory() -> Iterator[Row]:
+    with TemporaryDirectory() as scratch:
+        for method in METHODS:
+            yield with_motes(Path(scratch), method, 1000)
+        yield with_rounds(Path(scratch), 10_000)
+
+
+def with_motes(folder: Path, method: str, motes: int) -> Row:
+    small, large = (_one_round(folder, method, count) for count in (motes, 10 * motes))
+    return _row(f"a round of {method}, {motes:,} to {10 * motes:,} motes", small, large)
+
+
+def with_rounds(folder: Path, rounds: int) -> Row:
+    small, large = (Recording(folder, 100, count).locate() for count in (rounds, 10 * rounds))
+    return _row(f"locate, 100 motes, {rounds:,} to {10 * rounds:,} rounds", small, large)
+
+
+def _one_round(folder: Path, method: str, motes: int) -> Usage:
+    """The time of a round with its region, and the memory of a whole `earbit locate`."""
+    case = Case(motes, _ROUNDS)
+    problems = case.problems()
+    locator = Locator(problems[0][0], method, false_alarm_rate=case.false_alarm_rate)
+    (timing,) = race({EARBIT: lambda problem: locator.locate(problem[1]).region}, problems, 2)
+    process = Recording(folder, motes, _ROUNDS).locate("--method", method, "--region")
+    return Usage(timing.seconds, process.peak_mb)
+
+
+def _row(work: str, small: Usage, large: Usage) -> Row:
+    return {
+        "work": work,
+        "small_ms": small.seconds * 1e3,
+        "large_ms": large.seconds * 1e3,
+        "time_growth": large.seconds / small.seconds,
+        "small_mb": round(small.peak_mb),
+        "large_mb": round(large.peak_mb),
+        "target_mb": MEMORY_LIMIT_MB,
+        "met": large.peak_mb < MEMORY_LIMIT_MB,
+    }

@@ -1,1 +1,0 @@
-"""The motes' detectors on the host: listening to recordings, training, and tables of readings."""

@@ -1,0 +1,1 @@
+"""The motes' own detectors on the host, over recordings and tables of readings."""

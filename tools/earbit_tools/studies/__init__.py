@@ -1,0 +1,15 @@
+"""Seeded Monte-Carlo studies.
+
+To add a built-in study, write `run(bench: Bench) -> list[dict]` in a new file and list it here.
+Its rows are printed and saved as results.csv.
+"""
+
+STUDIES = {
+    "alerts": "earbit_tools.studies.alerts.table:run",
+    "paper": "earbit_tools.studies.paper:run",
+    "sensgru": "earbit_tools.studies.sensgru:run",
+    "detector-costs": "earbit_tools.studies.detector_costs:run",
+    "scenes": "earbit_tools.studies.scenes:run",
+    "tracking": "earbit_tools.studies.tracking:run",
+    "weather": "earbit_tools.studies.weather:run",
+}

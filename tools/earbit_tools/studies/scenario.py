@@ -1,0 +1,191 @@
+"""Reads a scenario file into the settings of a sweep."""
+
+import itertools
+import math
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import BeforeValidator, ConfigDict, Field, create_model
+
+from earbit.errors import InputError
+from earbit.files.text import read_text
+from earbit.inference.localizers import METHODS
+from earbit.model.layout import Layout
+from earbit.scene import Floats, Scene
+from earbit.site.section import Section, validated
+from earbit_tools.studies.land import read_land
+from earbit_tools.studies.methods import Builtin, Function, Method
+from earbit_tools.studies.tract import Tract
+from earbit_tools.studies.trials import Setting
+
+VERSION = 1
+MAX_POINTS = 1000
+MAX_SCORES = 20_000_000  # points times methods times runs, at 72 bytes each
+_MAX_BYTES = 1_000_000
+
+_SCENE_TYPES: dict[str, Any] = get_type_hints(Scene) | {
+    "snr_db": Annotated[float, Field(ge=-100, le=300)],
+    "details": bool,
+    # Above 0, this is how scenarios of version 1 asked for details.
+    "lasted_rounds": Annotated[int, Field(ge=0, le=100)],
+}
+_VALUES: dict[str, Any] = {name: (kind, None) for name, kind in _SCENE_TYPES.items()}
+_LISTS: dict[str, Any] = {
+    name: (list[kind], Field(None, min_length=1))  # type: ignore[valid-type]
+    for name, kind in _SCENE_TYPES.items()
+}
+_SceneTable: Any = create_model("SceneTable", __base__=Section, **_VALUES)
+_SweepTable: Any = create_model("SweepTable", __base__=Section, **_LISTS)
+
+
+class _LocatorOptions(Section):
+    assume_source: bool = True
+    fusion: str | None = None
+    false_alarm_rate: float | None = None
+    site_false_alarm_rate: float | None = None
+    sigma: float | None = None
+    c: float | None = None
+    solver: str | None = None
+    edge: str | None = None
+    max_sources: int | None = None
+
+
+class _MethodTable(Section):
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    name: str | None = None
+
+
+def _as_table(entry: Any) -> Any:
+    return {"method": entry} if isinstance(entry, str) else entry
+
+
+class _File(Section):
+    version: int = VERSION
+    runs: int = Field(1000, ge=1)
+    seed: int = Field(0, ge=0)
+    runs_per_layout: int = Field(1, ge=1)
+    learning: bool = False
+    positions: str | None = None
+    boundary: str | None = None
+    methods: list[Annotated[_MethodTable, BeforeValidator(_as_table)]] = Field(
+        ["bayes", "red-s", "centroid"], min_length=1, validate_default=True
+    )
+    scene: _SceneTable = _SceneTable()
+    sweep: _SweepTable = _SweepTable()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    runs: int
+    seed: int
+    points: list[dict[str, Any]]  # the swept values of each setting, in the file's order
+    settings: list[Setting]
+
+
+def read_scenario(path: Path, runs: int | None = None) -> Scenario:
+    """Check everything that can be checked before the first run. `runs` overrides the file's."""
+    data = _read_toml(path)
+    file = validated(_File, data, path)
+    sweep = {key: list(dict.fromkeys(getattr(file.sweep, key))) for key in data.get("sweep", {})}
+    count, runs = math.prod(map(len, sweep.values())), runs or file.runs
+    if count > MAX_POINTS or count * len(file.methods) * runs > MAX_SCORES:
+        raise InputError(
+            f"{path}: {count:,} points of {runs:,} runs are too many. The limits are "
+            f"{MAX_POINTS:,} points, and {MAX_SCORES:,} for points times methods times runs"
+        )
+    fixed = file.scene.model_dump(exclude_unset=True)
+    positions, boundary = (
+        path.parent / name if name else None for name in (file.positions, file.boundary)
+    )
+    land = read_land(positions, boundary)
+    points = [
+        dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())
+    ]
+    try:
+        _check_conflicts(file, {*fixed, *sweep})
+        methods = _methods(file.methods, path.parent)
+        settings = [
+            _setting(file, fixed | point, methods, land.ground, land.positions) for point in points
+        ]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return Scenario(runs, file.seed, points, settings)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = tomllib.loads(read_text(path, _MAX_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    if not data:
+        raise InputError(f"{path} is empty; docs/studies.md has a scenario to start from")
+    if isinstance(data.get("version"), int) and data["version"] > VERSION:
+        raise InputError(f"{path} has version {data['version']}, from a newer Earbit: upgrade")
+    return data
+
+
+def _check_conflicts(file: _File, keys: set[str]) -> None:
+    if {"power", "snr_db"} <= keys:
+        raise InputError("give power or snr_db, not both")
+    for name, settled in (("positions", {"motes", "layout", "size_m"}), ("boundary", {"size_m"})):
+        if getattr(file, name) and (clash := sorted(settled & keys)):
+            raise InputError(f"{clash[0]} follows from the {name} file: remove one of the two")
+    if file.learning and file.runs_per_layout == 1:
+        raise InputError("learning needs several runs on one layout: set runs_per_layout")
+
+
+def _methods(tables: list[_MethodTable], folder: Path) -> list[Method]:
+    methods = [_method(table, folder) for table in tables]
+    names = [method.name for method in methods]
+    for method in methods:
+        if names.count(method.name) > 1:
+            raise InputError(f"two methods are called {method.name!r}: give one a name of its own")
+        method.build(Layout([(0, 0), (1, 0), (0, 1)]), Scene(), learning=False)
+    return methods
+
+
+def _method(table: _MethodTable, folder: Path) -> Method:
+    options = table.model_extra or {}
+    place, _, function = table.method.rpartition(":")
+    if place.endswith(".py"):
+        path = (folder / place).resolve()
+        return Function(
+            table.name or function, f"{path}:{function}", options, read_text(path, _MAX_BYTES)
+        )
+    if place:
+        return Function(table.name or function, table.method, options)
+    if table.method not in METHODS:
+        raise InputError(
+            f"unknown method {table.method!r}: choose from {', '.join(METHODS)}, "
+            "or name a function of your own as file.py:function"
+        )
+    given = validated(_LocatorOptions, options, table.method).model_dump(exclude_unset=True)
+    if given.keys() & {"fusion", "site_false_alarm_rate"}:
+        given.setdefault("assume_source", False)
+    return Builtin(table.name or table.method, table.method, given)
+
+
+def _setting(
+    file: _File,
+    values: dict[str, Any],
+    methods: list[Method],
+    ground: Tract | None,
+    positions: Floats | None,
+) -> Setting:
+    if "snr_db" in values:
+        values["power"] = 10 ** (values["snr_db"] / 10)
+    if positions is not None:
+        values["motes"] = len(positions)
+    return Setting(
+        Scene(**{one.name: values[one.name] for one in fields(Scene) if one.name in values}),
+        methods,
+        ground,
+        positions,
+        details=bool(values.get("details") or values.get("lasted_rounds")),
+        runs_per_layout=file.runs_per_layout,
+        learning=file.learning,
+    )

@@ -1,0 +1,1 @@
+"""Trains the sound models that motes run."""
