@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Self
 
-from earbit.daemon.engine import Base
+from earbit.daemon.engine import Engine
 from earbit.daemon.listener import Update
 from earbit.network.calendar import Calendar, steady_calendar
 from earbit.site import Site
@@ -45,7 +45,7 @@ class VirtualStation:
 
     def start(self) -> None:
         site = Site.open(self._deployment.site.path)
-        self.base = Base(
+        self.base = Engine(
             site, self._world.now_s, self._take, lambda now: self._calendar(now), durable=False
         )
         self._running = True

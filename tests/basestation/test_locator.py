@@ -27,7 +27,8 @@ def disc(source, radius=22):
 
 
 def test_importing_the_package_and_its_registries_does_not_load_numpy():
-    code = "import sys, earbit.errors, earbit.inference.detection, earbit.inference.localizers; print('numpy' in sys.modules)"
+    modules = "earbit.errors, earbit.inference.detection, earbit.inference.localizers"
+    code = f"import sys, {modules}; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

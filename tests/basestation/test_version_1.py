@@ -14,18 +14,18 @@ import numpy as np
 import pytest
 
 from earbit.daemon.outputs import messages
-from earbit.daemon.outputs.outbox import Outbox
+from earbit.daemon.outputs.outbox import AlertOutbox
 from earbit.network.calendar import fixed_calendar
 from earbit.site import Site
 from earbit.store import Store, Stretch
-from earbit.store.locating import Analyst
+from earbit.store.locating import RoundLocator
 from earbit.store.migrations import FORMAT
 from earbit.store.replay import replay
 from earbit.store.writer import Writer
 from earbit_firmware.stored import load_config, load_settings
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite
 from earbit_protocol.settings import unpack_settings
-from earbit_tools.flashing.ledger import Ledger
+from earbit_tools.flashing.ledger import FlashRecord
 from support.files import json_lines
 
 FILES = Path(__file__).with_name("version1")
@@ -88,7 +88,7 @@ def test_a_replay_from_its_checkpoint_has_the_open_incident(site, caplog):
     with Store(site.store_path) as store:
         stretch = Stretch(first=store.spans()[0].first + 70)
         _, state = store.checkpoint(stretch.first)
-        pipeline = Analyst(next(iter(store.rounds(stretch))).setup).pipeline
+        pipeline = RoundLocator(next(iter(store.rounds(stretch))).setup).pipeline
         pipeline.restore(state)
         assert len(list(replay(store, stretch))) == len(list(store.rounds(stretch)))
     (incident,) = pipeline.open_incidents
@@ -108,7 +108,7 @@ def test_the_daemon_closes_the_open_incident_whole_and_goes_on(site):
     assert (first.end - first.start, first.verdict, first.open) == (40, "confirmed", False)
     assert (second.id, second.open, format_of(site)) == (2, True, FORMAT)
     assert places(again) == places(live)
-    outbox = Outbox(site.path, ["x"])
+    outbox = AlertOutbox(site.path, ["x"])
     assert outbox.knows(messages.incident_alert_id(first))
     assert [alert["title"] for alert in outbox.waiting_for("x")] == ["Old wood: incident 1"]
 
@@ -122,7 +122,7 @@ def test_the_commands_read_it_and_export_its_raised_thresholds(cli, site, tmp_pa
 
 
 def test_its_boards_are_outdated_until_each_is_flashed_again(site):
-    ledger, (first, second, *rest) = Ledger(site), site.motes
+    ledger, (first, second, *rest) = FlashRecord(site), site.motes
     assert (ledger.outdated(), ledger.waiting()) == ([first, second], rest)
     ledger.record("board1", first)
     assert (ledger.outdated(), ledger.mote_on("board2")) == ([second], second)

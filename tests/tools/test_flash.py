@@ -18,7 +18,7 @@ from earbit_tools.flashing import batch
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import Identity, identify, suitable_profile
 from earbit_tools.flashing.install import install
-from earbit_tools.flashing.ledger import Ledger
+from earbit_tools.flashing.ledger import FlashRecord
 
 C3 = Identity(
     "micropython",
@@ -140,7 +140,7 @@ def test_a_batch_flashes_an_outdated_board_as_the_mote_that_it_is(site, tmp_path
         with world.paused():
             assert board.flash.files() == expected_files(site, "esp32s3", second.id)
     assert messages[0].startswith("Plug in the board of a (2 to go")
-    assert Ledger(site).outdated() == [site.motes[0]]
+    assert FlashRecord(site).outdated() == [site.motes[0]]
 
 
 def test_the_printed_mpremote_command_installs_a_gateway(cli, site, tmp_path):

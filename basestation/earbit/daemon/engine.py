@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from earbit.daemon.fleet_log import Diary
+from earbit.daemon.fleet_log import FleetLog
 from earbit.daemon.listener import LinkStatus, Update
 from earbit.daemon.lock import hold_site
 from earbit.daemon.recorder import Recorder
@@ -16,9 +16,9 @@ from earbit.model.fleet import FLEET_ROW
 from earbit.model.readings import Hints
 from earbit.network.calendar import Calendar, WallClock, steady_calendar
 from earbit.network.counters import COUNTERS
-from earbit.network.event_log import Journal
+from earbit.network.event_log import EventLog
 from earbit.network.health import HEALTH_ROW
-from earbit.network.liveness import Roll
+from earbit.network.liveness import Liveness
 from earbit.network.numbering import LEASE_FILE, Lease
 from earbit.network.station import ClosedRound, Station
 from earbit.site import Site
@@ -35,7 +35,7 @@ SNAPSHOT_S = 5.0
 _PRUNE_ROUNDS = 600
 
 
-class Base:
+class Engine:
     """Open links, feed it their bytes, `advance` it often, and write what `outgoing` gives.
 
     Args:
@@ -59,7 +59,7 @@ class Base:
         self.wants_region = False
         self._announce = announce
         self._clock = clock
-        self._journal = Journal()
+        self._journal = EventLog()
         self._addenda = Addenda()
         self._next_site: tuple[Site, Setup] | None = None
         self._last: Round | None = None
@@ -136,10 +136,10 @@ class Base:
         spans = self._writer.spans()
         try:
             saved = self._writer.latest_rows
-            roll = Roll(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
+            roll = Liveness(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
         except StoreError as error:
             log.warning("the fleet's health starts afresh: %s", error)
-            roll = Roll(setup)
+            roll = Liveness(setup)
         lease = Lease(self.site.path / LEASE_FILE, spans[-1].last if spans else 0)
         clock = WallClock(calendar, now, spans[-1].end if spans else 0.0)
         self._journal.tell("daemon", "", f"started with {len(setup.ids)} motes")
@@ -149,8 +149,8 @@ class Base:
         revoked = self.site.roster.revoked_numbers
         return Station(secret, roll, revoked, lease, clock, now, self._journal.tell)
 
-    def _make_diary(self) -> Diary:
-        return Diary(self.station.inbox.roll.fleet(0), partial(self._journal.tell, "mote"))
+    def _make_diary(self) -> FleetLog:
+        return FleetLog(self.station.inbox.roll.fleet(0), partial(self._journal.tell, "mote"))
 
     def _record(self, closed: ClosedRound) -> Update:
         roll, number, time = self.station.inbox.roll, closed.number, round(closed.date.time, 3)

@@ -19,7 +19,7 @@ _IS_TROUBLE = ~np.isin(
 )
 
 
-class Diary:
+class FleetLog:
     """One for each setup. `tell(mote, text, level)` takes the news."""
 
     def __init__(self, fleet: Fleet, tell: Callable[[str, str, int], None]) -> None:

@@ -4,12 +4,12 @@ import logging
 from collections import Counter
 from typing import NamedTuple
 
-from earbit.network.event_log import Journal
+from earbit.network.event_log import EventLog
 from earbit.pipeline import Incident as LiveIncident
 from earbit.pipeline import IncidentEvent, Pipeline, RoundResult
 from earbit.store import Incident, Round, Setup, Span, Stretch
 from earbit.store.database import pack_json
-from earbit.store.locating import Analyst
+from earbit.store.locating import RoundLocator
 from earbit.store.replay import Replayer
 from earbit.store.writer import Entry, Writer
 
@@ -33,7 +33,7 @@ class Recorder:
     """Goes on from where the store ends, with its tracks and open incidents."""
 
     def __init__(
-        self, writer: Writer, setup: Setup, counters: Counter[str], journal: Journal
+        self, writer: Writer, setup: Setup, counters: Counter[str], journal: EventLog
     ) -> None:
         self._writer = writer
         self._counters = counters
@@ -78,7 +78,7 @@ class Recorder:
         if (self._rounds_since_kept or 0) % CHECKPOINT_ROUNDS == 0:
             self._checkpoint = pack_json(self._analyst.pipeline.state())
 
-    def _resume(self, last: int) -> Analyst | None:
+    def _resume(self, last: int) -> RoundLocator | None:
         replayer = Replayer(self._writer, {}, repaired=False)
         try:
             if self._writer.checkpoint(last):
@@ -99,10 +99,10 @@ class Recorder:
         ids, (track, incident) = pipeline.next_ids, self._writer.next_ids()
         return same_open and ids.track >= track and ids.incident >= incident
 
-    def _start(self, setup: Setup, next_ids: tuple[int, int]) -> Analyst:
+    def _start(self, setup: Setup, next_ids: tuple[int, int]) -> RoundLocator:
         self._untold = [one._replace(open=False) for one in self._open.values()]
         self._open = {}
-        return Analyst(setup, next_ids)
+        return RoundLocator(setup, next_ids)
 
     def _mend(self, setup: Setup) -> None:
         """A new pipeline and a new store each start with a checkpoint."""

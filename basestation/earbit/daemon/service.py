@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
 from earbit.daemon.admin.systemd import Notifier
-from earbit.daemon.engine import Base
-from earbit.daemon.links.channel import Channel, News
+from earbit.daemon.engine import Engine
+from earbit.daemon.links.channel import Mailbox, News
 from earbit.daemon.links.finder import UsbLister, check_ports, usb_ports
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.listener import Courier, Listener, Update
@@ -75,7 +75,7 @@ class Daemon:
         self._listeners = listeners
         self._open_outputs = outputs
         self._clock = clock
-        self._channel = Channel(clock)
+        self._channel = Mailbox(clock)
         self._switchboard = Switchboard(self._channel, list_usb)
         self._notifier = Notifier()
         self._stopping = False
@@ -92,7 +92,7 @@ class Daemon:
         now = self._clock()
         calendar = system_calendar if self._clock is monotonic else steady_calendar(now)
         with ExitStack() as stack:
-            self._base = Base(self._site, now, self._announce, calendar, self._clock)
+            self._base = Engine(self._site, now, self._announce, calendar, self._clock)
             stack.callback(self._base.close)
             self._outputs = Audience(self._open_outputs(self._site))
             stack.callback(self._close_outputs)

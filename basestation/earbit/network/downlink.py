@@ -7,7 +7,7 @@ from earbit_protocol.records import COMMAND_LIFE_ROUNDS, command_record
 from earbit_protocol.settings import digest_settings, pack_settings
 
 
-class Orders:
+class Downlink:
     """A heartbeat with the right `digest` is the acknowledgement; any other earns a command."""
 
     def __init__(self, settings: dict[str, Any]) -> None:

@@ -28,7 +28,7 @@ class Tell(Protocol):
     def __call__(self, kind: str, subject: str, text: str, level: int = ...) -> None: ...
 
 
-class Journal:
+class EventLog:
     def __init__(self) -> None:
         self._waiting: list[tuple[str, str, str]] = []
         self._motes_logged = 0

@@ -22,7 +22,7 @@ _MAX_MAIL = 1024
 _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(SMALL_FRAME_BYTES)))
 
 
-class Gateway:
+class GatewayLink:
     """`tell(text, level)` is called with news of the link that is worth a line in the log."""
 
     def __init__(
@@ -90,7 +90,7 @@ class Gateway:
         """Whether to close the port and try afresh."""
         return self._open and now - self._heard_s > STALL_S
 
-    def has_moved_to(self, other: "Gateway") -> bool:
+    def has_moved_to(self, other: "GatewayLink") -> bool:
         """Whether this link is closed, and its board answers on the other."""
         return not self._open and self.status().board == other.status().board
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from earbit.network.downlink import Orders
+from earbit.network.downlink import Downlink
 from earbit.network.keyring import Keyring
-from earbit.network.liveness import Roll
+from earbit.network.liveness import Liveness
 from earbit.network.numbering import Witnesses
-from earbit.network.open_rounds import Ledger
+from earbit.network.open_rounds import OpenRounds
 from earbit.store import MoteState, Readings, Setup
 from earbit_protocol import frames, records
 from earbit_protocol.records import COMMAND, HEARTBEAT, JOIN, REPORT, WELCOME
@@ -29,15 +29,15 @@ class Inbox:
     def __init__(
         self,
         keyring: Keyring,
-        roll: Roll,
+        roll: Liveness,
         revoked: frozenset[int],
         counters: Counter[str],
         time_of: Callable[[int], float],
         tell: Callable[[str, str, int], None],
     ) -> None:
         self.roll = roll
-        self.ledger = Ledger(roll.setup.numbers, 0, roll.setup.round_s)
-        self.orders = Orders(roll.setup.mote_settings)
+        self.ledger = OpenRounds(roll.setup.numbers, 0, roll.setup.round_s)
+        self.orders = Downlink(roll.setup.mote_settings)
         self.witnesses = Witnesses()
         self._keyring = keyring
         self._counters = counters
@@ -48,7 +48,7 @@ class Inbox:
     def begin(self, first: int) -> None:
         """Start afresh at this round."""
         setup = self.roll.setup
-        self.ledger = Ledger(setup.numbers, first, setup.round_s)
+        self.ledger = OpenRounds(setup.numbers, first, setup.round_s)
         self.roll.restart_count()
 
     def revoke(self, revoked: frozenset[int]) -> None:
@@ -63,7 +63,7 @@ class Inbox:
             self.ledger = self.ledger.for_motes(setup.numbers, setup.round_s)
         self.roll = self.roll.for_setup(setup)
         self.revoke(self._revoked)
-        orders = Orders(setup.mote_settings)
+        orders = Downlink(setup.mote_settings)
         if orders.body == self.orders.body:
             return False
         self.orders = orders

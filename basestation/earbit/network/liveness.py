@@ -45,7 +45,7 @@ class RollCall(NamedTuple):
     """The columns of those that have just become overdue."""
 
 
-class Roll:
+class Liveness:
     """Arrays are in the setup's order; a `column` is a place in it."""
 
     def __init__(
@@ -77,9 +77,9 @@ class Roll:
         self._of = {name: self.rows[name] for name in self.rows.dtype.names or ()}
         self._of |= {name: self._contact[name] for name in _CONTACT.names or ()}
 
-    def for_setup(self, setup: Setup) -> "Roll":
+    def for_setup(self, setup: Setup) -> "Liveness":
         """A roll for another setup, which remembers the motes that both have."""
-        roll = Roll(setup, self.fleet(0).rows, self.health.rows)
+        roll = Liveness(setup, self.fleet(0).rows, self.health.rows)
         carry_over(self._contact, roll._contact)
         _, here, there = np.intersect1d(setup.numbers, self.setup.numbers, return_indices=True)
         for link, heard in self._heard_via.items():

@@ -45,7 +45,7 @@ class History(NamedTuple):
     """The rounds that it covers."""
 
 
-class Ledger:
+class OpenRounds:
     """A ring with a row for each round and a column for each mote."""
 
     def __init__(self, numbers: NDArray[np.int64], first: int, round_s: float) -> None:
@@ -158,9 +158,9 @@ class Ledger:
         self._changed[rows[ripe]] = False
         return [(number, self._as_it_stands(number)) for number in sorted(numbers[ripe].tolist())]
 
-    def for_motes(self, numbers: NDArray[np.int64], round_s: float) -> "Ledger":
+    def for_motes(self, numbers: NDArray[np.int64], round_s: float) -> "OpenRounds":
         """A ledger for other motes, with what has come in on the open rounds."""
-        ledger = Ledger(numbers, self.open, round_s)
+        ledger = OpenRounds(numbers, self.open, round_s)
         _, here, there = np.intersect1d(numbers, self._numbers, return_indices=True)
         for number in range(self.open, self.newest + 1):
             new, old = (number % ledger._depth, here), (number % self._depth, there)

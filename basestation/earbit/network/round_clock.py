@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Timeline(NamedTuple):
+class RoundSchedule(NamedTuple):
     """Round `first` began at `began_s`, and the others follow without a gap."""
 
     first: int

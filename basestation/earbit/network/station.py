@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from earbit.network.calendar import Reading, WallClock
 from earbit.network.event_log import Tell
-from earbit.network.gateway_link import Gateway
+from earbit.network.gateway_link import GatewayLink
 from earbit.network.inbox import Inbox
 from earbit.network.keyring import Keyring
-from earbit.network.liveness import Roll
+from earbit.network.liveness import Liveness
 from earbit.network.numbering import CEILING, HOLDOVER_ROUNDS, Lease
-from earbit.network.round_clock import Timeline
+from earbit.network.round_clock import RoundSchedule
 from earbit.store import Readings, Setup
 from earbit_protocol import frames, records
 
@@ -44,7 +44,7 @@ class Station:
     def __init__(
         self,
         secret: bytes,
-        roll: Roll,
+        roll: Liveness,
         revoked: frozenset[int],
         lease: Lease,
         clock: WallClock,
@@ -52,8 +52,8 @@ class Station:
         tell: Tell,
     ) -> None:
         self.counters: Counter[str] = Counter()
-        self.gateways: dict[str, Gateway] = {}
-        self.timeline: Timeline | None = None
+        self.gateways: dict[str, GatewayLink] = {}
+        self.timeline: RoundSchedule | None = None
         self._keyring = Keyring(secret)
         self.inbox = Inbox(
             self._keyring, roll, revoked, self.counters, self._date_of, partial(tell, "mote")
@@ -81,7 +81,7 @@ class Station:
     def open_link(self, name: str, now: float) -> None:
         if name not in self.gateways:
             tell = partial(self._tell, "link", name)
-            self.gateways[name] = Gateway(name, self._keyring.site_tag, self.counters, tell)
+            self.gateways[name] = GatewayLink(name, self._keyring.site_tag, self.counters, tell)
         self.gateways[name].open(now)
 
     def close_link(self, name: str, reason: str) -> None:
@@ -154,7 +154,7 @@ class Station:
     def _round_ms(self) -> int:
         return round(self.setup.round_s * 1000)
 
-    def _close(self, timeline: Timeline) -> ClosedRound:
+    def _close(self, timeline: RoundSchedule) -> ClosedRound:
         number, deadline_s = self.inbox.ledger.open, self.due_s
         for gateway in self.gateways.values():
             gateway.check(deadline_s)
@@ -182,7 +182,7 @@ class Station:
         if told is None:
             return
         number, phase_ms, round_ms = told
-        theirs = Timeline(number, now - phase_ms / 1000, round_ms)
+        theirs = RoundSchedule(number, now - phase_ms / 1000, round_ms)
         if self.timeline is None:
             if not self._lease.admits(number) or number > CEILING + CEILING // 4:
                 return
@@ -207,9 +207,9 @@ class Station:
         self._leap(self._lease.fresh_round(date.time, date.sure), now)
 
     def _leap(self, first: int, now: float) -> None:
-        self._begin(Timeline(first, now, self._round_ms), first)
+        self._begin(RoundSchedule(first, now, self._round_ms), first)
 
-    def _begin(self, timeline: Timeline, first: int) -> None:
+    def _begin(self, timeline: RoundSchedule, first: int) -> None:
         self._repairs += self.inbox.ledger.take_repairs(everything=True)
         self._lease.cover(first)
         self.timeline = timeline
@@ -228,7 +228,9 @@ class Station:
             self._keyring.beacon_key, *self.timeline.at(now), self._round_ms
         )
 
-    def _answer(self, gateway: Gateway, kind: int, mote: int, nonce: bytes, asked_s: float) -> None:
+    def _answer(
+        self, gateway: GatewayLink, kind: int, mote: int, nonce: bytes, asked_s: float
+    ) -> None:
         gateway.post(kind, mote, partial(self._make_answer, kind, mote, nonce, asked_s))
 
     def _make_answer(

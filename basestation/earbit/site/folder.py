@@ -16,7 +16,7 @@ from earbit.files.atomic import write_atomically
 from earbit.files.text import read_text
 from earbit.model.frame import Frame
 from earbit.site import roster, settings
-from earbit.site.roster import Mote, Roster
+from earbit.site.roster import Roster, SiteMote
 from earbit.site.section import validated
 from earbit.site.settings import Settings
 from earbit.site.settings_file import check_format, read_settings, render_settings
@@ -88,7 +88,7 @@ class Site:
         return self.settings.name or self.path.resolve().name
 
     @property
-    def motes(self) -> tuple[Mote, ...]:
+    def motes(self) -> tuple[SiteMote, ...]:
         return self.roster.motes
 
     @property

@@ -25,7 +25,7 @@ Place = tuple[str, float, float]
 """A mote's id, x and y."""
 
 
-class Mote(Section):
+class SiteMote(Section):
     id: str = Field(min_length=1, max_length=MAX_ID_LENGTH)
     number: int = Field(ge=1, le=MAX_NUMBER)
     x: float = Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)
@@ -45,7 +45,7 @@ class Roster(Section):
 
     format: int = FORMAT
     frame: Frame | None = None
-    motes: tuple[Mote, ...] = Field(default=(), max_length=MAX_MOTES)
+    motes: tuple[SiteMote, ...] = Field(default=(), max_length=MAX_MOTES)
     retired: tuple[Retired, ...] = ()
 
     @model_validator(mode="after")
@@ -66,18 +66,18 @@ class Roster(Section):
         return np.array([(mote.x, mote.y) for mote in self.motes], dtype=float).reshape(-1, 2)
 
     @cached_property
-    def by_id(self) -> dict[str, Mote]:
+    def by_id(self) -> dict[str, SiteMote]:
         return {mote.id: mote for mote in self.motes}
 
     @cached_property
-    def by_number(self) -> dict[int, Mote]:
+    def by_number(self) -> dict[int, SiteMote]:
         return {mote.number: mote for mote in self.motes}
 
     @cached_property
     def revoked_numbers(self) -> frozenset[int]:
         return frozenset(entry.number for entry in self.retired)
 
-    def mote(self, mote_id: str) -> Mote:
+    def mote(self, mote_id: str) -> SiteMote:
         mote_id = normal_id(mote_id)
         if mote_id not in self.by_id:
             raise InputError(f"the site has no mote {mote_id!r}; `earbit mote list` shows them")
@@ -120,7 +120,7 @@ class Roster(Section):
         old = self.mote(mote_id)
         return [old.model_dump() | changes if mote is old else mote for mote in self.motes]
 
-    def _with(self, motes: list[object], retiring: Mote | None = None) -> "Roster":
+    def _with(self, motes: list[object], retiring: SiteMote | None = None) -> "Roster":
         retired = self.retired
         if retiring:
             retired += (Retired(id=retiring.id, number=retiring.number),)

@@ -32,7 +32,7 @@ def locates_alike(one: Setup, other: Setup) -> bool:
     return essence(one) == essence(other) and np.array_equal(one.positions, other.positions)
 
 
-class Analyst:
+class RoundLocator:
     def __init__(self, setup: Setup, next_ids: tuple[int, int] = (1, 1)) -> None:
         self.setup = setup
         self.pipeline = make_pipeline(setup, next_ids)

@@ -10,7 +10,7 @@ from earbit.model.records import EVERYTHING
 from earbit.pipeline import RoundResult
 from earbit.store import Round, Setup, Span, Store, Stretch
 from earbit.store.database import StoreError
-from earbit.store.locating import Analyst
+from earbit.store.locating import RoundLocator
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def replay(
 
 class Replayer:
     def __init__(self, store: Store, choices: Mapping[str, Any], repaired: bool) -> None:
-        self.analyst: Analyst | None = None
+        self.analyst: RoundLocator | None = None
         self._store = store
         self._choices = dict(choices)
         self._repaired = repaired
@@ -73,12 +73,12 @@ class Replayer:
         if checkpoint and checkpoint[0] >= self._next:
             self._next, state = checkpoint
             (then,) = self._store.spans(Stretch(first=self._next, last=self._next))
-            self.analyst = Analyst(self._store.setup(then.setup_id))
+            self.analyst = RoundLocator(self._store.setup(then.setup_id))
             self.analyst.pipeline.restore(state)
 
     def _judge(self, stretch: Stretch, setup: Setup | None) -> Iterator[tuple[Round, RoundResult]]:
         for stored in self._store.rounds(stretch, self._repaired):
-            self.analyst = self.analyst or Analyst(setup or stored.setup)
+            self.analyst = self.analyst or RoundLocator(setup or stored.setup)
             self.analyst.follow(setup or stored.setup)
             self._next = stored.number + 1
             yield self.analyst.judge(stored)

@@ -13,7 +13,7 @@ from earbit.store import Round
 from earbit_hil import sounds
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
-from earbit_hil.radio.air import Frame
+from earbit_hil.radio.air import Transmission
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
 from earbit_protocol.frames import read_envelope, split_frame
@@ -23,7 +23,7 @@ FAMILIES = ["esp32", "nano33"]
 _CALM = {"margin_db": 4}
 
 
-class Scene:
+class BenchSite:
     def __init__(self, deployment: Deployment, station: VirtualStation) -> None:
         self.world = deployment.world
         self.site = deployment.site
@@ -97,16 +97,16 @@ def open_scene(
     spacing_m: float = 10,
     step_s: float = 0.5,
     **settings: object,
-) -> Iterator[Scene]:
+) -> Iterator[BenchSite]:
     """Its motes are powered up; `await_bits` lets them join and learn."""
     site = grid_site(path / "site", motes, spacing_m, {"motes": _CALM | settings})
     with World(seed=1, step_s=step_s) as world:
         deployment = Deployment(world, site, boards)
         with VirtualStation(deployment, 1000, fixed_calendar) as station:
-            yield Scene(deployment, station)
+            yield BenchSite(deployment, station)
         misuses = [note for board in world.boards for note in board.notes]
         assert not misuses, misuses
 
 
-def kinds_in(heard: Frame) -> list[int]:
+def kinds_in(heard: Transmission) -> list[int]:
     return [read_envelope(record)[0] for record in split_frame(heard.earbit_frame)]

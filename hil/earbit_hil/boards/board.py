@@ -20,7 +20,7 @@ _RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
 _PASTE_BYTES = 128
 
 
-class BoardError(EarbitError):
+class EmulatedBoardError(EarbitError):
     """Code raised an exception on a board. The message is its traceback."""
 
 
@@ -169,7 +169,7 @@ class Board:
         self._run_until(lambda: self.serial.peek().count(b"\x04") >= 3, timeout_s)
         _, output, error, _ = self.serial.read().replace(b"\r\n", b"\n").split(b"\x04", 3)
         if error:
-            raise BoardError(error.decode(errors="replace"))
+            raise EmulatedBoardError(error.decode(errors="replace"))
         return output.decode(errors="replace")
 
     def _try_raw_repl(self) -> bool:

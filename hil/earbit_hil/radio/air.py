@@ -34,7 +34,7 @@ def reach_m(radio: str, power_dbm: float, margin_db: float = 10) -> float:
 
 
 @dataclass(eq=False)
-class Frame:
+class Transmission:
     radio: str
     channel: int
     payload: bytes  # ESP-NOW's payload, or BLE's advertising data
@@ -70,10 +70,10 @@ class Receiver(Protocol):
     name: str
     position: Position
 
-    def is_tuned_to(self, frame: Frame) -> bool:
+    def is_tuned_to(self, frame: Transmission) -> bool:
         """Whether it listened on the frame's channel from start to end."""
 
-    def receive(self, frame: Frame, rssi_dbm: float, intact: bool) -> None: ...
+    def receive(self, frame: Transmission, rssi_dbm: float, intact: bool) -> None: ...
 
 
 class Air:
@@ -82,16 +82,16 @@ class Air:
         self.path_loss_exponent = ground.radio_exponent
         self.fading_db = ground.radio_fading_sd_db
         # If set, it is asked about each frame and receiver's name, and True loses that frame.
-        self.block: Callable[[Frame, str], bool] | None = None
+        self.block: Callable[[Transmission, str], bool] | None = None
         self.receivers: dict[Receiver, None] = {}  # a set that keeps its order
         self.timeline = timeline
         self.rng = rng
         self._link_sd_db = ground.radio_link_sd_db
         self._obstacles_db: dict[frozenset[Position], float] = defaultdict(self._draw_obstacles_db)
-        self._recent: list[Frame] = []
-        self._captures: list[list[Frame]] = []
+        self._recent: list[Transmission] = []
+        self._captures: list[list[Transmission]] = []
 
-    def sniff(self) -> list[Frame]:
+    def sniff(self) -> list[Transmission]:
         """A list that from now on gains every frame sent, as it ends."""
         self._captures.append([])
         return self._captures[-1]
@@ -102,11 +102,13 @@ class Air:
         """Send a frame from no board, now. On BLE it goes out on each advertising channel."""
         time_us = self.timeline.now_us
         for each in ADVERTISING_CHANNELS if radio == BLE else (channel,):
-            frame = Frame(radio, each, payload, position)
+            frame = Transmission(radio, each, payload, position)
             self.timeline.at(time_us, self.transmit, frame)
             time_us += frame.airtime_us + 150
 
-    def transmit(self, frame: Frame, done: Callable[[Frame], None] | None = None) -> None:
+    def transmit(
+        self, frame: Transmission, done: Callable[[Transmission], None] | None = None
+    ) -> None:
         now_us = frame.start_us = self.timeline.now_us
         self._recent = [old for old in self._recent if old.start_us > now_us - 2 * _LONGEST_US]
         self._recent.append(frame)
@@ -124,7 +126,7 @@ class Air:
         ]
         return max(ends, default=0)
 
-    def mean_dbm(self, frame: Frame, position: Position) -> float:
+    def mean_dbm(self, frame: Transmission, position: Position) -> float:
         return frame.power_dbm - self.loss_db(frame.position, position)
 
     def loss_db(self, one: Position, other: Position) -> float:
@@ -137,7 +139,7 @@ class Air:
     def _draw_obstacles_db(self) -> float:
         return self.rng.gauss(0, self._link_sd_db)
 
-    def _finish(self, frame: Frame, done: Callable[[Frame], None] | None) -> None:
+    def _finish(self, frame: Transmission, done: Callable[[Transmission], None] | None) -> None:
         overlapping = [
             other
             for other in self._recent
@@ -153,7 +155,9 @@ class Air:
         if done:
             done(frame)
 
-    def _propagate(self, frame: Frame, receiver: Receiver, overlapping: list[Frame]) -> None:
+    def _propagate(
+        self, frame: Transmission, receiver: Receiver, overlapping: list[Transmission]
+    ) -> None:
         position = receiver.position
         rssi_dbm = self.mean_dbm(frame, position) + self.rng.gauss(0, self.fading_db)
         if rssi_dbm < SENSITIVITY_DBM[frame.radio]:

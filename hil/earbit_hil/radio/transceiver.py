@@ -5,7 +5,15 @@ from collections import deque
 from collections.abc import Callable
 
 from earbit_hil.chip import wire
-from earbit_hil.radio.air import ADVERTISING_CHANNELS, BLE, BROADCAST, ESPNOW, Air, Frame, Position
+from earbit_hil.radio.air import (
+    ADVERTISING_CHANNELS,
+    BLE,
+    BROADCAST,
+    ESPNOW,
+    Air,
+    Position,
+    Transmission,
+)
 from earbit_hil.runtime.process import Message, pack
 
 _RADIOS = {wire.ESPNOW: ESPNOW, wire.BLE: BLE}
@@ -33,8 +41,8 @@ class Transceiver:
         self._tuned: tuple[str, int, int] | None = None  # radio, channel, since when
         self._scan: tuple[int, int, int] | None = None  # interval, window, since when
         self._advertisement: Message | None = None
-        self._queue: deque[Frame] = deque()
-        self._sending: Frame | None = None
+        self._queue: deque[Transmission] = deque()
+        self._sending: Transmission | None = None
 
     @property
     def is_scanning(self) -> bool:
@@ -60,7 +68,7 @@ class Transceiver:
         self._tune_off()
         self._register()
 
-    def is_tuned_to(self, frame: Frame) -> bool:
+    def is_tuned_to(self, frame: Transmission) -> bool:
         if self.shielded or frame.destination not in (BROADCAST, self.address):
             return False
         if self._scan and frame.radio == BLE:
@@ -76,7 +84,7 @@ class Transceiver:
             tuned and tuned[:2] == (frame.radio, frame.channel) and tuned[2] <= frame.start_us
         )
 
-    def receive(self, frame: Frame, rssi_dbm: float, intact: bool) -> None:
+    def receive(self, frame: Transmission, rssi_dbm: float, intact: bool) -> None:
         kind = wire.FRAME + (wire.BLE if frame.radio == BLE else wire.ESPNOW)
         payload = bytes([frame.header]) + frame.address + frame.payload
         self._post(pack(kind, frame.end_us, round(rssi_dbm), intact, frame.start_us, payload))
@@ -93,8 +101,8 @@ class Transceiver:
         if self._sending and self._sending.end_us > self._timeline.now_us:
             self._sending.cut_short = True
 
-    def _frame(self, radio: str, channel: int, power_dbm: int, payload: bytes) -> Frame:
-        frame = Frame(radio, channel, payload[7:], self.position, self.address)
+    def _frame(self, radio: str, channel: int, power_dbm: int, payload: bytes) -> Transmission:
+        frame = Transmission(radio, channel, payload[7:], self.position, self.address)
         frame.header, frame.power_dbm, frame.sender = payload[0], power_dbm, self.name
         if radio == BLE:
             frame.address = payload[1:7]
@@ -102,7 +110,9 @@ class Transceiver:
             frame.destination = payload[1:7]
         return frame
 
-    def _transmit(self, frame: Frame, done: Callable[[Frame], None] | None = None) -> None:
+    def _transmit(
+        self, frame: Transmission, done: Callable[[Transmission], None] | None = None
+    ) -> None:
         self._sending = frame
         self.transmit_us += frame.airtime_us
         if self.shielded:
@@ -118,11 +128,11 @@ class Transceiver:
         if len(self._queue) == 1:
             self._back_off(frame, self._timeline.now_us + self._air.rng.randint(*_DRIVER_DELAY_US))
 
-    def _back_off(self, frame: Frame, from_us: int) -> None:
+    def _back_off(self, frame: Transmission, from_us: int) -> None:
         wait_us = _DIFS_US + _SLOT_US * self._air.rng.randrange(_SLOTS)
         self._timeline.at(from_us + wait_us, self._contend, frame)
 
-    def _contend(self, frame: Frame) -> None:
+    def _contend(self, frame: Transmission) -> None:
         if frame not in self._queue:
             return
         busy_until_us = self._air.busy_until_us(frame.channel, self.position, _SLOT_US)
@@ -131,7 +141,7 @@ class Transceiver:
         else:
             self._transmit(frame, self._sent)
 
-    def _sent(self, frame: Frame) -> None:
+    def _sent(self, frame: Transmission) -> None:
         if frame not in self._queue:
             return
         self._queue.popleft()

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from earbit.daemon.engine import Base
+from earbit.daemon.engine import Engine
 from earbit.daemon.listener import Update
 from earbit.network.calendar import Calendar, steady_calendar
 from earbit.network.keyring import Keyring
-from earbit.network.round_clock import Timeline
+from earbit.network.round_clock import RoundSchedule
 from earbit.scene import Floats, Scene
 from earbit.site import Site
 from earbit_protocol import frames, lines, records
@@ -43,7 +43,7 @@ def frame_lines(heard: Sequence[bytes]) -> bytes:
 
 class SimulatedGateway:
     def __init__(self, keyring: Keyring, board: int) -> None:
-        self.timeline: Timeline | None = None
+        self.timeline: RoundSchedule | None = None
         self.mail: list[bytes] = []
         self._keyring = keyring
         self._hello = lines.Hello("espnow", 1, board.to_bytes(6, "big"), keyring.site_tag, 1, 0)
@@ -71,12 +71,12 @@ class SimulatedGateway:
             elif kind == lines.LINE_DOWNLINK:
                 self.mail.append(payload)
             elif told := records.read_beacon(self._keyring.beacon_key, payload):
-                self._follow(Timeline(told[0], now - told[1] / 1000, told[2]))
+                self._follow(RoundSchedule(told[0], now - told[1] / 1000, told[2]))
             if kind:
                 reply += lines.encode_line(lines.LINE_ACK, lines.line_checksum(line))
         return reply
 
-    def _follow(self, told: Timeline) -> None:
+    def _follow(self, told: RoundSchedule) -> None:
         """A link can only delay the time, so an earlier one counts only if it is far off."""
         mine = self.timeline
         lag_s = told.began_s - mine.start_of(told.first) if mine else 0.0
@@ -175,7 +175,7 @@ class VirtualSite:
         self.start()
 
     def start(self) -> None:
-        self.base = Base(self.site, self.now, self._updates.append, self.calendar, durable=False)
+        self.base = Engine(self.site, self.now, self._updates.append, self.calendar, durable=False)
         for name in self.links:
             self.base.open_link(name, self.now)
         self._exchange()

@@ -11,7 +11,7 @@ import pytest
 from earbit.calibration import calibrate, write_calibration
 from earbit.daemon import engine as base
 from earbit.daemon import recorder
-from earbit.daemon.engine import Base
+from earbit.daemon.engine import Engine
 from earbit.errors import EarbitError
 from earbit.files.decisions import read_decisions
 from earbit.inference.tracking.far import FarSound, FarSounds
@@ -275,7 +275,7 @@ def test_a_round_is_on_the_disk_when_it_is_announced(tmp_path):
         with Store(site.store_path) as store:
             seen.append(store.spans()[-1].last == update.round.number)
 
-    with Base(site, 0, announce) as station:
+    with Engine(site, 0, announce) as station:
         for now in range(10):
             station.advance(now)
     assert seen == [True] * 3
@@ -353,7 +353,7 @@ def test_a_damaged_checkpoint_closes_open_incidents_and_reuses_no_id(field, capl
 
 def test_a_second_daemon_is_refused(field):
     with pytest.raises(EarbitError, match="another daemon"):
-        Base(Site.open(field.site.path), 0, print)
+        Engine(Site.open(field.site.path), 0, print)
 
 
 def test_rounds_that_outlast_a_long_full_disk_replay_as_announced(field, monkeypatch):
@@ -423,7 +423,7 @@ def test_a_damaged_fleet_record_and_setup_do_not_stop_the_recording(field, caplo
 def test_alerts_that_could_never_be_raised_are_refused(tmp_path):
     site = make_site(tmp_path, 4, locate={"track": False}, alerts={"webhooks": ["http://[::1]/"]})
     with pytest.raises(EarbitError, match=r"locate\.track"):
-        Base(site, 0, print)
+        Engine(site, 0, print)
 
 
 def test_a_gateway_that_is_back_under_another_name_is_not_shown_as_down(field):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from earbit_hil.chip import wire
-from earbit_hil.radio.air import BLE, ESPNOW, Air, Frame, reach_m
+from earbit_hil.radio.air import BLE, ESPNOW, Air, Transmission, reach_m
 from earbit_hil.radio.transceiver import Transceiver
 from earbit_hil.runtime.process import Message
 from earbit_hil.runtime.timeline import NEVER, Timeline
@@ -48,7 +48,7 @@ def test_random_ble_frames_collide_as_pure_aloha_predicts(air):
     radio(air, "ear", 0, wire.BLE, 37)
     frames, count, span_us = air.sniff(), 3000, 4_000_000
     for _ in range(count):
-        frame = Frame(BLE, 37, bytes(31), (10, 0))
+        frame = Transmission(BLE, 37, bytes(31), (10, 0))
         air.timeline.at(air.rng.randrange(span_us), air.transmit, frame)
     drain(air)
     load = count * 376 / span_us
@@ -57,7 +57,7 @@ def test_random_ble_frames_collide_as_pure_aloha_predicts(air):
 
 def test_a_much_stronger_frame_survives_a_collision(air):
     radio(air, "ear", 0)
-    near, far = Frame(ESPNOW, 1, b"near", (10, 0)), Frame(ESPNOW, 1, b"far", (100, 0))
+    near, far = Transmission(ESPNOW, 1, b"near", (10, 0)), Transmission(ESPNOW, 1, b"far", (100, 0))
     air.transmit(near)
     air.transmit(far)
     drain(air)

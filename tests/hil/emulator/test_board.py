@@ -3,7 +3,7 @@
 import pytest
 
 from earbit.errors import EarbitError, InputError
-from earbit_hil.boards.board import BoardError
+from earbit_hil.boards.board import EmulatedBoardError
 from earbit_hil.boards.models import MODELS
 from earbit_hil.runtime import process
 
@@ -21,7 +21,7 @@ FAMILIES = ["esp32", "nano33"]
 def test_modules_that_a_board_lacks_are_absent(world, model, absent):
     board = world.add_board(model)
     for name in absent:
-        with pytest.raises(BoardError, match="ImportError"):
+        with pytest.raises(EmulatedBoardError, match="ImportError"):
             board.execute(f"import {name}")
 
 
@@ -58,7 +58,7 @@ print(sys.implementation._machine, os.statvfs(os.getcwd())[0] * os.statvfs(os.ge
 
 def test_a_small_filesystem_fills_up(world):
     board = world.add_board("dk", {"big": bytes(40_000)})
-    with pytest.raises(BoardError, match="OSError: 28"):
+    with pytest.raises(EmulatedBoardError, match="OSError: 28"):
         board.execute("with open('more', 'wb') as f: f.write(bytes(20000))")
     with pytest.raises(EarbitError, match="cannot write more"):
         board.install({"more": bytes(20_000)})
@@ -170,7 +170,7 @@ def test_byte_three_interrupts_even_a_binary_read(world):
     board = world.add_board()
     board.start("import sys; sys.stdin.buffer.read(10)")
     board.serial.write(b"ab\x03")
-    with pytest.raises(BoardError, match="KeyboardInterrupt") as caught:
+    with pytest.raises(EmulatedBoardError, match="KeyboardInterrupt") as caught:
         board.finish()
     assert "earbit_hil" not in str(caught.value)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from earbit_hil import sounds
-from earbit_hil.boards.board import BoardError
+from earbit_hil.boards.board import EmulatedBoardError
 from earbit_hil.field import Source
 from earbit_hil.radio.air import BLE
 
@@ -107,7 +107,7 @@ print(listen(microphone(), bytearray(512)))
     ],
 )
 def test_misuse_raises_as_on_a_board(world, code, error):
-    with pytest.raises(BoardError, match=error):
+    with pytest.raises(EmulatedBoardError, match=error):
         world.add_board().execute(MICROPHONE + code)
 
 
@@ -140,7 +140,7 @@ def test_the_receive_buffer_drops_what_does_not_fit(world):
     receiver = with_radio(world, (5, 0), "now.config(rxbuf=100); start()")
     sender.execute("for _ in range(5): now.send(ALL, bytes(16))")
     assert value(receiver, "print(now.stats()[3:])") == (3, 2)
-    with pytest.raises(BoardError, match="buffer error"):
+    with pytest.raises(EmulatedBoardError, match="buffer error"):
         receiver.execute("now.recvinto([None, bytearray(8)], 0)")
     assert not value(receiver, "print(now.any())")
 
@@ -151,7 +151,7 @@ def test_the_arrival_time_does_not_wrap_with_the_ticks(world):
     world.air.inject(b"x")
     board.execute("r = [None, bytearray(250), 0, 0]; now.recvinto(r, 0)")
     assert value(board, "print(r[3])") > 2**30
-    with pytest.raises(BoardError, match="garbage"):
+    with pytest.raises(EmulatedBoardError, match="garbage"):
         board.execute("time.ticks_diff(time.ticks_ms(), r[3])")
 
 
@@ -159,7 +159,7 @@ def test_no_mem_blocks_for_two_seconds_until_wifi_is_restarted(world):
     board = with_radio(world)
     board.set_fault("no-mem")
     before_s = world.now_s
-    with pytest.raises(BoardError, match="-12391"):
+    with pytest.raises(EmulatedBoardError, match="-12391"):
         board.execute("now.send(ALL, b'x', False)")
     assert world.now_s - before_s > 2
     assert value(board, "wlan.active(False); wlan.active(True); print(now.send(ALL, b'x'))")

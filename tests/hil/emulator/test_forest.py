@@ -12,7 +12,7 @@ from earbit.physics.ground import FOREST, radio_loss_db, radio_reach_m
 from earbit_hil import sounds
 from earbit_hil.chip import wire
 from earbit_hil.field import Microphone, SoundField, Source, rms_counts
-from earbit_hil.radio.air import ESPNOW, SENSITIVITY_DBM, Air, Frame
+from earbit_hil.radio.air import ESPNOW, SENSITIVITY_DBM, Air, Transmission
 from earbit_hil.radio.transceiver import Transceiver
 from earbit_hil.runtime.process import Message
 from earbit_hil.runtime.timeline import NEVER, Timeline
@@ -75,7 +75,7 @@ def test_frames_fade_around_their_links_loss():
     ear = Transceiver(air, "ear", (80, 0), bytes(6), lambda message: None)
     ear.obey(Message(wire.TUNE, 0, wire.ESPNOW, 1, 0, b""))
     power_dbm = SENSITIVITY_DBM[ESPNOW] + air.loss_db((0, 0), (80, 0)) + 3
-    frames = [Frame(ESPNOW, 1, b"x", (0, 0), power_dbm=power_dbm) for _ in range(2000)]
+    frames = [Transmission(ESPNOW, 1, b"x", (0, 0), power_dbm=power_dbm) for _ in range(2000)]
     for index, frame in enumerate(frames):
         air.timeline.at(index * 1000, air.transmit, frame)
     while air.timeline.next_us() < NEVER:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from earbit_hil import sounds
-from earbit_hil.boards.board import BoardError
+from earbit_hil.boards.board import EmulatedBoardError
 from earbit_hil.field import Source
 from earbit_hil.radio.air import BLE
 
@@ -137,7 +137,7 @@ for _ in range(4):
 
 def test_reads_are_signed_and_unknown_registers_are_refused(board):
     assert int(board.execute("print(mem32[PDM + 0x540])")) == -1
-    with pytest.raises(BoardError, match="no register at 0x50000504"):
+    with pytest.raises(EmulatedBoardError, match="no register at 0x50000504"):
         board.execute("mem32[0x50000504]")
 
 

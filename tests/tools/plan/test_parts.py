@@ -11,12 +11,12 @@ from earbit_tools.plan.forecast import firing_share
 from earbit_tools.plan.placement import spread_evenly, walking_order
 from earbit_tools.plan.planner import Planner
 from earbit_tools.plan.radio import place_gateways
-from earbit_tools.plan.sound import Sound
+from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.plan.supply import Supply
 from earbit_tools.studies.tract import Tract
 
 SQUARE = Tract.rectangle(200, 200)
-SHOT = Sound(82, 40, lasting=False)
+SHOT = PlannedSound(82, 40, lasting=False)
 
 
 def test_half_of_the_rounds_fire_at_the_hearing_range():

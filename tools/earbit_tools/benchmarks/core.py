@@ -22,7 +22,7 @@ Problem = tuple[Floats, Floats]  # positions and bits
 
 
 @dataclass(frozen=True)
-class Case:
+class Workload:
     """The paper's scene and parameters, unless changed."""
 
     motes: int = 1000
@@ -55,18 +55,18 @@ class Case:
 
 
 def usual_sizes() -> Iterator[Row]:
-    yield red_s("Red-S, N = 50", Case(50, rounds=200), 15)
-    yield red_s("Red-S, N = 100", Case(100, rounds=200), 15)
-    yield red_s("Red-S, N = 1,000", Case(), 40)
-    yield red_s("Red-S, new layout, N = 1,000", Case(rounds=15, new_layouts=True), 12)
+    yield red_s("Red-S, N = 50", Workload(50, rounds=200), 15)
+    yield red_s("Red-S, N = 100", Workload(100, rounds=200), 15)
+    yield red_s("Red-S, N = 1,000", Workload(), 40)
+    yield red_s("Red-S, new layout, N = 1,000", Workload(rounds=15, new_layouts=True), 12)
     yield kernel(1000, np.float32)
     yield kernel(1000, np.float64)
-    yield from twin(Case(rounds=4, passes=2))
-    yield default_round(Case(rounds=40, passes=2))
+    yield from twin(Workload(rounds=4, passes=2))
+    yield default_round(Workload(rounds=40, passes=2))
 
 
 def large_sizes() -> Iterator[Row]:
-    large = Case(10_000, rounds=3, passes=1)
+    large = Workload(10_000, rounds=3, passes=1)
     yield red_s("Red-S, N = 10,000", large, 40)
     yield red_s("Red-S, N = 10,000, sigma = 2", replace(large, sigma=2), 40)
     yield kernel(5000, np.float32)
@@ -74,7 +74,7 @@ def large_sizes() -> Iterator[Row]:
 
 
 def awkward_shapes() -> Iterator[Row]:
-    for case in (Case(rounds=10, passes=2), Case(4000, rounds=2, passes=1)):
+    for case in (Workload(rounds=10, passes=2), Workload(4000, rounds=2, passes=1)):
         shapes = {
             "clustered": replace(case, clustered=True),
             "30% drop out": replace(case, absent=0.3),
@@ -88,7 +88,7 @@ def awkward_shapes() -> Iterator[Row]:
             yield red_s(f"Red-S, N = {case.motes:,}, {name}", shape, None)
 
 
-def red_s(work: str, case: Case, target: float | None) -> Row:
+def red_s(work: str, case: Workload, target: float | None) -> Row:
     problems = case.problems()
     build = partial(Locator, method="red-s", sigma=case.sigma, c=case.c)
     kept = build(problems[0][0])
@@ -116,7 +116,7 @@ def kernel(count: int, dtype: DTypeLike) -> Row:
     return compared(work, ours, peer, 5, float(close.mean()))
 
 
-def twin(case: Case) -> Iterator[Row]:
+def twin(case: Workload) -> Iterator[Row]:
     """Both sides of the single fit start from the positions, with a point of Red-T's grid."""
     problems = case.problems()
 
@@ -135,7 +135,7 @@ def twin(case: Case) -> Iterator[Row]:
     yield compared(f"Red-T, whole search, N = {case.motes:,}", search, peer, 1)
 
 
-def default_round(case: Case) -> Row:
+def default_round(case: Workload) -> Row:
     """Detection, region and position, against the peer's region alone."""
     problems = case.problems()
     locator = Locator(problems[0][0], false_alarm_rate=case.false_alarm_rate)

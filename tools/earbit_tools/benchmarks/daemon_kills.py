@@ -25,7 +25,7 @@ from earbit_tools.running import site_round_record
 _ROUND_S = 0.1
 
 
-class Outcome(NamedTuple):
+class KillOutcome(NamedTuple):
     announced: int
     """Rounds that were printed with a fix."""
     lost: int
@@ -58,7 +58,7 @@ def start_daemon(site: Site, ports: Sequence[str]) -> "subprocess.Popen[str]":
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> Outcome:
+def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> KillOutcome:
     site = hasty_site(folder / "site")
     motes, rng = SimulatedMotes(site, seed=seed), random.Random(seed)
     motes.sources = [(160, 180)]
@@ -74,7 +74,7 @@ def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> Outcome:
         unlike = sum(site_round_record(one) != stored[one.number] for one, _ in replay(store))
     fixed = [line for line in printed if line["fixes"]]
     lost = sum(stored.get(line["round"]) != line for line in fixed)
-    return Outcome(len(fixed), lost, damaged, unlike)
+    return KillOutcome(len(fixed), lost, damaged, unlike)
 
 
 def _run_and_kill(

@@ -22,7 +22,7 @@ _MOTES = 36  # on 300 m by 300 m
 _BACKGROUND_DB, _CHAINSAW_DB, _SHOT_DB = 45, 112, 130
 
 
-class Trial(NamedTuple):
+class LoudTrial(NamedTuple):
     fired: list[int]  # motes in each round, from the one in which the sound began
     places: list[Position]  # what was reported
     truth: Position
@@ -45,14 +45,14 @@ def measure(trials: int = 10) -> Iterator[dict[str, Any]]:
         }
 
 
-def lasting_source(seed: int) -> Trial:
+def lasting_source(seed: int) -> LoudTrial:
     with _site(seed) as (world, station, truth):
         world.sound.add(Source(sounds.engine(seed), truth, _CHAINSAW_DB, start_s=world.now_s))
         rounds = _rounds_from(world, station, world.now_s, 10)
-    return Trial(_fired(rounds), [(fix.x, fix.y) for fix in rounds[-1].fixes], truth)
+    return LoudTrial(_fired(rounds), [(fix.x, fix.y) for fix in rounds[-1].fixes], truth)
 
 
-def shot(seed: int) -> Trial:
+def shot(seed: int) -> LoudTrial:
     """It is fired so late in a round that the far motes hear it in the next."""
     with _site(seed) as (world, station, truth):
         start_s = station.round_start_s(station.updates[-1].round.number + 4)
@@ -61,7 +61,7 @@ def shot(seed: int) -> Trial:
         rounds = _rounds_from(world, station, start_s, 10)
         incidents = station.updates[-1].incidents
     places = [(one.x, one.y) for one in incidents if one.x is not None and one.y is not None]
-    return Trial(_fired(rounds), places, truth)
+    return LoudTrial(_fired(rounds), places, truth)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 from earbit.inference.localizers import METHODS
 from earbit.locator import Locator
-from earbit_tools.benchmarks.core import Case
+from earbit_tools.benchmarks.core import Workload
 from earbit_tools.benchmarks.recording import Recording
-from earbit_tools.benchmarks.timing import EARBIT, Row, Usage, race
+from earbit_tools.benchmarks.timing import EARBIT, ProcessCost, Row, race
 
 MEMORY_LIMIT_MB = 512
 _ROUNDS = 20
@@ -31,17 +31,17 @@ def with_rounds(folder: Path, rounds: int) -> Row:
     return _row(f"locate, 100 motes, {rounds:,} to {10 * rounds:,} rounds", small, large)
 
 
-def _one_round(folder: Path, method: str, motes: int) -> Usage:
+def _one_round(folder: Path, method: str, motes: int) -> ProcessCost:
     """The time of a round with its region, and the memory of a whole `earbit locate`."""
-    case = Case(motes, _ROUNDS)
+    case = Workload(motes, _ROUNDS)
     problems = case.problems()
     locator = Locator(problems[0][0], method, false_alarm_rate=case.false_alarm_rate)
     (timing,) = race({EARBIT: lambda problem: locator.locate(problem[1]).region}, problems, 2)
     process = Recording(folder, motes, _ROUNDS).locate("--method", method, "--region")
-    return Usage(timing.seconds, process.peak_mb)
+    return ProcessCost(timing.seconds, process.peak_mb)
 
 
-def _row(work: str, small: Usage, large: Usage) -> Row:
+def _row(work: str, small: ProcessCost, large: ProcessCost) -> Row:
     return {
         "work": work,
         "small_ms": small.seconds * 1e3,

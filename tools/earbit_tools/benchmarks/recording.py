@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from earbit.scene import Scene
-from earbit_tools.benchmarks.timing import Usage, run_python
+from earbit_tools.benchmarks.timing import ProcessCost, run_python
 
 FALSE_ALARM_RATE = 0.02
 
@@ -29,7 +29,7 @@ class Recording:
                 bits = field.bits(rng, scene.place_sources(rng)).astype(int)
                 stream.write(number + number.join(endings[np.arange(motes), bits]))
 
-    def locate(self, *options: object) -> Usage:
+    def locate(self, *options: object) -> ProcessCost:
         command = ["-m", "earbit_tools", "locate", self.positions, self.decisions, *options]
         command += ["--false-alarm-rate", FALSE_ALARM_RATE, "--format", "jsonl"]
         return run_python(command, self.output)

@@ -35,7 +35,7 @@ class Timing(NamedTuple):
     answers: list[Any]
 
 
-class Usage(NamedTuple):
+class ProcessCost(NamedTuple):
     seconds: float
     peak_mb: float
 
@@ -80,7 +80,7 @@ def compared(
     }
 
 
-def run_python(arguments: Sequence[object], output: Path) -> Usage:
+def run_python(arguments: Sequence[object], output: Path) -> ProcessCost:
     """Run a whole Python process, with its results going to `output`."""
     if not hasattr(os, "wait4"):
         raise EarbitError("whole processes can be measured on Linux and macOS only")
@@ -90,4 +90,4 @@ def run_python(arguments: Sequence[object], output: Path) -> Usage:
     if done.returncode:
         raise EarbitError(f"a benchmarked process failed:\n{done.stderr}")
     seconds, peak = done.stderr.split()[-2:]
-    return Usage(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10))
+    return ProcessCost(float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10))

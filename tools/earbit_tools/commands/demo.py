@@ -70,8 +70,8 @@ def command(
     """
     from earbit_hil import sounds
     from earbit_hil.world import World
-    from earbit_tools.demo.live import Live
-    from earbit_tools.demo.scene import Scene, make_site
+    from earbit_tools.demo.live import DemoRun
+    from earbit_tools.demo.scene import DemoScene, make_site
     from earbit_tools.running import interrupted_by_signals, logging_to_stderr
 
     wave = sounds.recording(sound) if sound else sounds.engine(seed)
@@ -82,11 +82,11 @@ def command(
         world = stack.enter_context(World(seed))
         site = make_site(site_path or scratch / "demo", motes, board, method_choices)
         tell(f"Starting {motes} motes, and fast-forwarding while they learn the background.")
-        scene = Scene(world, site, board, ambience, seed)
+        scene = DemoScene(world, site, board, ambience, seed)
         scene.learn()
         scene.start_source(wave, snr_db)
         tell("Real time from here. The source is moving, and the motes are joining.")
-        live = Live(scene, site, scratch / "gateway", web)
+        live = DemoRun(scene, site, scratch / "gateway", web)
         with suppress(KeyboardInterrupt), logging_to_stderr(), live.records() as records:
             writer = None
             for record in islice(records, rounds or None):

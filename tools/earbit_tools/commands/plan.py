@@ -73,7 +73,7 @@ def command(output: Path | None, output_format: str, **given: Any) -> None:
     from earbit_tools.plan.drawing import draw
     from earbit_tools.plan.plan import FILES, make_plan
     from earbit_tools.plan.planner import Planner
-    from earbit_tools.plan.sound import Sound
+    from earbit_tools.plan.sound import PlannedSound
     from earbit_tools.plan.supply import Supply
     from earbit_tools.results_folder import check_inputs_are_spared, make_folder
 
@@ -81,7 +81,7 @@ def command(output: Path | None, output_format: str, **given: Any) -> None:
         return {name: given[name] for name in names}
 
     levels = pick("source_db", "background_db", "exponent", "gain_sd_db", "false_alarm_rate")
-    sound = Sound(**levels, lasting=not given["short"])
+    sound = PlannedSound(**levels, lasting=not given["short"])
     supply = Supply(**pick("chip", "days", "sun_hours", "board_ma"))
     land = _land(**pick("boundary", "size", "corner", "positions", "hints"))
     assert land.ground is not None

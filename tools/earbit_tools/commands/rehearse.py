@@ -17,7 +17,7 @@ from earbit_tools.output import RecordWriter, format_option, tell
 if TYPE_CHECKING:
     from earbit.site import Site
     from earbit_hil.radio.air import Position
-    from earbit_tools.rehearsal.trials import Sound
+    from earbit_tools.rehearsal.trials import TrialSound
 
 _COLUMNS = ["kind", "x", "y", "heard_by", "incidents", "alerted", "delay_s", "error_m", "radius_m"]
 _COUNT = click.IntRange(0, 10_000)
@@ -109,7 +109,7 @@ def command(
     output = output or new_path("rehearsal", ".png")
     check_plot_path(output)
     lasting = list(_lasting(sound_paths, amounts["source_db"], seed))
-    shot = trials.Sound("shot", "shot", sounds.shot(seed), amounts["shot_db"])
+    shot = trials.TrialSound("shot", "shot", sounds.shot(seed), amounts["shot_db"])
     ambience = sounds.recording(background) if background else sounds.breeze(seed)
     gateways = _gateways(site, gateways_path) if gateways_path else []
     with ExitStack() as stack:
@@ -147,14 +147,14 @@ def _check(site: "Site", amounts: dict[str, Any], kill: int) -> None:
         raise click.UsageError(f"--kill {kill} would leave no mote")
 
 
-def _lasting(paths: tuple[Path, ...], level_db: float, seed: int) -> Iterator["Sound"]:
+def _lasting(paths: tuple[Path, ...], level_db: float, seed: int) -> Iterator["TrialSound"]:
     from earbit_hil import sounds
-    from earbit_tools.rehearsal.trials import Sound
+    from earbit_tools.rehearsal.trials import TrialSound
 
     for path in paths:
-        yield Sound("lasting", path.name, sounds.recording(path), level_db)
+        yield TrialSound("lasting", path.name, sounds.recording(path), level_db)
     if not paths:
-        yield Sound("lasting", "engine", sounds.engine(seed), level_db)
+        yield TrialSound("lasting", "engine", sounds.engine(seed), level_db)
 
 
 def _gateways(site: "Site", path: Path) -> list["Position"]:

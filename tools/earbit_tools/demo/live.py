@@ -18,7 +18,7 @@ from earbit.files.records import place_record, round_record
 from earbit.site import Site
 from earbit_hil.radio.air import Position
 from earbit_hil.runtime.real_time import RealTime
-from earbit_tools.demo.scene import Scene
+from earbit_tools.demo.scene import DemoScene
 
 TRUTH_FILE = "truth.csv"
 # Rounds are shown from when this share of the motes has joined, or after that many rounds.
@@ -26,10 +26,10 @@ _JOINED_SHARE = 0.8
 _JOINING_ROUNDS = 15
 
 
-class Watcher(Listener):
+class TruthKeeper(Listener):
     """Hands the daemon's rounds to another thread, and knows where the source was in each."""
 
-    def __init__(self, scene: Scene, round_s: float) -> None:
+    def __init__(self, scene: DemoScene, round_s: float) -> None:
         self.updates: queue.SimpleQueue[Update] = queue.SimpleQueue()
         self._scene = scene
         self._round_s = round_s
@@ -48,14 +48,14 @@ class Watcher(Listener):
         return [self._scene.source_at(self._round_zero_s + (number + 0.5) * self._round_s)]
 
 
-class Live:
-    def __init__(self, scene: Scene, site: Site, port: Path, web: bool) -> None:
+class DemoRun:
+    def __init__(self, scene: DemoScene, site: Site, port: Path, web: bool) -> None:
         self.errors_m: list[float] = []
         self.incidents: set[int] = set()
         self.rounds = 0
         self.worst_lag_s = 0.0
         self._scene = scene
-        self._watcher = Watcher(scene, site.settings.motes.round_s)
+        self._watcher = TruthKeeper(scene, site.settings.motes.round_s)
         outputs = partial(open_outputs, web=web, truth=self._watcher.truth)
         ports = [str(scene.gateway.serial.open_pty(port))]
         # On the world's clock, a host that cannot keep up is slow and not wrong.

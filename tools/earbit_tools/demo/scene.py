@@ -48,7 +48,7 @@ def _faintest_db(background: Wave) -> float:
     return 10 * math.log10(max(0.1, loud - typical))
 
 
-class Scene:
+class DemoScene:
     def __init__(self, world: World, site: Site, board: str, background: Wave, seed: int) -> None:
         self.world = world
         world.sound.set_background(background, _BACKGROUND_DB)

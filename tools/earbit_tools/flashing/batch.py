@@ -14,7 +14,7 @@ from earbit.errors import EarbitError
 from earbit.provision.remote import Remote
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import identify
-from earbit_tools.flashing.ledger import Ledger
+from earbit_tools.flashing.ledger import FlashRecord
 
 _POLL_S = 0.2
 # A board on native USB vanishes for a moment at each reset, which is not an unplugging.
@@ -23,7 +23,7 @@ _UNPLUGGED_S = 2.5
 
 def flash_batch(flasher: Flasher, port: str | None) -> Iterator[dict[str, Any]]:
     """Without `port`, only boards plugged in from now on are touched."""
-    ledger = Ledger(flasher.site)
+    ledger = FlashRecord(flasher.site)
     seen = {} if port else dict.fromkeys(_ports(None), 0)
     while to_go := (outdated := ledger.outdated()) + (waiting := ledger.waiting()):
         wanted = f"the board of {outdated[0].id}" if outdated else f"a board for {waiting[0].id}"

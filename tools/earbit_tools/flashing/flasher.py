@@ -7,10 +7,10 @@ from typing import Any
 from earbit.errors import InputError
 from earbit.provision import gateway_files, mote_files
 from earbit.provision.remote import BoardError, Remote
-from earbit.site import Mote, Site
+from earbit.site import Site, SiteMote
 from earbit_tools.flashing.identify import Identity, suitable_profile
 from earbit_tools.flashing.install import install, uninstall
-from earbit_tools.flashing.ledger import Ledger
+from earbit_tools.flashing.ledger import FlashRecord
 from earbit_tools.flashing.selftest import problems, run_self_test
 
 COLUMNS = ["mote", "board", "board_id", "micropython", "level_db", "gateway_rssi_dbm"]
@@ -23,12 +23,12 @@ class Flasher:
     self_test: bool = True
     say: Callable[[str], None] = lambda message: None
 
-    def flash(self, remote: Remote, identity: Identity, role: Mote | str) -> dict[str, Any]:
+    def flash(self, remote: Remote, identity: Identity, role: SiteMote | str) -> dict[str, Any]:
         """Make the board this mote, or a gateway for this radio. Returns a record of COLUMNS."""
-        mote, radio = (role, None) if isinstance(role, Mote) else (None, role)
+        mote, radio = (role, None) if isinstance(role, SiteMote) else (None, role)
         try:
             profile = suitable_profile(identity, self.site.path, self.profile_name, radio)
-            if isinstance(role, Mote):
+            if isinstance(role, SiteMote):
                 files = mote_files(self.site, role.id, profile, identity.arch)
             else:
                 files = gateway_files(self.site, role, profile, identity.arch)
@@ -36,7 +36,7 @@ class Flasher:
             remote.reset()  # asking stopped whatever it ran
             raise
         self.say(f"{identity.machine}, MicroPython {identity.version_text}: copying")
-        ledger = Ledger(self.site)
+        ledger = FlashRecord(self.site)
         ledger.record(identity.board_id, None)
         install(remote, files)
         remote.reset()

@@ -8,7 +8,7 @@ from filelock import FileLock
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.text import read_text
-from earbit.site import Mote, Site
+from earbit.site import Site, SiteMote
 from earbit.site.settings_file import check_format
 from earbit_protocol.frames import PROTOCOL_VERSION
 
@@ -21,32 +21,32 @@ class _Entry(NamedTuple):
     protocol: int
 
 
-class Ledger:
+class FlashRecord:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._path = site.path / _FILE
 
-    def board_of(self, mote: Mote) -> str | None:
+    def board_of(self, mote: SiteMote) -> str | None:
         entry = self._read().get(str(mote.number))
         return entry and entry.board
 
-    def mote_on(self, board_id: str) -> Mote | None:
+    def mote_on(self, board_id: str) -> SiteMote | None:
         numbers = (int(number) for number, one in self._read().items() if one.board == board_id)
         return next(filter(None, map(self._site.roster.by_number.get, numbers)), None)
 
-    def waiting(self) -> list[Mote]:
+    def waiting(self) -> list[SiteMote]:
         """The enabled motes that no board has been flashed as."""
         boards = self._read()
         return [m for m in self._site.motes if m.enabled and str(m.number) not in boards]
 
-    def outdated(self) -> list[Mote]:
+    def outdated(self) -> list[SiteMote]:
         """The enabled motes whose boards speak an earlier version of the protocol."""
         old = {
             number for number, entry in self._read().items() if entry.protocol < PROTOCOL_VERSION
         }
         return [m for m in self._site.motes if m.enabled and str(m.number) in old]
 
-    def record(self, board_id: str, mote: Mote | None) -> None:
+    def record(self, board_id: str, mote: SiteMote | None) -> None:
         """The board is now this mote, or with None, no mote at all."""
         with FileLock(self._path.with_name(f".{_FILE}.lock"), timeout=30):
             entries = {n: entry for n, entry in self._read().items() if entry.board != board_id}

@@ -10,7 +10,7 @@ import numpy as np
 from earbit_tools.figures import COLOURS, literal, new_figure
 
 if TYPE_CHECKING:
-    from earbit_tools.listening.readings import Readings
+    from earbit_tools.listening.readings import SensorTable
 
 _MOST_MOTES = 8
 _MOST_ATTRIBUTES = 5
@@ -44,7 +44,7 @@ def plot_rounds(records: Sequence[dict[str, Any]], round_s: float, title: str, p
     figure.savefig(path)
 
 
-def plot_readings(readings: "Readings", states: Sequence[str | None], path: Path) -> bool:
+def plot_readings(readings: "SensorTable", states: Sequence[str | None], path: Path) -> bool:
     """A row of panels for each mote, most alarms first if not all fit. True if all are shown."""
     motes, state = np.array(readings.label("mote")), np.array(states, dtype=str)
     arrays, instants = np.array(readings.label("array")), np.array(readings.instants)

@@ -23,7 +23,7 @@ ROLES = ("mote", "array", "group", "time")
 
 
 @dataclass(frozen=True)
-class Readings:
+class SensorTable:
     attributes: list[str]
     values: NDArray[np.float64]  # (rows, attributes); NaN where a cell is empty
     row_numbers: list[int]
@@ -34,7 +34,7 @@ class Readings:
         return self.labels.get(role) or [""] * len(self.values)
 
 
-def read_readings(path: Path, attributes: list[str], columns: dict[str, str]) -> Readings:
+def read_readings(path: Path, attributes: list[str], columns: dict[str, str]) -> SensorTable:
     """`columns` names the column for each of the `ROLES` that the table has."""
     if not 1 <= len(set(attributes)) == len(attributes) <= MAX_ATTRIBUTES:
         raise InputError(f"name from 1 to {MAX_ATTRIBUTES} attributes, each once")
@@ -55,7 +55,7 @@ def read_readings(path: Path, attributes: list[str], columns: dict[str, str]) ->
         _refuse_repeats(table, sensors, instants)
     else:
         instants = _places_in_turn(sensors)
-    return Readings(attributes, values, table.row_numbers.tolist(), labels, instants)
+    return SensorTable(attributes, values, table.row_numbers.tolist(), labels, instants)
 
 
 def _times(column: Column) -> list[float]:
@@ -92,7 +92,7 @@ def _places_in_turn(sensors: Sequence[object]) -> list[float]:
     return places
 
 
-def find_anomalies(readings: Readings, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def find_anomalies(readings: SensorTable, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A record for each row, in the table's order. `options` are those of a `Watcher`."""
     motes, arrays, groups = (readings.label(role) for role in ROLES[:3])
     if options["method"] == "sensgru":  # a mote's arrays confirm each other, and no one else

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.scene import Floats
-from earbit_tools.plan.sound import Sound
+from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.tract import Tract
 
 Singles = NDArray[np.float32]
@@ -37,7 +37,7 @@ class _Places(NamedTuple):
 
 
 class Confusion:
-    def __init__(self, ground: Tract, sound: Sound, rng: np.random.Generator) -> None:
+    def __init__(self, ground: Tract, sound: PlannedSound, rng: np.random.Generator) -> None:
         self._rng = rng
         self._sound = sound
         self._origin = ground.middle
@@ -115,7 +115,7 @@ def _rivalry(places: _Places, angles: Singles) -> tuple[Singles, Singles]:
     return weights, gaps
 
 
-def _angle_slopes(sound: Sound) -> Floats:
+def _angle_slopes(sound: PlannedSound) -> Floats:
     """dt per dB at each of `_LEVELS_DB`: half the root of the Fisher information on the level."""
     scene = sound.scene(1)
     nodes, shares = np.polynomial.hermite_e.hermegauss(31)

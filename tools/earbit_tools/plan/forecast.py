@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from earbit.scene import Floats, distances
-from earbit_tools.plan.sound import Sound
+from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.methods import Builtin
 from earbit_tools.studies.statistics import mean_interval
 from earbit_tools.studies.tract import Tract
@@ -41,26 +41,30 @@ class Forecast:
         return np.sqrt(weights @ self.squared_errors_m2), weights @ self.detected
 
 
-def forecast(ground: Tract, positions: Floats, sound: Sound, seed: int, runs: int) -> Forecast:
+def forecast(
+    ground: Tract, positions: Floats, sound: PlannedSound, seed: int, runs: int
+) -> Forecast:
     setting = _setting(ground, positions, sound, _PLACING, _DETECTING)
     placed, detected = score_runs(setting, seed, range(runs))
     sources = np.column_stack([placed["true_x"], placed["true_y"]])
     return Forecast(sources, placed["squared_error_m2"], 1.0 * (detected["fixes"] > 0))
 
 
-def rms_error_m(ground: Tract, positions: Floats, sound: Sound, seed: int, runs: int) -> float:
+def rms_error_m(
+    ground: Tract, positions: Floats, sound: PlannedSound, seed: int, runs: int
+) -> float:
     """The error alone. With one seed, different layouts meet the same sources."""
     (placed,) = score_runs(_setting(ground, positions, sound, _PLACING), seed, range(runs))
     return math.sqrt(placed["squared_error_m2"].mean())
 
 
-def firing_share(positions: Floats, sound: Sound, points: Floats) -> Floats:
+def firing_share(positions: Floats, sound: PlannedSound, points: Floats) -> Floats:
     """The share of the motes that a source at each point fires, at their usual threshold."""
     scene = sound.scene(len(positions))
     return scene.firing_chance(scene.amplitude(distances(points, positions)) ** 2).mean(axis=1)
 
 
-def _setting(ground: Tract, positions: Floats, sound: Sound, *methods: Builtin) -> Setting:
+def _setting(ground: Tract, positions: Floats, sound: PlannedSound, *methods: Builtin) -> Setting:
     return Setting(
         sound.scene(len(positions)),
         methods,

@@ -16,7 +16,7 @@ from earbit.scene import Floats, distances
 from earbit_tools.plan.forecast import RUNS_PER_LAYOUT, SATURATED_SHARE, Forecast, firing_share
 from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
 from earbit_tools.plan.radio import place_gateways, reach_m
-from earbit_tools.plan.sound import Sound
+from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.plan.supply import Supply
 from earbit_tools.studies.land import Land
 from earbit_tools.studies.tract import Tract
@@ -38,7 +38,7 @@ _MUCH_SATURATION = 0.05
 class Plan:
     ground: Tract
     frame: Frame | None
-    sound: Sound
+    sound: PlannedSound
     supply: Supply
     ids: list[str]
     positions: Floats

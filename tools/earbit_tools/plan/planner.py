@@ -12,7 +12,7 @@ from earbit.scene import Floats
 from earbit_tools.plan.confusion import Confusion
 from earbit_tools.plan.forecast import Forecast, forecast, rms_error_m
 from earbit_tools.plan.placement import refine, spread_evenly, walking_order
-from earbit_tools.plan.sound import Sound
+from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.tract import Tract
 
 MIN_MOTES = 3
@@ -32,7 +32,7 @@ class Proposal(NamedTuple):
 @dataclass(frozen=True)
 class Planner:
     ground: Tract
-    sound: Sound
+    sound: PlannedSound
     seed: int = 0
     runs: int = 1000  # simulated sources behind a forecast; rough figures take fewer
     progress: Callable[[str], None] = lambda message: None

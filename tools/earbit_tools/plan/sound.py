@@ -7,7 +7,7 @@ from earbit.scene import Scene
 
 
 @dataclass(frozen=True)
-class Sound:
+class PlannedSound:
     source_db: float  # sound pressure level at 1 m
     background_db: float
     exponent: float = 2.0  # 2 is spherical spreading; vegetation and ground add to it

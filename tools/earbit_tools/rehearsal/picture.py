@@ -7,7 +7,7 @@ import numpy as np
 
 from earbit_tools.figures import COLOURS, literal, new_figure
 from earbit_tools.rehearsal.script import Rehearsal
-from earbit_tools.rehearsal.trials import Trial
+from earbit_tools.rehearsal.trials import SoundTrial
 
 _GATEWAY, _MISS, _HIT, _FALSE = COLOURS[:4]
 _MARKERS = {"lasting": "o", "shot": "*"}
@@ -48,7 +48,7 @@ def draw(rehearsal: Rehearsal, title: str, path: Path) -> None:
     figure.savefig(path, bbox_inches="tight")
 
 
-def _draw_trial(axes: Any, number: int, trial: Trial) -> None:
+def _draw_trial(axes: Any, number: int, trial: SoundTrial) -> None:
     colour, kind = _HIT if trial.alerted else _MISS, trial.sound.kind
     label = (
         f"{'Shot' if kind == 'shot' else 'Lasting sound'}: {'alert' if trial.alerted else 'missed'}"

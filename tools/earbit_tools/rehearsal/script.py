@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from earbit_tools.rehearsal.stage import Stage, Told
-from earbit_tools.rehearsal.trials import Sound, Trial, play, random_places, wait_until_closed
+from earbit_tools.rehearsal.trials import (
+    SoundTrial,
+    TrialSound,
+    play,
+    random_places,
+    wait_until_closed,
+)
 
 # Motes that fall silent are taken for dead after two heartbeats, and routes must be found again.
 _AFTER_KILLING_S = 120
@@ -15,7 +21,7 @@ _AFTER_KILLING_S = 120
 @dataclass
 class Rehearsal:
     stage: Stage
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[SoundTrial] = field(default_factory=list)
     quiet_s: float = 0.0
     currents_ma: list[float] = field(default_factory=list)
     killed: list[str] = field(default_factory=list)
@@ -32,7 +38,7 @@ class Rehearsal:
             self.stage.motes[name].power_off()
         self.stage.run(_AFTER_KILLING_S if count else 0)
 
-    def play(self, sounds: Sequence[Sound], count: int) -> Iterator[Trial]:
+    def play(self, sounds: Sequence[TrialSound], count: int) -> Iterator[SoundTrial]:
         """The sounds in turn, each at a random place."""
         places = random_places(self.stage.site.roster.positions, self.stage.rng, count)
         for sound, place in zip(islice(cycle(sounds), count), places, strict=True):

@@ -24,7 +24,7 @@ _HEARING_SHARE = 0.25  # of a lasting sound's rounds, those in which a mote that
 
 
 @dataclass(frozen=True, eq=False)
-class Sound:
+class TrialSound:
     kind: str
     """lasting or shot."""
     name: str
@@ -34,8 +34,8 @@ class Sound:
 
 
 @dataclass
-class Trial:
-    sound: Sound
+class SoundTrial:
+    sound: TrialSound
     place: Position
     start_s: float
     told: list[Told] = field(default_factory=list)
@@ -84,12 +84,14 @@ def random_places(positions: Floats, rng: np.random.Generator, count: int) -> li
     return [(x, y) for x, y in places.tolist()]
 
 
-def play(stage: Stage, sound: Sound, place: Position, lasting_s: float = LASTING_S) -> Trial:
+def play(
+    stage: Stage, sound: TrialSound, place: Position, lasting_s: float = LASTING_S
+) -> SoundTrial:
     """Returns soon after the sound has ended. Its incidents are then still open."""
     is_shot = sound.kind == "shot"
     start_s = stage.world.now_s + stage.rng.random()
     source = Source(sound.wave, place, sound.level_db, start_s, start_s + lasting_s, not is_shot)
-    trial, earlier = Trial(sound, place, start_s), set(stage.told)
+    trial, earlier = SoundTrial(sound, place, start_s), set(stage.told)
     fired = np.zeros(len(stage.motes))
 
     def watch(update: Update) -> None:

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 
 from earbit_tools.rehearsal.script import Rehearsal
-from earbit_tools.rehearsal.trials import Trial
+from earbit_tools.rehearsal.trials import SoundTrial
 
 _GOOD_DELIVERY = 0.95
 _MOTES_TO_BE_SURE = 4  # of a sound that no mote can name
@@ -30,7 +30,7 @@ def verdict(rehearsal: Rehearsal) -> list[str]:
     return [*lines, "Verdict: this site does its job. Every sound raised one alert."]
 
 
-def _outcome(trials: list[Trial]) -> str:
+def _outcome(trials: list[SoundTrial]) -> str:
     found = [trial for trial in trials if trial.told]
     text = f"{sum(trial.alerted for trial in trials)} of {len(trials)} raised an alert."
     if not found:

@@ -63,7 +63,7 @@ def _as_table(entry: Any) -> Any:
     return {"method": entry} if isinstance(entry, str) else entry
 
 
-class _File(Section):
+class _ScenarioFile(Section):
     version: int = VERSION
     runs: int = Field(1000, ge=1)
     seed: int = Field(0, ge=0)
@@ -89,7 +89,7 @@ class Scenario:
 def read_scenario(path: Path, runs: int | None = None) -> Scenario:
     """Check everything that can be checked before the first run. `runs` overrides the file's."""
     data = _read_toml(path)
-    file = validated(_File, data, path)
+    file = validated(_ScenarioFile, data, path)
     sweep = {key: list(dict.fromkeys(getattr(file.sweep, key))) for key in data.get("sweep", {})}
     count, runs = math.prod(map(len, sweep.values())), runs or file.runs
     if count > MAX_POINTS or count * len(file.methods) * runs > MAX_SCORES:
@@ -128,7 +128,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     return data
 
 
-def _check_conflicts(file: _File, keys: set[str]) -> None:
+def _check_conflicts(file: _ScenarioFile, keys: set[str]) -> None:
     if {"power", "snr_db"} <= keys:
         raise InputError("give power or snr_db, not both")
     for name, settled in (("positions", {"motes", "layout", "size_m"}), ("boundary", {"size_m"})):
@@ -170,7 +170,7 @@ def _method(table: _MethodTable, folder: Path) -> Method:
 
 
 def _setting(
-    file: _File,
+    file: _ScenarioFile,
     values: dict[str, Any],
     methods: list[Method],
     ground: Tract | None,

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from earbit.daemon.links.channel import Channel, Link, News
+from earbit.daemon.links.channel import Link, Mailbox, News
 from earbit.daemon.links.finder import is_bridge
 from earbit.daemon.links.mqtt_link import MqttLink
 from earbit.daemon.links.serial_link import SerialLink
 from earbit.daemon.mqtt import Address
-from earbit.network.gateway_link import Gateway
+from earbit.network.gateway_link import GatewayLink
 from earbit.network.keyring import Keyring
 from earbit.site import Site
 
@@ -23,7 +23,7 @@ class _Greeting:
     def __init__(self, link: Link, site_tag: bytes) -> None:
         self.link = link
         self.outcome: str | None = None
-        self.gateway = Gateway(link.name, site_tag, Counter(), self._conclude)
+        self.gateway = GatewayLink(link.name, site_tag, Counter(), self._conclude)
         self._talks = False
 
     def take(self, news: News) -> None:
@@ -50,7 +50,7 @@ class _Greeting:
 
 def greet(site: Site, ports: Sequence[str]) -> list[tuple[bool, str]]:
     """For each port, whether the site's gateway answered, and what happened. All go at once."""
-    site_tag, channel = Keyring(site.read_key()).site_tag, Channel(time.monotonic)
+    site_tag, channel = Keyring(site.read_key()).site_tag, Mailbox(time.monotonic)
     links = [_open(port, site, channel) for port in ports]
     greetings = {link: _Greeting(link, site_tag) for link in links}
     give_up_at = time.monotonic() + GREETING_S
@@ -72,7 +72,7 @@ def greet(site: Site, ports: Sequence[str]) -> list[tuple[bool, str]]:
     return [(g.gateway.up, f"{g.link.name}: {g.explanation()}") for g in greetings.values()]
 
 
-def _open(port: str, site: Site, channel: Channel) -> Link:
+def _open(port: str, site: Site, channel: Mailbox) -> Link:
     if is_bridge(port):
         return MqttLink(Address.parse(port), channel)
     return SerialLink(port, channel, site.settings.links.dtr, site.settings.links.rts)

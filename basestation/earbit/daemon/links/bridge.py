@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 from earbit.daemon.admin.systemd import Notifier
-from earbit.daemon.links.channel import Channel, Link, News
+from earbit.daemon.links.channel import Link, Mailbox, News
 from earbit.daemon.links.finder import UsbLister, usb_ports
 from earbit.daemon.links.mqtt_link import topics
 from earbit.daemon.links.switchboard import Switchboard
@@ -67,7 +67,7 @@ class _Uplink:
 
     name = "broker"
 
-    def __init__(self, address: Address, channel: Channel) -> None:
+    def __init__(self, address: Address, channel: Mailbox) -> None:
         self._up, down = topics(address)
         self.connection = Connection(address)
         self.connection.subscribe(down, lambda _, data: channel.put(self, "data", data))
@@ -93,7 +93,7 @@ class Bridge:
     ) -> None:
         self.backlog = Backlog()
         self._clock = clock
-        self._channel = Channel(clock)
+        self._channel = Mailbox(clock)
         self._uplink = _Uplink(address, self._channel)
         self._switchboard = Switchboard(self._channel, list_usb)
         self._switchboard.want(ports, dtr, rts)

@@ -29,7 +29,7 @@ class News(NamedTuple):
     reason: str = ""
 
 
-class Channel:
+class Mailbox:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._news: deque[News] = deque()

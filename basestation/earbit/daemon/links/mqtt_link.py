@@ -1,6 +1,6 @@
 """The daemon's end of a gateway that `earbit bridge` links through a broker."""
 
-from earbit.daemon.links.channel import Channel
+from earbit.daemon.links.channel import Mailbox
 from earbit.daemon.mqtt import Address, Connection
 
 _DEFAULT_PREFIX = "earbit/gateway"
@@ -15,7 +15,7 @@ def topics(address: Address) -> tuple[str, str]:
 class MqttLink:
     """It is open from the start, and stays so: the connection mends itself."""
 
-    def __init__(self, address: Address, channel: Channel) -> None:
+    def __init__(self, address: Address, channel: Mailbox) -> None:
         self.name = repr(address)
         self._channel = channel
         up, self._down = topics(address)

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import serial
 
-from earbit.daemon.links.channel import Channel
+from earbit.daemon.links.channel import Mailbox
 
 BAUD_RATE = 115_200
 _READ_BYTES = 16 << 10
@@ -28,7 +28,7 @@ else:
 class SerialLink:
     """One attempt at a port: it opens, reads until it fails or is closed, and says "closed"."""
 
-    def __init__(self, name: str, channel: Channel, dtr: bool = True, rts: bool = True) -> None:
+    def __init__(self, name: str, channel: Mailbox, dtr: bool = True, rts: bool = True) -> None:
         self.name = name
         self._channel = channel
         self._lines = dtr, rts

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from earbit.daemon.links.channel import Channel, Link, News
+from earbit.daemon.links.channel import Link, Mailbox, News
 from earbit.daemon.links.finder import UsbLister, check_ports, find_ports, is_bridge, usb_ports
 from earbit.daemon.links.mqtt_link import MqttLink
 from earbit.daemon.links.serial_link import SerialLink
@@ -33,7 +33,7 @@ class _Port:
 
 
 class Switchboard:
-    def __init__(self, channel: Channel, list_usb: UsbLister = usb_ports) -> None:
+    def __init__(self, channel: Mailbox, list_usb: UsbLister = usb_ports) -> None:
         self._channel = channel
         self._list_usb = list_usb
         self._wanted: Sequence[str] = ()

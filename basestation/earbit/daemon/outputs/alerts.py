@@ -7,7 +7,7 @@ from contextlib import suppress
 from earbit.daemon.listener import MAX_WAITING_UPDATES, Listener, Update
 from earbit.daemon.outputs import messages
 from earbit.daemon.outputs.channels import Channel
-from earbit.daemon.outputs.outbox import Outbox
+from earbit.daemon.outputs.outbox import AlertOutbox
 from earbit.daemon.outputs.sender import Sender
 from earbit.daemon.outputs.triage import Triage
 from earbit.site import Site
@@ -32,7 +32,7 @@ class Alerts(Listener):
         self._site = site
         self._triage = Triage(site)
         self._rounds = 0
-        self.outbox = Outbox(site.path, [channel.identity for channel in channels])
+        self.outbox = AlertOutbox(site.path, [channel.identity for channel in channels])
         self.senders = [Sender(channel, self.outbox) for channel in channels]
         if not self.outbox.is_new:
             with suppress(StoreError), Store(site.store_path) as store:  # new ones must still go

@@ -33,7 +33,7 @@ class _Content:
     channels: list[str] = field(default_factory=list)
 
 
-class Outbox:
+class AlertOutbox:
     """A queue for each channel. While the disk is full it carries on from memory."""
 
     def __init__(self, folder: Path, channels: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ import random
 import threading
 
 from earbit.daemon.outputs.channels import Channel
-from earbit.daemon.outputs.outbox import Outbox
+from earbit.daemon.outputs.outbox import AlertOutbox
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +14,7 @@ LONGEST_RETRY_S = 120.0
 
 
 class Sender:
-    def __init__(self, channel: Channel, outbox: Outbox) -> None:
+    def __init__(self, channel: Channel, outbox: AlertOutbox) -> None:
         self.channel = channel
         self.sent = 0
         self.failures = 0

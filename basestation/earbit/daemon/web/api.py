@@ -9,7 +9,7 @@ from earbit.daemon.listener import Update
 from earbit.daemon.outputs import views
 from earbit.daemon.web import geometry
 from earbit.daemon.web.live import Live, layout_name
-from earbit.daemon.web.replayer import Replayer
+from earbit.daemon.web.replayer import ReplayProcess
 from earbit.errors import InputError
 from earbit.files.limits import MAX_COORDINATE_M
 from earbit.files.records import json_text
@@ -57,7 +57,7 @@ class Found(Section):
         return self
 
 
-class Judgement(Section):
+class VerdictForm(Section):
     verdict: Verdict
     note: str = Field("", max_length=MAX_NOTE_LENGTH)
     found: Found | None = None
@@ -71,7 +71,7 @@ class Api:
     def __init__(self, site: Site, live: Live) -> None:
         self._site = site
         self._live = live
-        self._replayer = Replayer(site.store_path)
+        self._replayer = ReplayProcess(site.store_path)
 
     def blueprint(self) -> Blueprint:
         routes = Blueprint("api", __name__, url_prefix="/api")
@@ -139,7 +139,7 @@ class Api:
 
     def judge(self, number: int) -> Response:
         self._stored(number)
-        judgement = validated(Judgement, request.get_json(), "body")
+        judgement = validated(VerdictForm, request.get_json(), "body")
         if judgement.found and judgement.verdict != "confirmed":
             raise InputError("only a confirmed incident has a place where it was found")
         found = self._metres(judgement.found) if judgement.found else None

@@ -18,7 +18,7 @@ _TIMEOUT_S = 80
 _QUEUE_S = 40
 
 
-class Replayer:
+class ReplayProcess:
     def __init__(self, store_path: Path) -> None:
         self._store_path = store_path
         self._one_at_a_time = threading.Lock()

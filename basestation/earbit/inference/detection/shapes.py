@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from earbit.inference.detection.weather import Weather
+from earbit.inference.detection.weather import WeatherOdds
 from earbit.inference.likelihood.area import Singles
 from earbit.inference.likelihood.levels import levels_of
 from earbit.inference.likelihood.windows import Windows, log_total, windows_of
@@ -49,15 +49,15 @@ class Shapes:
         return Shape(self._windows, self._weather, joined, scores)
 
     @cached_property
-    def _weather(self) -> Weather:
-        return Weather(self.area)
+    def _weather(self) -> WeatherOdds:
+        return WeatherOdds(self.area)
 
 
 class Shape:
     """The observation must have a fired mote. All values are logarithms."""
 
     def __init__(
-        self, windows: Windows, weather: Weather, observation: Observation, scores: Floats
+        self, windows: Windows, weather: WeatherOdds, observation: Observation, scores: Floats
     ) -> None:
         self._windows = windows
         self._weather = weather

@@ -14,7 +14,7 @@ _HEADINGS = np.arange(24) * (math.pi / 24)
 _MOST_STRIPS = 24
 
 
-class Weather:
+class WeatherOdds:
     """Even weather fires all motes alike. A front fires alike those in one straight band."""
 
     def __init__(self, area: Area) -> None:

@@ -37,7 +37,7 @@ _MEMORY_FIXES = 20
 _PLANE = np.eye(2)
 
 
-class Update(NamedTuple):
+class Correction(NamedTuple):
     """What a filter would become if it took a fix."""
 
     density: float  # of the fix, given the track, per unit of area
@@ -67,7 +67,7 @@ class Motion:
         weights = np.full(_MODELS, 1 / _MODELS)
         return cls(weights, means, covariances, variance, variance / 2, [(number, fix.x, fix.y)])
 
-    def consider(self, number: int, fix: Fix, extent: float) -> Update:
+    def consider(self, number: int, fix: Fix, extent: float) -> Correction:
         """Predict to round `number` and weigh a fix, which is a mixture of Gaussians."""
         weights, means, covariances = self._predict(number - self.recent[-1][0])
         points, shares, blur = _mixture(fix)
@@ -89,9 +89,9 @@ class Motion:
         means = means + (gain @ pull[:, :, None])[:, :, 0]
         covariances = covariances + gain @ change @ gain.transpose(0, 2, 1)
         overall = float(weights @ density)
-        return Update(overall, weights * density / overall, means, covariances)
+        return Correction(overall, weights * density / overall, means, covariances)
 
-    def accept(self, number: int, fix: Fix, update: Update) -> None:
+    def accept(self, number: int, fix: Fix, update: Correction) -> None:
         self.weights, self.means = update.weights, update.means
         self.covariances = (update.covariances + update.covariances.transpose(0, 2, 1)) / 2
         self.count += 1

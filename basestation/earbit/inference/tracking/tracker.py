@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from earbit.inference.tracking.motion import Motion, Update, anywhere_m
+from earbit.inference.tracking.motion import Correction, Motion, anywhere_m
 from earbit.model.fixes import Fix
 
 MAX_TRACKS = 6
@@ -123,10 +123,12 @@ class Tracker:
     def _is_live(self, track: Track, number: int) -> bool:
         return number - track.last_round <= self._coast_rounds and not track.latest.bang
 
-    def _match(self, number: int, fixes: Sequence[Fix]) -> Sequence[tuple[Track, Update] | None]:
+    def _match(
+        self, number: int, fixes: Sequence[Fix]
+    ) -> Sequence[tuple[Track, Correction] | None]:
         """The likeliest assignment of fixes to distinct tracks. None starts a new one."""
         live = [track for track in self.tracks if self._is_live(track, number)]
-        choices: list[list[tuple[float, tuple[Track, Update] | None]]] = []
+        choices: list[list[tuple[float, tuple[Track, Correction] | None]]] = []
         for fix in fixes:
             choices.append([(_BIRTH_ODDS / anywhere_m(fix, self._extent) ** 2, None)])
             for track in live:
@@ -135,7 +137,7 @@ class Tracker:
                 if odds > choices[-1][0][0]:
                     choices[-1].append((odds, (track, update)))
 
-        def score(assignment: Sequence[tuple[float, tuple[Track, Update] | None]]) -> float:
+        def score(assignment: Sequence[tuple[float, tuple[Track, Correction] | None]]) -> float:
             ids = [match[0].id for _, match in assignment if match]
             if len(set(ids)) < len(ids):
                 return -math.inf

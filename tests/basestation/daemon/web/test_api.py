@@ -14,7 +14,7 @@ from earbit.daemon.web import live as live_module
 from earbit.daemon.web.app import create_app
 from earbit.daemon.web.geometry import bits_text
 from earbit.daemon.web.live import Live
-from earbit.daemon.web.replayer import Replayer
+from earbit.daemon.web.replayer import ReplayProcess
 from earbit.daemon.web.server import WebMap
 from earbit.model.frame import Frame
 from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
@@ -162,12 +162,12 @@ def test_a_replay_gives_each_methods_own_answer(stage, client):
 
 
 def test_a_replayed_stretch_is_short_and_has_one_layout(stage, monkeypatch):
-    monkeypatch.setattr(Replayer, "_run_worker", lambda _, first, last: (first, last))
+    monkeypatch.setattr(ReplayProcess, "_run_worker", lambda _, first, last: (first, last))
     for step in range(70):
         if step == 50:
             stage.use(stage.site.change_motes(lambda roster: roster.moved([("m00", -5, -5)])))
         stage.play((50, 50), commit=step == 69)
-    replayer = Replayer(stage.site.store_path)
+    replayer = ReplayProcess(stage.site.store_path)
     stretches = [replayer.stretch(stage.incident, number) for number in (None, 1049, 1050)]
     assert stretches == [(1000, 1039), (1040, 1049), (1050, 1069)]
 

@@ -10,7 +10,7 @@ from earbit.site import Site
 from earbit_hil import sounds
 from earbit_hil.field import Source
 from earbit_tools.rehearsal.stage import Stage
-from earbit_tools.rehearsal.trials import LASTING_S, Sound, Trial, play
+from earbit_tools.rehearsal.trials import LASTING_S, SoundTrial, TrialSound, play
 from earbit_tools.studies.alerts.cases import BACKGROUND_DB, Case
 
 _SOUND_S = 60
@@ -25,8 +25,8 @@ class Outcome:
     """Its trials' sounds have lost their waves, to be small."""
 
     case: Case
-    lasting: Trial | None = None
-    shot: Trial | None = None
+    lasting: SoundTrial | None = None
+    shot: SoundTrial | None = None
     false_incidents: int = 0
 
 
@@ -54,7 +54,9 @@ def perform(stage: Stage, case: Case) -> Outcome:
     trials = [trial for trial in (outcome.lasting, outcome.shot) if trial]
     outcome.false_incidents = len(stage.told) - sum(len(trial.told) for trial in trials)
     for trial in trials:
-        trial.sound = Sound(trial.sound.kind, trial.sound.name, breeze[:0], trial.sound.level_db)
+        trial.sound = TrialSound(
+            trial.sound.kind, trial.sound.name, breeze[:0], trial.sound.level_db
+        )
     return outcome
 
 
@@ -68,11 +70,11 @@ def _bring_weather(stage: Stage, wave: sounds.Wave, rise_s: float) -> None:
 
 def _play_sounds(stage: Stage, outcome: Outcome) -> None:
     case = outcome.case
-    sound = Sound("lasting", Path(case.sound).name, _wave(case), case.level_db)
+    sound = TrialSound("lasting", Path(case.sound).name, _wave(case), case.level_db)
     if case.kind in ("few", "strict"):
         outcome.lasting = play(stage, sound, case.place, LASTING_S)
         return
-    shot = Sound("shot", "shot", sounds.shot(case.seed), _SHOT_DB)
+    shot = TrialSound("shot", "shot", sounds.shot(case.seed), _SHOT_DB)
     if not case.shot_during:
         outcome.shot = play(stage, shot, case.shot_place)
         outcome.lasting = play(stage, sound, case.place, _SOUND_S)
@@ -81,7 +83,7 @@ def _play_sounds(stage: Stage, outcome: Outcome) -> None:
     stage.world.sound.add(Source(shot.wave, case.shot_place, shot.level_db, at_s, loop=False))
     outcome.lasting = lasting = play(stage, sound, case.place, _SOUND_S)
     bangs = [one for one in lasting.told if one.opening.bang and one.opened_s > at_s]
-    outcome.shot = Trial(shot, case.shot_place, at_s, bangs)
+    outcome.shot = SoundTrial(shot, case.shot_place, at_s, bangs)
     lasting.told = [one for one in lasting.told if one not in bangs]
 
 

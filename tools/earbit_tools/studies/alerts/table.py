@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from earbit_tools.rehearsal.trials import Trial
+from earbit_tools.rehearsal.trials import SoundTrial
 from earbit_tools.results_folder import write_table
 from earbit_tools.studies.alerts.cases import draw_case
 from earbit_tools.studies.alerts.playing import Outcome, run_case
@@ -61,7 +61,7 @@ def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:
     return rows
 
 
-def _figures(trials: list[Trial]) -> Row:
+def _figures(trials: list[SoundTrial]) -> Row:
     """`held` is how often the 95% radius holds: at the alert, at the end, and for each fix."""
     told = [trial for trial in trials if trial.told]
     fixes = [_share([t.is_held_by(fix) for fix in t.fixes]) for t in told if t.fixes]
