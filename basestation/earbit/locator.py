@@ -21,7 +21,7 @@ from earbit.model.layout import Layout
 from earbit.model.readings import Readings
 
 if TYPE_CHECKING:
-    from earbit.calibration import Calibration
+    from earbit.inference.likelihood.calibration import Calibration
 
 DEFAULT_FALSE_ALARM_RATE = 0.01
 

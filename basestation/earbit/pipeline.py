@@ -82,7 +82,7 @@ class Pipeline:
         self.track = track
         self.last_round: int | None = None
         layout, round_s = locator.layout, locator.options.round_s
-        self._bangs = BangFinder(locator)
+        self._bangs = BangFinder(layout, locator.options, locator.place_bang)
         bang_rounds = self._bangs.span_rounds + math.ceil(_RINGING_S / round_s)
         coast_rounds = max(math.ceil(COAST_S / round_s), bang_rounds + 1, _LEAST_COAST_ROUNDS)
         close_rounds = max(math.ceil(CLOSE_S / round_s), coast_rounds + 1)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from earbit.errors import InputError
 
 if TYPE_CHECKING:
-    from earbit.calibration import Calibration
+    from earbit.inference.likelihood.calibration import Calibration
 
 SECONDS_PER_WEEK = 7 * 24 * 3600
 MAX_SOURCES = 3

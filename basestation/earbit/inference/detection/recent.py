@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from earbit.inference.chance import most_by_chance
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details_of
 from earbit.model.readings import Floats, Mask
 from earbit_protocol.records import LEVEL_STEPS_PER_DB, SOUND_WANTED
@@ -16,6 +17,8 @@ from earbit_protocol.records import LEVEL_STEPS_PER_DB, SOUND_WANTED
 LATELY_S = 16  # long enough to span a saw's pauses between cuts
 _LEAST_LATELY_ROUNDS = 6
 _SPANS = 4  # of that length are kept
+_ROUSING_SIGMAS = 2.5
+_BANG_ROUNDS = 2  # to rouse a mote takes this many more, so that a bang and its echo seldom do
 _UNKNOWN = 255  # in place of a height
 _LEAST_ROUSED_RATE = 0.02  # a real background has swells of several seconds
 _MOST_ROUSED_RATE = 0.9  # so that no mote's habit explains everything
@@ -32,8 +35,8 @@ class Recent:
     def __init__(self, motes: int, round_s: float, false_alarm_rate: float) -> None:
         self.lately = max(round(LATELY_S / round_s), _LEAST_LATELY_ROUNDS)
         self.rounds = _SPANS * self.lately
-        by_chance = self.lately * false_alarm_rate
-        self._rousing = math.floor(by_chance + 2.5 * math.sqrt(by_chance) + 2)
+        by_chance = most_by_chance(self.lately * false_alarm_rate, _ROUSING_SIGMAS)
+        self._rousing = math.floor(by_chance) + _BANG_ROUNDS
         self._round_s = round_s
         self._heights = np.full((self.rounds, motes), _UNKNOWN, np.uint8)  # a ring, in half dB
         self._count = 0

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from earbit.inference.chance import most_by_chance
 from earbit.inference.detection.base import FusionRule, Judgement, Verdict
 from earbit.inference.detection.shapes import LOG_TAIL_SHARES, Shapes
 from earbit.inference.detection.vouching import Vouching
@@ -75,8 +76,7 @@ class Scan(FusionRule):
         sure = self._vouching.sure
         if not (heard := np.count_nonzero(now.fired & sure)):
             return Judgement(alone, now, sure)
-        by_chance = now.firing_rate.dot(sure)
-        enough = by_chance + _STILL_HEARD_SIGMAS * math.sqrt(by_chance) + 0.5
+        enough = most_by_chance(now.firing_rate.dot(sure), _STILL_HEARD_SIGMAS) + 0.5
         if heard < min(enough, np.count_nonzero(sure) / 3):
             return Judgement(alone, now, sure)
         has_strays = alone is not Verdict.SOURCE or now.level_db is not None

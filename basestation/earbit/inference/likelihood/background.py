@@ -7,14 +7,15 @@ import math
 
 import numpy as np
 
+from earbit.inference.chance import most_by_chance
 from earbit.inference.likelihood.area import Area
 from earbit.inference.likelihood.hearing import WRONG_BITS
 from earbit.inference.observation import Observation
 from earbit.model.readings import Floats, Mask
 
-_FAR_RANGES = 2.2
-_LEAST_FIRED = 7
-_SIGMAS = 3.5
+_FAR_RANGES = 2.2  # beyond which a source fires only a few motes in a hundred
+_LEAST_FIRED = 7  # fewer would give a rate that is mostly noise
+_SIGMAS = 3.5  # chance passes this in about one round in a thousand
 
 
 def far_from(area: Area, x: float, y: float, log_range: float) -> Mask:
@@ -29,7 +30,7 @@ def background(observation: Observation, far: Mask) -> Floats:
         return rates
     far = far & observation.known
     usual = rates.dot(far) + WRONG_BITS * np.count_nonzero(far)
-    if fired < usual + _SIGMAS * math.sqrt(usual):
+    if fired < most_by_chance(usual, _SIGMAS):
         return rates
     return rates + (1 - rates) * (fired - usual) / (np.count_nonzero(far) - usual + 1)
 

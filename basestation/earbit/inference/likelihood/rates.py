@@ -1,24 +1,25 @@
 """How often each mote really fires with no source near it."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from earbit.inference.chance import most_by_chance, surprise
 from earbit.inference.observation import Observation
 from earbit.model.fixes import Result
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats
 from earbit_protocol.records import SOUND_WANTED
 
-_MEMORY_ROUNDS = 400
-_REVIEW_ROUNDS = 32
+_MEMORY_ROUNDS = 400  # a mote at the default rate fires four times in these
+_REVIEW_ROUNDS = 32  # a change of the rates rebuilds every table, so it must be seldom
 # After the first rounds, only some of those with a source are counted, to save time.
 _EAGER_ROUNDS = 128
 _BUSY_STRIDE = 8
 # The excess, in standard deviations, at which a mote is distrusted, and at which it stays so.
 _SIGMAS = (3.8, 2.0)
-_MAX_RATE = 0.98
+_WEATHER_SIGMAS = 3  # the excess of one round that is put down to weather or a sound
+_MAX_RATE = 0.98  # so that a stuck mote's silence would still be possible
 
 
 class FiringRates:
@@ -76,19 +77,15 @@ class FiringRates:
         if result.detected or count < 3:
             return
         # What fires many motes at once is weather or a sound, and no habit of any one of them.
-        usual = self.rates.dot(watched)
-        if count > usual + 3 * math.sqrt(usual):
+        if count > most_by_chance(self.rates.dot(watched), _WEATHER_SIGMAS):
             self._excused += count / np.count_nonzero(watched) * watched
 
     def _review(self) -> None:
         expected = self._excused + self._nominal * (self._watched - self._excused)
-        # The deviance of a Poisson count, which stays honest for the few firings of a rare mote.
-        fired = np.maximum(self._fired, expected) + 1e-9
-        deviance = 2 * (fired * np.log(fired / (expected + 1e-9)) - fired + expected)
         measured = (self._fired - self._excused) / (self._watched - self._excused + 0.5)
         measured = np.maximum(np.minimum(measured, _MAX_RATE), self._nominal)
         sigmas = np.where(self.rates > self._nominal, _SIGMAS[1], _SIGMAS[0])
-        rates = np.where(deviance > sigmas**2, measured, self._nominal)
+        rates = np.where(2 * surprise(self._fired, expected) > sigmas**2, measured, self._nominal)
         if (np.abs(rates - self.rates) > 0.3 * np.minimum(rates, 1.1 - rates)).any():
             self.rates = rates
         for counts in (self._fired, self._watched, self._excused):

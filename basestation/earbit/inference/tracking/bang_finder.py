@@ -6,18 +6,21 @@ pass for other sources or for weather. So pulses are kept until it has had time 
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from earbit.inference.chance import surprise
 from earbit.inference.detection.rivals import bang_risks, tolerated_risk
 from earbit.inference.detection.shapes import Shapes
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details_of
+from earbit.inference.options import Options
 from earbit.inference.timing.bang_fit import BangFit
 from earbit.inference.timing.pulses import Pulse, Pulses
-from earbit.locator import Locator
-from earbit.model.fixes import Result
+from earbit.model.fixes import Fix, Result
+from earbit.model.layout import Layout
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
 _LONGEST_CROSSING_S = 12.0  # a shot is not heard much beyond 4 km
@@ -50,14 +53,18 @@ class _Stir(NamedTuple):
 
 
 class BangFinder:
-    def __init__(self, locator: Locator) -> None:
-        self._locator = locator
-        self._round_s = round_s = locator.options.round_s
-        self._shapes = Shapes(locator.layout)
-        crossing_s = min(locator.layout.extent / SPEED_OF_SOUND_M_S, _LONGEST_CROSSING_S)
+    """`place` gives a bang's result from its rounds joined into one, and from its posterior."""
+
+    def __init__(
+        self, layout: Layout, options: Options, place: Callable[[Observation, Fix], Result]
+    ) -> None:
+        self._place, self._allowed = place, tolerated_risk(options)
+        self._round_s = round_s = options.round_s
+        self._shapes = Shapes(layout)
+        crossing_s = min(layout.extent / SPEED_OF_SOUND_M_S, _LONGEST_CROSSING_S)
         self.span_rounds = math.ceil(crossing_s / round_s) + 1
         """The most rounds in which one bang can reach the motes."""
-        self.pulses = Pulses(locator.layout.count, round_s)
+        self.pulses = Pulses(layout.count, round_s)
         self._waiting: list[Pulse] = []
         self._stirs: deque[_Stir] = deque(maxlen=_BESIDE_ROUNDS + 4 * self.span_rounds)
 
@@ -108,7 +115,7 @@ class BangFinder:
         if together < _LEAST_MOTES:
             return None
         rate = 1 - (1 - self._beside(first, last, "share")) ** self.span_rounds
-        if _surprise(together, rate * around) < _WORTH_SHAPING:
+        if surprise(together, rate * around) < _WORTH_SHAPING:
             return None
         # Where a lasting sound begins, the motes at its fringe hear only its first burst.
         leaps = sum(stir.leaps for stir in self._stirs if first <= stir.number <= last)
@@ -126,11 +133,10 @@ class BangFinder:
         is_sharp = 2 * sum(pulse.is_sharp for pulse in own) >= len(own)
         is_restless = self._beside(first, last, "excess") > _RESTLESS_SIGMAS
         risks = bang_risks(shape, fit, self._round_s, may_be_flicker=is_restless and not is_sharp)
-        allowed = tolerated_risk(self._locator.options)
-        if len(own) < _LEAST_MOTES or max(risks.chance, risks.weather) > allowed:
+        if len(own) < _LEAST_MOTES or max(risks.chance, risks.weather) > self._allowed:
             return None
         self._waiting = sorted(set(self._waiting) - set(own), key=lambda pulse: pulse[1::-1])
-        result = None if risks.far > 0 else self._locator.place_bang(joined, fit.fix())
+        result = None if risks.far > 0 else self._place(joined, fit.fix())
         rounds = [pulse.round for pulse in own]
         return Bang(min(rounds), max(rounds), is_sharp, result)
 
@@ -168,8 +174,3 @@ class BangFinder:
         times_s = starts_s + np.where(untold, round_s / 2, onsets_s)
         area = self._shapes.area
         return BangFit(area, joined, times_s, untold * round_s, self.span_rounds * round_s)
-
-
-def _surprise(count: int, mean: float) -> float:
-    """The ln likelihood ratio of a Poisson count above its mean."""
-    return count * math.log(count / max(mean, 0.1)) - count + mean if count > mean else 0.0

@@ -4,17 +4,16 @@ import numpy as np
 
 from earbit.inference.observation import Observation
 from earbit.model.readings import Floats
-from earbit.scene import distances
 
-_HOLE_MOTES = 3
-_LEAST_EXPLAINED = 0.35
-_MISS_COST = 0.25
+_HOLE_MOTES = 3  # the nearest, which would surely fire if the source still ran
+_LEAST_EXPLAINED = 0.35  # the share of the firing beyond chance that the ring must hold
+_MISS_COST = 0.25  # of a quiet mote in the ring, against a fired one
 
 
 def is_wake(positions: Floats, observation: Observation, source: tuple[float, float]) -> bool:
     """Whether the motes at `source` are quiet, and most that fire form a ring around it."""
     known = observation.known
-    heard = observation.fired[known][np.argsort(distances(positions[known], source)[:, 0])]
+    heard = observation.fired[known][np.argsort(np.hypot(*(positions[known] - source).T))]
     if heard[:_HOLE_MOTES].sum() > 1 or not heard.any():
         return False
     # The best ring is the stretch of motes, by distance, with the greatest sum.

@@ -1,0 +1,25 @@
+"""Whether motes fired more often than chance explains. Such counts are close to Poisson."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earbit.model.readings import Floats
+
+_LEAST_MEAN = 1e-9  # keeps the logarithm finite
+
+
+def surprise(count: ArrayLike, mean: ArrayLike) -> Floats:
+    """The ln likelihood ratio of a count above its mean, and 0 for one that is not.
+
+    It is half the square of the excess in standard deviations, and stays honest for few firings.
+    """
+    mean = np.maximum(mean, _LEAST_MEAN)
+    count = np.maximum(count, mean)
+    return np.asarray(count * np.log(count / mean) - count + mean)
+
+
+def most_by_chance(mean: float, sigmas: float) -> float:
+    """The count that lies this many standard deviations above the mean."""
+    return mean + sigmas * math.sqrt(mean)
