@@ -23,7 +23,7 @@ from earbit.model.readings import Readings
 if TYPE_CHECKING:
     from earbit.inference.likelihood.calibration import Calibration
 
-DEFAULT_FALSE_ALARM_RATE = 0.01
+DEFAULT_FALSE_ALARM_RATE = 0.01  # as in site.toml
 
 
 class Locator:

@@ -20,14 +20,14 @@ from earbit.inference.likelihood.shading import bumps
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats
 
-_STEPS = 25
-_SLOPES = (0.8, 12.0)
-_MAX_GAIN = 3.0
+_STEPS = 25  # of Newton's method, at most
+_SLOPES = (0.8, 12.0)  # from nearly flat to nearly a step
+_MAX_GAIN = 3.0  # ln of a range: no mote hears 20 times as far as another
 _SLOPE_SD = 0.3  # of the typical slope
-_GAIN_SD = 0.4
+_GAIN_SD = 0.4  # assumed spread of the ln ranges
 _SHADE_WIDTH = 0.4  # spacings
-_SHADE_SD = 1.4
-_MAX_BUMPS = 150
+_SHADE_SD = 1.4  # assumed spread of the ln odds that the ground adds
+_MAX_BUMPS = 150  # bounds the time of a fit
 
 
 class Survey(NamedTuple):

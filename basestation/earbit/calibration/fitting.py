@@ -16,9 +16,9 @@ from earbit.locator import DEFAULT_FALSE_ALARM_RATE, Locator
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats
 
-MIN_SPOTS = 5
-MAX_READINGS = 5_000_000
-_FOLDS = 5
+MIN_SPOTS = 5  # one for each fold
+MAX_READINGS = 5_000_000  # motes times rounds; bounds the memory
+_FOLDS = 5  # of the cross-validation
 # In spacings: rounds this close are pooled, and rounds this close are left out together.
 _SAME_PLACE = 0.03
 _SAME_SPOT = 0.2

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from earbit.inference.likelihood.calibration import Calibration
 
 SECONDS_PER_WEEK = 7 * 24 * 3600
-MAX_SOURCES = 3
+MAX_SOURCES = 3  # in one round; each costs another fit
 SOLVERS = ("core", "cvxopt")
 EDGE_CORRECTIONS = ("deterministic", "paper", "none")
 

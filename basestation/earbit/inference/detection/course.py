@@ -12,8 +12,8 @@ from earbit.model.readings import Floats, Mask
 _KEENNESS = 10.0
 _STRAY_SHARE = 0.2  # of motes, those too faint or too noisy to follow a source
 _UNCHANGING_SHARE = 0.2  # of sources, those that show no change that their motes could share
-_PAUSE_S = 5
-_PEAK_S = 12
+_PAUSE_S = 5  # a saw's idling between two cuts
+_PEAK_S = 12  # longer than a cut and a pause
 _LARGEST_CHANGE_DB = 10  # one jump must not drown all other changes
 _SLOW_BEATS = 3  # a faint sound's start shows best over a few beats, and a saw's revs over one
 # A sound rises from about this far under the floor before any mote can tell.

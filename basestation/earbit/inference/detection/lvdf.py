@@ -11,7 +11,7 @@ from earbit.inference.options import Options
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats
 
-_NEIGHBOURS = 4
+_NEIGHBOURS = 4  # with the mote itself, an odd number of votes
 
 
 class LocalVote(FusionRule):

@@ -15,9 +15,9 @@ from earbit.model.readings import Floats, Mask
 from earbit_protocol.records import LEVEL_STEPS_PER_DB, SOUND_WANTED
 
 LATELY_S = 16  # long enough to span a saw's pauses between cuts
-_LEAST_LATELY_ROUNDS = 6
+_LEAST_LATELY_ROUNDS = 6  # twice the firings that rouse a mote
 _SPANS = 4  # of that length are kept
-_ROUSING_SIGMAS = 2.5
+_ROUSING_SIGMAS = 2.5  # passed by chance about once in a hundred spans
 _BANG_ROUNDS = 2  # to rouse a mote takes this many more, so that a bang and its echo seldom do
 _UNKNOWN = 255  # in place of a height
 _LEAST_ROUSED_RATE = 0.02  # a real background has swells of several seconds

@@ -17,9 +17,9 @@ from earbit.inference.timing.bang_fit import BangFit
 # Times a week. A shower comes daily, and is looked at afresh some sixty times while it lasts.
 _SHOWERS = 400
 _CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
-_GUSTS = 340
+_GUSTS = 340  # two an hour
 _LOOKS_AT_A_GUST = 6  # as it comes on, each of which may take it for a source
-_THUNDERCLAPS = 20
+_THUNDERCLAPS = 20  # one storm
 # The shares of those that crack overhead, and anywhere. Coarse onsets cannot tell them apart.
 _THUNDER_CRACKS = (0.02, 0.25)
 _AIRCRAFT = 20
@@ -30,7 +30,7 @@ _FALSE_SOURCE_S = 120  # as long as an incident stays open
 _GUSTS_TOGETHER = 0.1  # those that meet a row of motes head on
 _GUSTS_THAT_STAY = 1e-4  # on one patch of motes
 _GUSTS_LIKE_BANGS = 5e-4  # those that have come and gone within a second or two
-_SLOWEST_GUST_RISE_S = 6
+_SLOWEST_GUST_RISE_S = 6  # that of a gust that lasts 15 s
 _GUST_RISES = (2.5, 0.3)  # for how many of its rises a gust lasts, and by how many that varies
 _SEEMING_RISE_S = (2.5, 0.35)  # the level's swings make a slow gust seem to rise this fast
 _GUST_SHAPE = 0.6  # a gust is no straight band, so this share of the evidence against one counts

@@ -12,6 +12,7 @@ import numpy as np
 
 from earbit.inference.detection.weather import WeatherOdds
 from earbit.inference.likelihood.area import Singles
+from earbit.inference.likelihood.background import LOG_COST_OF_RAIN
 from earbit.inference.likelihood.levels import levels_of
 from earbit.inference.likelihood.windows import Windows, log_total, windows_of
 from earbit.inference.observation import Observation
@@ -23,7 +24,6 @@ from earbit.model.readings import Floats
 LOG_TAIL_SHARES = (math.log(0.015), math.log(0.2))
 _TAIL_SAFETY = 1.4
 _LOG_COST_OF_ANOTHER = 1.5
-_LOG_COST_OF_RAIN = 5.0
 # Of sources, those that every mote hears. No window is that wide.
 _LOG_SHARE_HEARD_BY_ALL = math.log(0.15)
 # Windows fit a source only roughly, so a band must do this much better to overrule its levels.
@@ -71,7 +71,7 @@ class Shape:
     @cached_property
     def cluster(self) -> float:
         """By the bits alone: the best of one source on a calm site, one in rain, and several."""
-        if self.even <= _LOG_COST_OF_RAIN:
+        if self.even <= LOG_COST_OF_RAIN:
             return self._alone
         return max(self._alone, self._source_in_rain(), self._several_sources())
 
@@ -151,7 +151,7 @@ class Shape:
             wet = observation.firing_rate + chance * (1 - observation.firing_rate)
             scores = self._windows.scores(observation.fired, observation.known, wet)
             best = max(best, self._by_level[level] + log_total(scores))
-        return best - _LOG_COST_OF_RAIN
+        return best - LOG_COST_OF_RAIN
 
     def _several_sources(self) -> float:
         """The joint score of the best few windows. Each fired mote counts for one of them only."""

@@ -11,7 +11,7 @@ from earbit.model.readings import Floats
 
 _FRONT_LEVELS = np.array([0.12, 0.3, 0.6, 0.93])
 _HEADINGS = np.arange(24) * (math.pi / 24)
-_MOST_STRIPS = 24
+_MOST_STRIPS = 24  # bounds the cost on a large site
 
 
 class WeatherOdds:

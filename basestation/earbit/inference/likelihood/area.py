@@ -15,9 +15,9 @@ NEAR_FIELD_SQUARED = 0.01
 
 _ANGLES = np.arange(32) * (2 * math.pi / 32)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
-_NEIGHBOURS = 4
+_NEIGHBOURS = 4  # the nearest in a grid
 AROUND = 8  # the neighbours of a mote in a grid
-_EDGE_SOFTNESS = 0.15
+_EDGE_SOFTNESS = 0.15  # in spacings
 # Of all sources. It is about as often outside as inside that the radius may then fail.
 _OUTSIDE_SHARE = 0.3
 _BEYOND = 3 * _EDGE_SOFTNESS  # where the ground inside has faded out

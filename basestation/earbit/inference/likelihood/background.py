@@ -13,6 +13,7 @@ from earbit.inference.likelihood.hearing import WRONG_BITS
 from earbit.inference.observation import Observation
 from earbit.model.readings import Floats, Mask
 
+LOG_COST_OF_RAIN = 5.0  # it is assumed to rain on one source in 150
 _FAR_RANGES = 2.2  # beyond which a source fires only a few motes in a hundred
 _LEAST_FIRED = 7  # fewer would give a rate that is mostly noise
 _SIGMAS = 3.5  # chance passes this in about one round in a thousand

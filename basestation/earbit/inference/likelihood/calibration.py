@@ -11,7 +11,7 @@ from earbit.inference.likelihood.shading import Shading
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats, Mask
 
-MISS = 0.02
+MISS = 0.02  # assumed share of rounds in which a mote misses a source beside it
 # A mote that has moved further than this, in spacings, no longer hears as it did.
 _MOVED = 0.25
 _LOG_RANGE_SD = 0.25

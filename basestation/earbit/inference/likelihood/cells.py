@@ -19,7 +19,7 @@ LogLikelihood = Callable[[Singles, Singles], Singles]
 """Of a source in each of M cells, from their (2, M) centres and (M,) sides."""
 
 _FINEST_SIDE = 0.5  # at first, around the centre
-_SIDE_PER_DISTANCE = 0.5
+_SIDE_PER_DISTANCE = 0.5  # further out, cells grow with their distance from it
 _CORNERS = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]], dtype=np.float32) / 4
 # A pass splits the heaviest cells that are still rough. A coarse cell may hide a peak that is many
 # times its weight, so even light ones are tried.
@@ -27,9 +27,9 @@ _MOST_SPLITS = 64
 _SPLIT_SHARE = 1e-5
 _MOST_PASSES = 10
 _SMOOTH = 1.0  # a cell is smooth if its quarters have its own ln density, give or take this
-_ROUGH_SHARE = 0.15
-_LARGEST_SHARE = 0.08
-_NEGLIGIBLE_SHARE = 1e-5
+_ROUGH_SHARE = 0.15  # splitting ends when less of the weight is rough
+_LARGEST_SHARE = 0.08  # a cell with more is split even if it seems smooth
+_NEGLIGIBLE_SHARE = 1e-5  # thousands of such cells could not move a 95% radius
 _WARINESS = 6  # with less, the radius held under nine in ten of the sources outside
 
 

@@ -8,7 +8,7 @@ from earbit.inference.likelihood.area import Area
 from earbit.model.fixes import Cloud, Fix
 from earbit.model.readings import Floats, Mask
 
-_SECTORS = 16
+_SECTORS = 16  # the points of the compass
 _SEEMS_OUTSIDE = 0.8  # of the wary weights
 
 

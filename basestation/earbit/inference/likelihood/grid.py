@@ -22,10 +22,10 @@ from earbit.inference.likelihood.rows import RowSums
 from earbit.model.fixes import Cloud
 from earbit.model.readings import Floats, Mask
 
-_MAX_PLACES = 1200
-_RANGE_STEP = 0.34
+_MAX_PLACES = 1200  # bounds the cost of a round
+_RANGE_STEP = 0.34  # in ln range: 3 dB of the source's level
 _LOG_LOUDER = math.log(0.3)  # of sources outside, those that are louder than the usual ones
-_STEEPEST = 5
+_STEEPEST = 5  # times the usual slope; more would overflow
 _OUTSIDE_EXTENTS = 6  # from further out, bits cannot tell one place from another
 
 

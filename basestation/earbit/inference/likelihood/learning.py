@@ -17,13 +17,13 @@ from earbit.inference.likelihood.posterior import Posterior
 from earbit.inference.observation import Observation
 from earbit.model.readings import Floats
 
-_DRAWS = 8
-_GAIN_SD = 0.2
-_GAIN_MEMORY = 0.998
-_LEAST_RANGE_SD = 0.18
-_EAGER_LESSONS = 128
+_DRAWS = 8  # from the posterior, for each lesson
+_GAIN_SD = 0.2  # assumed spread of the motes' ln ranges: under 2 dB
+_GAIN_MEMORY = 0.998  # for each lesson, so some 500 are remembered
+_LEAST_RANGE_SD = 0.18  # even one machine's level varies by 1.5 dB
+_EAGER_LESSONS = 128  # after which only some rounds teach, to save time
 _ROUNDS_PER_LESSON = 16
-_LESSONS_PER_REVIEW = 64
+_LESSONS_PER_REVIEW = 64  # a review rebuilds the grid's tables
 _SLOPES = (math.log(1.5), math.log(10))
 
 

@@ -37,7 +37,7 @@ _LOGISTIC_SCALE = math.sqrt(3) / math.pi
 # The background's own swings blur the level of a source at the threshold by this much.
 _THRESHOLD_BLUR_DB = 2.5
 _LEAST_HEADROOM_DB = 0.5  # heartbeats tell no finer
-_STRAY_SHARE = 0.02
+_STRAY_SHARE = 0.02  # assumed share of motes that are misplaced or deaf
 _STRAY_SPAN_DB = 40  # a stray's level is anywhere in this
 # How far over the threshold chance takes a mote: mostly a swell, sometimes a bird or a twig.
 _CHANCE_SHARES, _CHANCE_SCALES_DB = np.array([0.75, 0.25]), np.array([2.5, 12.0])
@@ -47,7 +47,7 @@ NEAR_MOTES = 24
 _FAR_MOTES = 12
 _ALOFT_M = 500  # a light aircraft
 _STEPS = 3  # in finding the source's level
-_LONGEST_STEP_DB = 8
+_LONGEST_STEP_DB = 8  # keeps a stray from throwing it
 
 
 class Loudness(NamedTuple):

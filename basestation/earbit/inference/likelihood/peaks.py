@@ -11,7 +11,7 @@ from earbit.inference.observation import Observation
 # A second peak is tried if it and its neighbours stand this far over what one source gives them.
 _WORTH_TRYING_DB = 4
 _LEAST_GAP = 2.2  # in spacings
-_LEAST_MOTES = 3
+_LEAST_MOTES = 3  # fewer have no shape
 # The ln likelihood ratio for two over one. It must be more than two swapped boards would give.
 _WORTH_REPORTING = 4.0
 

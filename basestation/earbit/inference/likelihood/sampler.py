@@ -22,13 +22,13 @@ from earbit.inference.likelihood.posterior import Posterior
 from earbit.model.fixes import Cloud
 from earbit.model.readings import Floats
 
-_POINTS = 128
-_MAX_PASSES = 12
-_MAX_FLATTENINGS = 30
+_POINTS = 128  # a round's cost is in proportion
+_MAX_PASSES = 12  # about three are usual
+_MAX_FLATTENINGS = 30  # enough to flatten any weights
 _FAINT_RANGES = 3.0  # beyond this, a bit hardly bears on the position
-_WIDENING = 1.35
-_ENOUGH_POINTS = 30
-_MIN_POINTS = 10
+_WIDENING = 1.35  # of the guess, so that the points cover the posterior's tails
+_ENOUGH_POINTS = 30  # the mean is then within a fifth of a standard deviation
+_MIN_POINTS = 10  # for a covariance in three dimensions
 _LEAST_SPREAD = np.diag([0.03, 0.03, 0.003]) ** 2
 
 

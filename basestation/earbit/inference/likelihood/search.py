@@ -4,7 +4,12 @@ import math
 
 import numpy as np
 
-from earbit.inference.likelihood.background import background, far_from, log_evidence
+from earbit.inference.likelihood.background import (
+    LOG_COST_OF_RAIN,
+    background,
+    far_from,
+    log_evidence,
+)
 from earbit.inference.likelihood.grid import Grid, Places
 from earbit.inference.likelihood.hearing import Hearing
 from earbit.inference.likelihood.posterior import Posterior
@@ -14,14 +19,13 @@ from earbit.inference.likelihood.windows import windows_of
 from earbit.inference.observation import Observation
 from earbit.model.layout import Layout
 
-MAX_GRID_MOTES = 256
+MAX_GRID_MOTES = 256  # beyond this, the grid's tables cost more than sampling
 # In spacings. Patches of motes far apart would get cells wider than a source's range.
 _COARSEST_PITCH = 0.75
 # A grid posterior that rests on fewer hypotheses than this is sharper than the grid.
 _RESOLVED_HYPOTHESES = 4
 # A range beyond this share of the site's diagonal may really be rain.
 _VAST = 0.35
-_LOG_COST_OF_RAIN = 5.0
 _LOUD_HEADROOM_DB = 12
 
 
@@ -60,7 +64,7 @@ class Search:
         if wet is usual:
             return None
         small = refine(hearing, hearing.evidence(observation, wet), *guess(*window))
-        rain = log_evidence(observation, wet) - _LOG_COST_OF_RAIN
+        rain = log_evidence(observation, wet) - LOG_COST_OF_RAIN
         return small if small.log_evidence + rain > vast.log_evidence else None
 
     def _best_fit(self, hearing: Hearing, observation: Observation) -> Posterior:

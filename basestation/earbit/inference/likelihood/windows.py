@@ -17,15 +17,15 @@ from earbit.inference.observation import Observation
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats, Mask
 
-_SMALLEST = 0.95
-_GROWTH = 1.5
+_SMALLEST = 0.95  # radius, in spacings
+_GROWTH = 1.5  # from one size to the next
 _PITCH = 0.62  # of a window's radius
-_MAX_SIZES = 14
-_MAX_DENSE = 600_000
-_HIT = 0.97
+_MAX_SIZES = 14  # bounds the cost on a scattered site
+_MAX_DENSE = 600_000  # entries of a table that still fits the processor's cache
+_HIT = 0.97  # the chance that a mote at the centre fires
 _FRINGE = 1.6  # radii, beyond which a window takes little credit for fired motes
-_LEAST_CORE = 0.3
-_LEAST_CORE_OUTSIDE = 0.45
+_LEAST_CORE = 0.3  # the share of a window's hearing motes that must lie in its core
+_LEAST_CORE_OUTSIDE = 0.45  # the same for one centred outside
 _OVERLAP = 1.5  # how far the ln total lies above the score of the window that holds the source
 _STEPS = np.array(
     [(x, y) for x in range(-3, 4) for y in range(-3, 4) if x * x + y * y <= 10], dtype=np.float32

@@ -6,7 +6,7 @@ import numpy as np
 
 from earbit.model.layout import Floats, Layout, Mask
 
-_NEIGHBOURS = 8
+_NEIGHBOURS = 8  # those around a mote in a grid
 
 
 class Disc(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from earbit.model.layout import Layout, Mask
 
-_SIDES = 256
+_SIDES = 256  # of the polygon that stands for a circle
 _ANGLES = np.arange(_SIDES) * (2 * math.pi / _SIDES)
 _NORMALS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 # The centroid of a half disc lies this many radii from its centre.

@@ -12,9 +12,9 @@ from earbit.inference.options import Options
 from earbit.model.fixes import Result
 from earbit.model.layout import Layout, Mask
 
-_KEPT_KERNELS = 6
-_MAIN_PART_RADII = 3.0
-_CONVINCING_MOTES = 6
+_KEPT_KERNELS = 6  # widths whose matrices are kept between rounds
+_MAIN_PART_RADII = 3.0  # of the best disc: further parts of a region are another source's
+_CONVINCING_MOTES = 6  # a disc with fewer may be chance
 
 
 class RedS(RegionLocalizer):

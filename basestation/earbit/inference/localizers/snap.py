@@ -11,9 +11,9 @@ from earbit.inference.observation import Observation
 from earbit.model.fixes import Result
 from earbit.model.layout import Floats, Mask
 
-_RINGS = 24
+_RINGS = 24  # the ranges that are tried
 _GRID = np.linspace(-1, 1, 13)
-_COARSE_CANDIDATES = 128
+_COARSE_CANDIDATES = 128  # bounds the cost on a large site
 # The shared radius reads a scattered region as doubt, and SNAP's is a disc whatever the bits.
 _ROUNDNESS_ALLOWANCE = 1.1
 

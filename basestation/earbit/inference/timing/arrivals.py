@@ -17,9 +17,9 @@ from earbit.physics.ground import SPEED_OF_SOUND_M_S
 # motes that hang some 15 m from their recorded places.
 _ERRORS_S = singles([0.006, 0.025])
 _SPEED_ERROR = 0.01  # 6 °C, or a light wind
-_STRAY_SHARE = 0.1
+_STRAY_SHARE = 0.1  # assumed share of onsets that are echoes, or another sound's
 _STARTS = np.linspace(-0.5, 0.5, 13, dtype=np.float32)
-_MOST_MOTES = 96
+_MOST_MOTES = 96  # bounds the cost; more add nothing that the clocks could keep
 _FITS_WITHIN = 6  # scales
 
 

@@ -14,8 +14,8 @@ from earbit.model.fixes import Fix
 from earbit.model.readings import Floats
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
-_MOST_BITS = 256
-_RANGE_STEP = 0.35
+_MOST_BITS = 256  # bounds the cost on a large site
+_RANGE_STEP = 0.35  # in ln range: 3 dB of the bang's level
 
 
 class BangFit:

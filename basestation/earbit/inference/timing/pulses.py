@@ -12,7 +12,7 @@ from earbit_protocol.records import SOUND_BANG, SOUND_UNTOLD
 _RING_S = 1.0  # a shot's echoes are gone in this time
 _LONGEST_VOLLEY_S = 4.0  # bang after bang for longer is a lasting sound
 _LEAP_DB = 6  # over what the mote has been hearing
-_FALL_DB = 10
+_FALL_DB = 10  # echoes fall by more than this within a round
 _SHARP_DB = 12  # a leap that is taken for sharp, where the mote does not say
 _FORGETTING_DB_PER_S = 0.3  # a saw's next burst is due long before its last is forgotten
 

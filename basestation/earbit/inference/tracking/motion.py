@@ -24,7 +24,7 @@ _FIRST_SPEED = np.array([0.0, 0.0, 0.0, 0.1, 0.3, 1.0, 1.0])
 _FIRST_SPEED_IN_EXTENTS = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.03, 0.1])
 _MODELS = len(_ACCELERATION)
 _STATES_A_VELOCITY = _WANDER < 0.1  # standing still is a velocity; strolling is not
-_SWITCH_CHANCE = 0.02
+_SWITCH_CHANCE = 0.02  # for each round: a source keeps its way of moving for about 50
 # The chance that a fix says nothing about where its source is.
 _STRAY_CHANCE = 0.02
 # A mote's gain or a gap in the layout shifts fix after fix alike, and averaging cannot remove it.
