@@ -32,7 +32,7 @@ def test_hull_agrees_with_qhull_at_utm_coordinates():
     local = np.random.default_rng(1).normal(0, 50, (300, 2))
     layout = Layout(local + np.array([5e5, 5e6]))
     assert layout.area == pytest.approx(ConvexHull(local).volume)
-    assert len(layout.hull) == len(ConvexHull(local).vertices)
+    assert len(layout.hull.exterior.coords) - 1 == len(ConvexHull(local).vertices)
 
 
 def test_outside_by_is_signed():

@@ -4,18 +4,22 @@ Everything derived is computed on first use and kept. Lengths are in the unit of
 """
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.errors import InputError
 
+if TYPE_CHECKING:
+    import shapely
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 MAX_MOTES = 50_000
 MAX_COORDINATE = 1e12
-_SPACING_NEIGHBOURS = 6
+_SPACING_NEIGHBOURS = 6  # as many as a mote has, on average, in a triangulation of the plane
 # Below this many places, comparing all pairs is quicker than importing SciPy's k-d tree.
 _ALL_PAIRS_LIMIT = 400
 
@@ -69,28 +73,24 @@ class Layout:
         return self._neighbours[k]
 
     @cached_property
-    def hull(self) -> Floats:
-        """The convex hull's corners, anticlockwise. A line has two and a point has one."""
-        points = sorted(set(map(tuple, self.positions.tolist())))
-        corners = _half_hull(points)[:-1] + _half_hull(points[::-1])[:-1]
-        return np.array(corners or points)
+    def hull(self) -> "shapely.Geometry":
+        """The convex hull: a polygon, or a line or a point if the motes enclose no area."""
+        import shapely
 
-    @cached_property
+        return shapely.multipoints(self.positions).convex_hull
+
+    @property
     def area(self) -> float:
         """The area of the hull."""
-        x, y = (self.hull - self.centre).T
-        return float(abs(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2)
+        return float(self.hull.area)
 
     def outside_by(self, points: ArrayLike) -> Floats:
         """How far each of (..., 2) points lies outside the hull; negative inside it."""
-        corners = self.hull
-        edges = np.roll(corners, -1, axis=0) - corners
-        offsets = np.asarray(points, dtype=float)[..., None, :] - corners
-        along = (offsets * edges).sum(axis=-1) / np.maximum((edges**2).sum(axis=-1), 1e-300)
-        gaps = offsets - np.clip(along, 0, 1)[..., None] * edges
-        distance = np.sqrt((gaps**2).sum(axis=-1).min(axis=-1))
-        inside = (edges[:, 0] * offsets[..., 1] > edges[:, 1] * offsets[..., 0]).all(axis=-1)
-        return np.where(inside, -distance, distance)
+        import shapely
+
+        places = shapely.points(np.asarray(points, dtype=float))
+        distance = shapely.distance(self.hull.exterior if self.area else self.hull, places)
+        return np.where(self.hull.contains(places), -distance, distance)
 
 
 def _validated(positions: ArrayLike) -> Floats:
@@ -131,16 +131,3 @@ def _nearest(points: Floats, k: int) -> tuple[NDArray[np.intp], Floats]:
     others = indices != np.arange(count)[:, None]
     others[others.all(axis=1), -1] = False
     return indices[others].reshape(count, k), distances[others].reshape(count, k)
-
-
-def _half_hull(points: list[tuple[float, ...]]) -> list[tuple[float, ...]]:
-    """One side of Andrew's monotone chain, over sorted points."""
-    chain: list[tuple[float, ...]] = []
-    for x, y in points:
-        while len(chain) >= 2:
-            (ax, ay), (bx, by) = chain[-2:]
-            if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
-                break
-            chain.pop()
-        chain.append((x, y))
-    return chain

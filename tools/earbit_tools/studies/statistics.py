@@ -5,8 +5,6 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-_Z = 1.959964
-
 
 def mean_interval(values: ArrayLike, group_size: int = 1) -> tuple[float, float, float]:
     """The mean of values that cannot be negative, and its bounds, which are NaN for one group.
@@ -29,7 +27,7 @@ def mean_interval(values: ArrayLike, group_size: int = 1) -> tuple[float, float,
 
 def share_interval(hits: int, total: int) -> tuple[float, float, float]:
     """A share and the bounds of Wilson's score interval."""
-    share, pull = hits / total, _Z**2 / total
-    centre = (share + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return share, max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+    from scipy.stats import binomtest
+
+    low, high = binomtest(int(hits), total).proportion_ci(method="wilson")
+    return hits / total, float(low), float(high)

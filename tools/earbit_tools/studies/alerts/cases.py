@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from earbit.model.layout import Layout
 from earbit.model.readings import Floats
 from earbit.physics.ground import GROUNDS
 from earbit.scene import distances
@@ -115,7 +116,7 @@ def _places_by_a_mote(positions: Floats, rng: np.random.Generator, count: int) -
 
 
 def _places_outside(positions: Floats, rng: np.random.Generator, count: int) -> list[Position]:
-    outline = shapely.MultiPoint(positions).convex_hull
+    outline = Layout(positions).hull
     nearest, furthest = map(math.log, _OUTSIDE_M)
     beyond_m = np.exp(rng.uniform(nearest, furthest, count))
     rims = shapely.get_exterior_ring(shapely.buffer(outline, beyond_m))
