@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from earbit.model.readings import Mask
+from earbit.physics import radio
 from earbit.scene import Floats, distances
-from earbit_hil.radio import air
 from earbit_tools.studies.tract import Tract
 
 _LATTICE_SPOTS = 600
@@ -14,9 +14,9 @@ _EXACT_UP_TO_MOTES = 150
 
 
 def reach_m(chip: str) -> float:
-    """By the emulator's path-loss model of open ground, with a margin for fading."""
-    radio = air.BLE if chip == "nrf52840" else air.ESPNOW
-    return air.reach_m(radio, air.POWER_DBM[radio])
+    """On open ground, with a margin for fading."""
+    kind = radio.BLE if chip == "nrf52840" else radio.ESPNOW
+    return radio.reach_m(kind, radio.POWER_DBM[kind])
 
 
 def place_gateways(ground: Tract, positions: Floats, reach: float) -> Floats:
