@@ -119,4 +119,4 @@ def test_short_texts_are_never_taken_for_another_encoding():
     words = ["Ñandú", "São", "€", "40°45", "Ломо", "挡哼", "m"]
     for _ in range(100):
         text = "id,x\n" + "".join(f"{rng.choice(words)}{i},0.5\n" for i in range(rng.randint(1, 3)))
-        assert decode(text.encode(), "short") == text
+        assert decode(text.encode()) == text

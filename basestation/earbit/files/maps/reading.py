@@ -72,7 +72,7 @@ def _gpx(data: bytes, path: Path) -> MapFile:
 
     _xml(data)  # gpxpy's own parser would expand entities
     try:
-        gpx = gpxpy.parse(decode(data, path).lstrip())
+        gpx = gpxpy.parse(decode(data).lstrip())
     except GPXException as error:
         raise ValueError(error) from error
     paths = [route.points for route in gpx.routes]
@@ -124,7 +124,7 @@ def _kmz(data: bytes, path: Path) -> MapFile:
 
 
 def _geojson(data: bytes, path: Path) -> MapFile:
-    document = json.loads(decode(data, path))
+    document = json.loads(decode(data))
     if not isinstance(document, dict) or "type" not in document:
         raise ValueError("it is not an object with a 'type'")
     crs = ((document.get("crs") or {}).get("properties") or {}).get("name") or "CRS84"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from earbit.errors import InputError
 from earbit.files.limits import MAX_DOCUMENT_BYTES, check_size
-from earbit.files.text import encoding_of
+from earbit.files.text import decode
 
 _DELIMITERS = ",;\t| "
 _HEADER_SEARCH_ROWS = 100
@@ -44,7 +44,8 @@ def open_sheet(data: bytes, path: Path, wanted: Set[str], sheet_name: str | None
 
 
 def _from_text(data: bytes, path: Path, wanted: Set[str]) -> Sheet:
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data, path), newline="")
+    # StringIO would take four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(decode(data).encode()), "utf-8", newline="")
     start = lines.read(_HEADER_SEARCH_CHARACTERS)
     lines.seek(0)
     found = {
