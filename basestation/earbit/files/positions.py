@@ -11,8 +11,9 @@ from earbit.errors import InputError
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_MOTES, read_bytes
 from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
+from earbit.files.maps.layer import Layer
 from earbit.files.maps.points import Points, Where, from_map
-from earbit.files.maps.reading import MapFile, parse_map
+from earbit.files.maps.reading import parse_map
 from earbit.files.safe_text import normal_id
 from earbit.files.table import describe_header, parse_table
 from earbit.files.tabular.sheets import simplified
@@ -29,6 +30,7 @@ FAR_REMEDY = (
     "km from the middle of the others. Look for a wrong digit or sign, or swapped coordinates; "
     "if it is right, give --allow-far"
 )
+# A wrong digit or sign moves a mote by kilometres. An outpost within these bounds is let pass.
 _FAR_FACTOR = 10
 _FAR_M = 500.0
 
@@ -47,11 +49,11 @@ def read_positions(
     """
     path = Path(path)
     data = read_bytes(path, MAX_DOCUMENT_BYTES)
-    features = parse_map(data, path)
-    if features is None:
+    layer = parse_map(data, path, ["points"], hints.sheet)
+    if layer is None:
         ids, points, where = _from_table(data, path, hints)
     else:
-        ids, points, where = _from_features(features, path, hints)
+        ids, points, where = _from_layer(layer, path, hints)
     ids = list(map(normal_id, ids))
     _check_ids(ids, where, wanted)
     if not hints.allow_far:
@@ -90,13 +92,11 @@ def _from_table(data: bytes, path: Path, hints: PositionHints) -> tuple[list[str
     return table["id"].texts(), points, table.where
 
 
-def _from_features(
-    features: MapFile, path: Path, hints: PositionHints
-) -> tuple[list[str], Points, Where]:
-    _check_count(len(features.points), path)
+def _from_layer(layer: Layer, path: Path, hints: PositionHints) -> tuple[list[str], Points, Where]:
+    _check_count(len(layer.points), path)
     filled = [
         {simplified(key): text for key, value in properties.items() if (text := _id_text(value))}
-        for properties, _ in features.points
+        for properties, _ in layer.points
     ]
     choices = [hints.id_column] if hints.id_column else ID_HEADERS + _LAST_RESORTS
     present = set().union(*filled)
@@ -111,14 +111,15 @@ def _from_features(
     def where(index: int) -> str:
         return f"{path}, point {index + 1}"
 
-    pairs = np.array([pair for _, pair in features.points])
-    return ids, from_map(pairs, features.crs, hints, where), where
+    pairs = np.array([pair for _, pair in layer.points])
+    return ids, from_map(pairs, layer.crs, hints, where), where
 
 
 def _id_text(value: Any) -> str:
+    """Empty for a missing value, which in a column of numbers is NaN."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return "" if value is None else str(value).strip()
+    return "" if value is None or value != value else str(value).strip()
 
 
 def _check_count(count: int, path: Path) -> None:

@@ -9,8 +9,8 @@ import openpyxl
 import pytest
 
 from earbit.errors import InputError
+from earbit.files.boundary import read_boundary
 from earbit.files.decisions import read_decisions
-from earbit.files.maps.boundary import read_boundary
 from earbit.files.positions import read_positions
 from earbit.files.truth import read_truth
 from earbit.files.waypoints import write_positions

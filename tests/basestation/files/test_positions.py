@@ -6,8 +6,8 @@ import pytest
 from pyproj import Geod, Transformer
 
 from earbit.errors import InputError
+from earbit.files.boundary import read_boundary
 from earbit.files.hints import PositionHints
-from earbit.files.maps.boundary import read_boundary
 from earbit.files.maps.degrees import parse_degrees
 from earbit.files.maps.utm import parse_zone
 from earbit.files.positions import read_positions

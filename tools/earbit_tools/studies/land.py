@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from earbit.errors import InputError
+from earbit.files.boundary import read_boundary
 from earbit.files.hints import NO_HINTS, PositionHints
-from earbit.files.maps.boundary import read_boundary
 from earbit.files.maps.points import Points
 from earbit.files.positions import read_positions
 from earbit.model.frame import Frame

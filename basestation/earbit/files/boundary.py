@@ -5,17 +5,20 @@ from functools import reduce
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from earbit.errors import InputError
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_CORNERS, MAX_DOCUMENT_BYTES, MAX_HOLES, read_bytes
 from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
+from earbit.files.maps.layer import Layer
 from earbit.files.maps.points import Points, from_map
-from earbit.files.maps.reading import MapFile, parse_map
+from earbit.files.maps.reading import parse_map
 from earbit.files.positions import refuse_stray
 from earbit.files.table import parse_table
 from earbit.model.frame import Floats
 
+# Only a few corners are ever typed. Many may well crowd along a creek, far from the rest.
 _TYPED_CORNERS = 30
 
 
@@ -27,11 +30,8 @@ def read_boundary(path: str | Path, hints: PositionHints = NO_HINTS) -> Points:
     """
     path = Path(path)
     data = read_bytes(path, MAX_DOCUMENT_BYTES)
-    features = parse_map(data, path)
-    if features is None:
-        corners = _from_table(data, path, hints)
-    else:
-        corners = _from_features(features, path, hints)
+    layer = parse_map(data, path, ["polygons", "lines", "points"], hints.sheet)
+    corners = _from_table(data, path, hints) if layer is None else _from_layer(layer, path, hints)
     distinct = corners.xy[np.any(corners.xy != np.roll(corners.xy, -1, axis=0), axis=1)]
     _check_count(len(distinct), path)
     return replace(corners, xy=distinct)
@@ -41,24 +41,23 @@ def _from_table(data: bytes, path: Path, hints: PositionHints) -> Points:
     table = parse_table(data, path, *coordinate_headers(hints), hints.sheet, MAX_CORNERS)
     _check_count(len(table), path)
     corners = table_points(table, hints)
-    # Only a few corners are ever typed. Many may well crowd along a creek, far from the rest.
     if len(table) <= _TYPED_CORNERS and corners.from_degrees and not hints.allow_far:
         refuse_stray(corners.xy, lambda row: f"{table.where(row)}: this corner")
     return corners
 
 
-def _from_features(features: MapFile, path: Path, hints: PositionHints) -> Points:
-    lines = [[line] for line in features.lines if len(line) > 1]
-    shapes = features.polygons or lines or [[[pair for _, pair in features.points]]]
+def _from_layer(layer: Layer, path: Path, hints: PositionHints) -> Points:
+    lines = [[line] for line in layer.lines if len(line) > 1]
+    shapes = layer.polygons or lines or [[[pair for _, pair in layer.points]]]
     if len(shapes) > 1:
-        kind = "polygons" if features.polygons else "lines"
+        kind = "polygons" if layer.polygons else "lines"
         raise InputError(f"{path} has {len(shapes)} {kind}; save the plot's boundary alone")
     rings = [ring for ring in shapes[0] if ring]
     if len(rings) - 1 > MAX_HOLES:
         raise InputError(f"{path} has {len(rings) - 1:,} holes; the limit is {MAX_HOLES}")
     pairs = np.array([pair for ring in rings for pair in ring])
     _check_count(len(pairs), path)
-    corners = from_map(pairs, features.crs, hints, lambda i: f"{path}, corner {i + 1}")
+    corners = from_map(pairs, layer.crs, hints, lambda i: f"{path}, corner {i + 1}")
     split = np.split(corners.xy, np.cumsum([len(ring) for ring in rings[:-1]], dtype=int))
     return replace(corners, xy=reduce(_cut_out, split))
 
@@ -67,18 +66,14 @@ def _cut_out(outline: Floats, hole: Floats) -> Floats:
     """One ring that goes in to the hole where it is nearest, round it the other way, and back."""
     from scipy.spatial import KDTree
 
-    if _turning(outline) * _turning(hole) > 0:
+    if min(len(outline), len(hole)) < 3:  # it encloses nothing
+        return outline
+    if shapely.LinearRing(outline).is_ccw == shapely.LinearRing(hole).is_ccw:
         hole = hole[::-1]
     gaps, nearest = KDTree(hole).query(outline)
     at = int(np.argmin(gaps))
     hole = np.roll(hole, -np.asarray(nearest)[at], axis=0)
     return np.vstack([outline[: at + 1], hole, hole[:1], outline[at:]])
-
-
-def _turning(ring: Floats) -> float:
-    """Positive if the ring runs anticlockwise."""
-    x, y = (ring - ring[0]).T
-    return float(x[:-1] @ y[1:] - y[:-1] @ x[1:])
 
 
 def _check_count(count: int, path: Path) -> None:
