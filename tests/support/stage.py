@@ -1,16 +1,20 @@
 """A site whose rounds and incidents a test scripts, for what lies downstream of the daemon."""
 
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
-from earbit.daemon.listener import LinkStatus, Update
-from earbit.model.fleet import blank_rows
+from earbit.daemon.listener import Update
+from earbit.model.fixes import Fix
+from earbit.model.fleet import Fleet, MoteState, blank_rows
 from earbit.model.frame import Frame
-from earbit.model.readings import FIRED, QUIET, UNKNOWN
+from earbit.model.incidents import FarSound, Incident
+from earbit.model.readings import FIRED, QUIET, UNKNOWN, Readings
+from earbit.model.records import Round, Setup
+from earbit.network.gateway_link import LinkStatus
 from earbit.site import Site
-from earbit.store import Fleet, Incident, MoteState, Readings, Round, Setup, StoredFix
 from earbit.store.writer import Addenda, Entry, Writer
 
 MONDAY = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
@@ -64,9 +68,9 @@ class Stage:
         fixes = ()
         if source:
             codes[np.hypot(*(self.setup.positions - source).T) < 35] = FIRED
-            fix = StoredFix(self.number, self.time, *source, 8.0, track=self.incident.id)
+            fix = Fix(*source, 8.0, track_id=self.incident.id, round=self.number, time=self.time)
             if self.incident.outside:
-                fix = fix._replace(outside=True, incident=self.incident.id)
+                fix = replace(fix, outside=True, incident=self.incident.id)
             fixes = (fix,) if located else ()
         detected = source is not None
         record = Round(self.number, self.time, self.setup, Readings(codes), detected, False, fixes)
@@ -99,7 +103,7 @@ class Stage:
         first = self.number
         for _ in range(rounds):
             self.play(commit=False)
-        self._add_bare(addenda=Addenda(far_sounds=[(first, first + rounds - 1)]))
+        self._add_bare(addenda=Addenda(far_sounds=[FarSound(first, first + rounds - 1)]))
 
     def copy(self, incident, times):
         """Store many more incidents like one that is over."""

@@ -42,7 +42,7 @@ class Gateway:
         self._radio = board.radio
         self._radio.start()
         self._console = Console()
-        self._time = Timekeeper(beacon_key)
+        self._time = Timekeeper(beacon_key, ticks_ms())
         identity = unique_id(), site_tag(beacon_key), int.from_bytes(urandom(4), "little")
         self._hello = Hello(config["radio"], config["channel"], *identity, 0)
         # Its table is grown now, and stays: a crowd's joins leave the heap no hole that large.

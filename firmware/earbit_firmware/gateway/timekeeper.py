@@ -1,6 +1,6 @@
 """A gateway's copy of the host's clock."""
 
-from time import ticks_diff, ticks_ms
+from time import ticks_diff
 
 from earbit_firmware.network.clock import RoundClock
 from earbit_protocol.auth import Key
@@ -17,11 +17,11 @@ _FAR_TIMES = 5
 
 
 class Timekeeper:
-    def __init__(self, beacon_key: Key) -> None:
+    def __init__(self, beacon_key: Key, now: "Ticks") -> None:
         self.round_ms = 0
         self._key = beacon_key
         self._clock: RoundClock | None = None
-        self._told = ticks_ms()
+        self._told = now
         self._times_far = 0
 
     def follow(self, frame: bytes, now: "Ticks") -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tomlkit
 
+from earbit.model.records import Round
 from earbit.network.calendar import fixed_calendar
-from earbit.store import Round
 from earbit_hil import sounds
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source

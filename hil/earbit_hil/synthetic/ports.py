@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from earbit.network.calendar import monotonic
-from earbit_hil.synthetic.field import SimulatedMotes, frame_lines
+from earbit_hil.synthetic.field import SimulatedMotes
+from earbit_hil.synthetic.gateway import frame_lines
 from earbit_protocol.records import REPORT_WINDOW_PERCENT
 
 # A gateway passes frames on in batches, all through the round.
@@ -99,7 +100,10 @@ class PortedField:
 
     def _speak(self) -> None:
         time = next((one.timeline for one in self.motes.gateways if one.timeline), None)
-        if time is None or (number := time.at(self._clock())[0] - 1) == self._spoken:
+        if time is None:
+            return
+        number = time.at(self._clock())[0] - 1
+        if number in (self._spoken, self._spoken - 1):  # a gateway may slew back over a round's end
             return
         # Rounds that this thread slept through are spoken too, late, as real motes would go on.
         first = self._spoken + 1 if 0 < number - self._spoken < 100 else number
