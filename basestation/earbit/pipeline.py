@@ -2,7 +2,6 @@
 
 import math
 import operator
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -13,18 +12,18 @@ from earbit.inference.detection.base import Judgement, Verdict
 from earbit.inference.observation import Observation
 from earbit.inference.observing import Details
 from earbit.inference.tracking.bang_finder import Bang, BangFinder
-from earbit.inference.tracking.far import FarSound, FarSounds
-from earbit.inference.tracking.incidents import Incident, IncidentEvent, Incidents
+from earbit.inference.tracking.far import FarSounds
+from earbit.inference.tracking.incidents import Incidents
 from earbit.inference.tracking.lingering import Lingering
-from earbit.inference.tracking.tracker import TrackedFix, Tracker
+from earbit.inference.tracking.tracker import Tracker
 from earbit.inference.tracking.upgrade import upgraded
 from earbit.inference.tracking.wake import is_wake
 from earbit.locator import Locator
 from earbit.model.fixes import Fix, Result
+from earbit.model.incidents import Incident, IncidentEvent
 from earbit.model.readings import Readings
 
-__all__ = ["Incident", "IncidentEvent", "NextIds", "Pipeline", "RoundResult", "TrackedFix"]
-
+TrackedFix = Fix  # TRANSITION
 STATE_VERSION = 2
 COAST_S = 12.0
 CLOSE_S = 120.0
@@ -39,24 +38,6 @@ class NextIds(NamedTuple):
 
     track: int = 1
     incident: int = 1
-
-
-class RoundResult(Result):
-    """A round's `Result`. With tracking, its fixes are `TrackedFix`es and it has `events`."""
-
-    def __init__(
-        self,
-        number: int,
-        result: Result,
-        fixes: Sequence[Fix],
-        events: Sequence[IncidentEvent] = (),
-        far_sound: FarSound | None = None,
-    ) -> None:
-        super().__init__(result.detected, lambda: result.region, fixes, result.site_noise)
-        self.round = number
-        self.events = list(events)
-        self.far_sound = far_sound
-        """One that has just ended."""
 
 
 class Pipeline:
@@ -109,13 +90,13 @@ class Pipeline:
         bits: ArrayLike | Readings,
         offsets_db: ArrayLike | None = None,
         **details: Unpack[Details],
-    ) -> RoundResult:
+    ) -> Result:
         """Take round `number`. Numbers must rise, and may skip. The rest is as `Locator.locate`."""
         number = operator.index(number)
         if not self.track:
             result = self.locator.locate(bits, offsets_db, **details)
-            self.last_round = number
-            return RoundResult(number, result, result.fixes)
+            result.round = self.last_round = number
+            return result
         if self.last_round is not None and number <= self.last_round:
             raise InputError(f"rounds must rise, but round {number} follows {self.last_round}")
         observation = self.locator.observe(bits, offsets_db, **details)
@@ -126,12 +107,13 @@ class Pipeline:
         for bang in bangs:
             if fix := self._add(bang):
                 result, fixes = result if fixes else bang.result or result, [*fixes, fix]
-        events: list[IncidentEvent] = []
+        result.round, result.fixes = number, fixes
         if self._tracker.tracks or self._incidents.open:
-            events = self._incidents.step(number, self._tracker.tracks)
+            result.events = self._incidents.step(number, self._tracker.tracks)
             self._tracker.prune(number)
-        explained = any(event.change != "closed" for event in events)
-        return RoundResult(number, result, fixes, events, self._far.step(number, explained))
+        explained = any(event.change != "closed" for event in result.events)
+        result.far_sound = self._far.step(number, explained)
+        return result
 
     def finish(self) -> list[IncidentEvent]:
         """End all tracks, open the incidents that were waiting to be confirmed, and close all."""
@@ -175,7 +157,7 @@ class Pipeline:
 
     def _follow(
         self, number: int, rounds: int, observation: Observation
-    ) -> tuple[Result, list[TrackedFix]]:
+    ) -> tuple[Result, list[Fix]]:
         """Judge and place the lasting sounds of a round, and give their fixes to tracks."""
         if ringing := self._bangs.pulses.ringing:
             observation = observation.only(
@@ -196,7 +178,7 @@ class Pipeline:
             self._vouch(fix, heard, judgement)
         return result, tracked
 
-    def _vouch(self, fix: TrackedFix, heard: Observation, judgement: Judgement) -> None:
+    def _vouch(self, fix: Fix, heard: Observation, judgement: Judgement) -> None:
         """A fix is of a sure source if the fired mote nearest to it hears one."""
         fired = np.flatnonzero(heard.fired)
         distances = np.hypot(*(self.locator.layout.positions[fired] - (fix.x, fix.y)).T)
@@ -205,7 +187,7 @@ class Pipeline:
             wanted = judgement.wanted is not None and judgement.wanted[nearest].any()
             self._tracker.vouch(fix.track_id, bool(wanted))
 
-    def _add(self, bang: Bang) -> TrackedFix | None:
+    def _add(self, bang: Bang) -> Fix | None:
         if bang.result is None:
             self._far.note(bang.first_round, bang.last_round, is_far=True)
         if bang.result is None or not bang.result.fixes:

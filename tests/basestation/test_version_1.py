@@ -25,7 +25,7 @@ from earbit.store.writer import Writer
 from earbit_firmware.stored import load_config, load_settings
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite
 from earbit_protocol.settings import unpack_settings
-from earbit_tools.flashing.ledger import FlashRecord
+from earbit_tools.flashing.flash_record import FlashRecord
 from support.files import json_lines
 
 FILES = Path(__file__).with_name("version1")
@@ -122,10 +122,10 @@ def test_the_commands_read_it_and_export_its_raised_thresholds(cli, site, tmp_pa
 
 
 def test_its_boards_are_outdated_until_each_is_flashed_again(site):
-    ledger, (first, second, *rest) = FlashRecord(site), site.motes
-    assert (ledger.outdated(), ledger.waiting()) == ([first, second], rest)
-    ledger.record("board1", first)
-    assert (ledger.outdated(), ledger.mote_on("board2")) == ([second], second)
+    flashed, (first, second, *rest) = FlashRecord(site), site.motes
+    assert (flashed.outdated(), flashed.waiting()) == ([first, second], rest)
+    flashed.record("board1", first)
+    assert (flashed.outdated(), flashed.mote_on("board2")) == ([second], second)
 
 
 @pytest.mark.parametrize(

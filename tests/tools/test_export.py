@@ -10,10 +10,12 @@ from pyproj import Geod
 
 from earbit.files.decisions import read_decisions
 from earbit.files.positions import read_positions
+from earbit.model.fixes import Fix
 from earbit.model.frame import Frame
-from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN
+from earbit.model.incidents import FarSound, Incident
+from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
+from earbit.model.records import Round, Setup
 from earbit.site import Site
-from earbit.store import Incident, Readings, Round, Setup, StoredFix
 from earbit.store.writer import Entry, Writer
 from support.files import json_lines
 
@@ -37,7 +39,7 @@ def record_rounds(site):
     with Writer(site.store_path) as writer:
         for number in range(100, 105):
             time, x = NOON + number - 100, WALK_M.get(number)
-            fixes = () if x is None else (StoredFix(number, time, x, 0.0, 20.0, track=1),)
+            fixes = () if x is None else (Fix(x, 0.0, 20.0, track_id=1, round=number, time=time),)
             setup = after if number == 104 else before
             entry = Entry(
                 Round(number, time, setup, Readings(CODES, *DETAILS), bool(fixes), False, fixes)
@@ -45,7 +47,7 @@ def record_rounds(site):
             if number == 104:
                 entry.incidents = [Incident(1, 101, 103, 0, 0, 70.0, 0.0, 20.0, False)]
                 entry.incident_of_track = {1: 1}
-                entry.addenda.far_sounds = [(100, 101)]
+                entry.addenda.far_sounds = [FarSound(100, 101)]
                 entry.addenda.repairs = [(100, Readings(np.full(4, QUIET, np.uint8)))]
             writer.add(entry)
         assert writer.commit()

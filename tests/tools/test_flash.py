@@ -15,10 +15,10 @@ from earbit.provision.remote import BoardError, Remote
 from earbit.site import Site
 from earbit_hil.world import World
 from earbit_tools.flashing import batch
+from earbit_tools.flashing.flash_record import FlashRecord
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import Identity, identify, suitable_profile
 from earbit_tools.flashing.install import install
-from earbit_tools.flashing.ledger import FlashRecord
 
 C3 = Identity(
     "micropython",

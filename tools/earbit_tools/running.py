@@ -12,7 +12,7 @@ from typing import Any
 from earbit.daemon.listener import Listener, Update
 from earbit.files.records import round_record
 from earbit.files.times import iso_time
-from earbit.store import Round
+from earbit.model.records import Round
 from earbit_tools.output import RecordWriter, round_columns
 
 # syslog's priorities, which the journal reads from the start of a line.

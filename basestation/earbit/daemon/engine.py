@@ -3,26 +3,25 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from earbit.daemon.fleet_log import FleetLog
-from earbit.daemon.listener import LinkStatus, Update
+from earbit.daemon.listener import Update
 from earbit.daemon.lock import hold_site
 from earbit.daemon.recorder import Recorder
 from earbit.files.times import iso_time
-from earbit.model.fleet import FLEET_ROW
-from earbit.model.readings import Hints
-from earbit.network.calendar import Calendar, WallClock, steady_calendar
+from earbit.model.fleet import FLEET_ROW, Fleet
+from earbit.model.records import Round, Setup
+from earbit.network.calendar import Calendar, Reading, WallClock, steady_calendar
 from earbit.network.counters import COUNTERS
 from earbit.network.event_log import EventLog
+from earbit.network.gateway_link import LinkStatus
 from earbit.network.health import HEALTH_ROW
 from earbit.network.liveness import Liveness
 from earbit.network.numbering import LEASE_FILE, Lease
-from earbit.network.station import ClosedRound, Station
+from earbit.network.station import Station
 from earbit.site import Site
-from earbit.store import Fleet, Round, Setup
 from earbit.store.database import StoreError, pack_rows
 from earbit.store.locating import locates_alike, make_pipeline
 from earbit.store.setups import setup_of
@@ -30,7 +29,6 @@ from earbit.store.writer import Addenda, Entry, Snapshot, Writer
 
 log = logging.getLogger(__name__)
 
-HINT_ROUNDS = 32
 SNAPSHOT_S = 5.0
 _PRUNE_ROUNDS = 600
 
@@ -59,11 +57,10 @@ class Engine:
         self.wants_region = False
         self._announce = announce
         self._clock = clock
-        self._journal = EventLog()
+        self._event_log = EventLog()
         self._addenda = Addenda()
         self._next_site: tuple[Site, Setup] | None = None
         self._last: Round | None = None
-        self._hints: Hints | None = None
         self._unsure_since: int | None = None
         setup, secret = setup_of(site), site.read_key()
         make_pipeline(setup)  # so that bad settings stop the start, and not the first round
@@ -72,8 +69,8 @@ class Engine:
             self._writer = stack.enter_context(Writer(site.store_path, durable))
             self.station = self._make_station(setup, secret, now, calendar or steady_calendar(now))
             self.counters = self.station.counters
-            self._recorder = Recorder(self._writer, setup, self.counters, self._journal)
-            self._diary = self._make_diary()
+            self._recorder = Recorder(self._writer, setup, self.counters, self._event_log)
+            self._fleet_log = self._make_fleet_log()
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -101,8 +98,8 @@ class Engine:
     def advance(self, now: float) -> None:
         """Close, store and announce each round whose deadline has passed."""
         if now >= self.station.due_s:
-            for closed in self.station.advance(now):
-                self._announce(update := self._record(closed))
+            for closed, date in self.station.advance(now):
+                self._announce(update := self._record(closed, date))
                 self._tidy(update, now)
 
     def reload(self, site: Site) -> None:
@@ -110,7 +107,7 @@ class Engine:
 
         Its revoked keys are refused at once, fit or not.
         """
-        self.station.inbox.revoke(site.roster.revoked_numbers)
+        self.station.revoke(site.roster.revoked_numbers)
         setup = setup_of(site)
         if not locates_alike(setup, self.station.setup):
             make_pipeline(setup)
@@ -125,10 +122,10 @@ class Engine:
             last, self._last = self._last, None
             if last is None:
                 return
-            self._journal.tell("daemon", "", "stopped")
-            self._addenda.telemetry += self._diary.take_telemetry()
+            self._event_log.tell("daemon", "", "stopped")
+            self._addenda.telemetry += self._fleet_log.take_telemetry()
             farewell = self._take_addenda(last.number, last.time, everything=True)
-            self._snapshot(self.station.inbox.roll.fleet(last.time), last, farewell)
+            self._snapshot(self.station.fleet(last.time), last, farewell)
             if not self._writer.commit():
                 log.error("the last rounds are lost: %s", self._writer.failure)
 
@@ -136,60 +133,55 @@ class Engine:
         spans = self._writer.spans()
         try:
             saved = self._writer.latest_rows
-            roll = Liveness(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
+            liveness = Liveness(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
         except StoreError as error:
             log.warning("the fleet's health starts afresh: %s", error)
-            roll = Liveness(setup)
+            liveness = Liveness(setup)
         lease = Lease(self.site.path / LEASE_FILE, spans[-1].last if spans else 0)
         clock = WallClock(calendar, now, spans[-1].end if spans else 0.0)
-        self._journal.tell("daemon", "", f"started with {len(setup.ids)} motes")
+        self._event_log.tell("daemon", "", f"started with {len(setup.ids)} motes")
         if clock.guessing:
             text = "the host's clock is unset or behind; times are put right when it is set"
-            self._journal.tell("clock", "", text, logging.WARNING)
+            self._event_log.tell("clock", "", text, logging.WARNING)
         revoked = self.site.roster.revoked_numbers
-        return Station(secret, roll, revoked, lease, clock, now, self._journal.tell)
+        return Station(secret, liveness, revoked, lease, clock, now, self._event_log.tell)
 
-    def _make_diary(self) -> FleetLog:
-        return FleetLog(self.station.inbox.roll.fleet(0), partial(self._journal.tell, "mote"))
+    def _make_fleet_log(self) -> FleetLog:
+        return FleetLog(self.station.fleet(0), partial(self._event_log.tell, "mote"))
 
-    def _record(self, closed: ClosedRound) -> Update:
-        roll, number, time = self.station.inbox.roll, closed.number, round(closed.date.time, 3)
-        if self._hints is None or number % HINT_ROUNDS == 0:
-            hints = roll.hints()
-            if self._hints is None or (hints.codes != self._hints.codes).any():
-                self._hints = hints
-        readings = replace(closed.bits, hints=self._hints)
-        entry = Entry(Round(number, time, closed.setup, readings), closed.date.sure)
-        entry.clock_correction = self._follow_clock(closed)
-        entry.addenda = self._take_addenda(number, time)
-        fleet = roll.fleet(time + closed.setup.round_s)
-        if self._last is None or number % max(1, int(SNAPSHOT_S / closed.setup.round_s)) == 0:
-            self._snapshot(fleet, entry.round)
-        self._last, result, incidents, opened = self._recorder.record(entry)
+    def _record(self, closed: Round, date: Reading) -> Update:
+        number, round_s = closed.number, closed.setup.round_s
+        entry = Entry(closed, date.sure, clock_correction=self._follow_clock(number, date))
+        entry.addenda = self._take_addenda(number, closed.time)
+        fleet = self.station.fleet(closed.time + round_s)
+        if self._last is None or number % max(1, int(SNAPSHOT_S / round_s)) == 0:
+            self._snapshot(fleet, closed)
+        result = self._recorder.record(entry)
+        self._last = entry.round
         return Update(
-            self._last,
+            entry.round,
             result.region if self.wants_region and result and result.detected else None,
-            incidents,
-            opened,
+            self._recorder.incidents,
+            self._recorder.opened,
             tuple(entry.addenda.events),
             fleet,
             self.links(),
             self._counts(),
             self._writer.failure,
-            self._clock() - closed.deadline_s if self._clock else 0.0,
+            self._clock() - self.station.deadline_of(number) if self._clock else 0.0,
         )
 
-    def _follow_clock(self, closed: ClosedRound) -> tuple[int, float] | None:
-        date, since = closed.date, self._unsure_since
+    def _follow_clock(self, number: int, date: Reading) -> tuple[int, float] | None:
+        since = self._unsure_since
         if date.step_s:
             text = f"the host's clock jumped by {date.step_s:+.0f} s to {iso_time(date.time)}"
-            self._journal.tell("clock", "", text, logging.WARNING)
-        self._unsure_since = None if date.sure else since or closed.number
+            self._event_log.tell("clock", "", text, logging.WARNING)
+        self._unsure_since = None if date.sure else since or number
         return (since, date.step_s) if since and date.corrects else None
 
     def _take_addenda(self, number: int, time: float, everything: bool = False) -> Addenda:
         addenda, self._addenda = self._addenda, Addenda()
-        addenda.events = self._journal.take(number, time)
+        addenda.events = self._event_log.take(number, time)
         addenda.repairs = self.station.take_repairs(everything)
         return addenda
 
@@ -203,15 +195,15 @@ class Engine:
             "links": [link._asdict() for link in self.links()],
             "counters": self._counts(),
         }
-        health = {"health": pack_rows(self.station.inbox.roll.health.rows)}
+        health = {"health": pack_rows(self.station.health_rows)}
         self._writer.add_snapshot(Snapshot(fleet, summary, health, farewell))
 
     def _tidy(self, update: Update, now: float) -> None:
         """The work that can wait until a round has been announced."""
-        self._diary.note(update.round, update.fleet)
-        if self._diary.is_due:
-            self._journal.review(self.counters)
-            self._addenda.telemetry += self._diary.take_telemetry()
+        self._fleet_log.note(update.round, update.fleet)
+        if self._fleet_log.is_due:
+            self._event_log.review(self.counters)
+            self._addenda.telemetry += self._fleet_log.take_telemetry()
         if self._next_site:
             self._change(*self._next_site, now)
         self._recorder.prepare()
@@ -225,7 +217,7 @@ class Engine:
     def _change(self, site: Site, setup: Setup, now: float) -> None:
         self.site, self._next_site = site, None
         if setup.text != self.station.setup.text:
-            self._addenda.telemetry += self._diary.take_telemetry()
+            self._addenda.telemetry += self._fleet_log.take_telemetry()
             self.station.change(setup, now)
-            self._diary, self._hints = self._make_diary(), None
-            self._journal.tell("site", "", "the changed motes and settings are in force")
+            self._fleet_log = self._make_fleet_log()
+            self._event_log.tell("site", "", "the changed motes and settings are in force")

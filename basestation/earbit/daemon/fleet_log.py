@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.model.fleet import STATE_NAMES, fault_names
-from earbit.store import Fleet, MoteState, Round
+from earbit.model.fleet import STATE_NAMES, Fleet, MoteState, fault_names
+from earbit.model.records import Round
 from earbit.store.telemetry import telemetry_rows
 
 TELEMETRY_S = 600

@@ -3,28 +3,23 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from earbit.errors import EarbitError
+from earbit.model.fleet import Fleet
+from earbit.model.incidents import Incident
 from earbit.model.readings import Mask
-from earbit.store import Event, Fleet, Incident, Round
+from earbit.model.records import Event, Round
+from earbit.network.gateway_link import LinkStatus
 
 log = logging.getLogger(__name__)
 
 MAX_WAITING_UPDATES = 100
 
-
-class LinkStatus(NamedTuple):
-    name: str
-    """The port or URL, without any password."""
-    up: bool
-    """A gateway of this site has been heard on it lately."""
-    board: str = ""
-    radio: str = ""
-    channel: int = 0
-    frames: int = 0
+Truth = Callable[[int], Sequence[Sequence[float]]]
+"""Gives the true (x, y) of each source in a round. Only a demo or a rehearsal knows them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +60,16 @@ class Listener:
 
     def close(self) -> None:
         pass
+
+
+class Occasion(NamedTuple):
+    """What an output is told as it opens, besides the site."""
+
+    truth: Truth | None = None
+    rehearsal: bool = False
+    """Nothing that is heard is real, and whatever reaches a person must say so."""
+    earlier: tuple[Listener, ...] = ()
+    """The outputs that were opened before it."""
 
 
 class Courier:

@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter
-from typing import NamedTuple
 
+from earbit.model.fixes import Result
+from earbit.model.incidents import Incident, IncidentEvent
+from earbit.model.records import Round, Setup, Span, Stretch
 from earbit.network.event_log import EventLog
-from earbit.pipeline import Incident as LiveIncident
-from earbit.pipeline import IncidentEvent, Pipeline, RoundResult
-from earbit.store import Incident, Round, Setup, Span, Stretch
+from earbit.pipeline import Pipeline
 from earbit.store.database import pack_json
 from earbit.store.locating import RoundLocator
 from earbit.store.replay import Replayer
@@ -22,46 +22,43 @@ KEPT_CHECKPOINT_ROUNDS = 3600
 _HOPELESS_ROUNDS = 10
 
 
-class Recorded(NamedTuple):
-    round: Round
-    result: RoundResult | None
-    incidents: tuple[Incident, ...]
-    opened: tuple[Incident, ...]
-
-
 class Recorder:
     """Goes on from where the store ends, with its tracks and open incidents."""
 
     def __init__(
-        self, writer: Writer, setup: Setup, counters: Counter[str], journal: EventLog
+        self, writer: Writer, setup: Setup, counters: Counter[str], event_log: EventLog
     ) -> None:
+        self.incidents: tuple[Incident, ...] = ()
+        """Those that are open, and those that the last round closed."""
+        self.opened: tuple[Incident, ...] = ()
+        """Those that the last round opened."""
         self._writer = writer
         self._counters = counters
-        self._journal = journal
+        self._event_log = event_log
         self._open = {one.id: one for one in writer.incidents() if one.open}
         spans = writer.spans()
         self._runs: list[Span] = spans[-2:]  # enough to date any round that a track can reach
         self._untold: list[Incident] = []  # those that the store has wrong, or lacks
         resumed = self._resume(spans[-1].last) if spans else None
-        self._analyst = resumed or self._start(setup, writer.next_ids())
+        self._round_locator = resumed or self._start(setup, writer.next_ids())
         self._failed_in_a_row = 0
         self._is_displaced = False
         self._checkpoint: bytes | None = None
         self._rounds_since_kept: int | None = None
 
-    def record(self, entry: Entry) -> Recorded:
-        """Complete the entry with its results, and commit it."""
+    def record(self, entry: Entry) -> Result | None:
+        """Complete the entry with its results, and commit it. None if locating failed."""
         bare = entry.round
         self._note_date(bare, entry.clock_correction)
         self._mend(bare.setup)
-        events = self._analyst.follow(bare.setup)
+        events = self._round_locator.follow(bare.setup)
         self._add_checkpoint(entry, new_pipeline=events is not None)
         events = events or []
         result = self._judge(entry)
         events += result.events if result else []
         if far := result and result.far_sound:
             entry.addenda.far_sounds.append(far)
-            log.info("a far sound was heard in rounds %d to %d", *far)
+            log.info("a far sound was heard in rounds %d to %d", far.first_round, far.last_round)
         opened = self._add_incidents(entry, events)
         self._counters.update(
             rounds=1,
@@ -71,12 +68,13 @@ class Recorder:
         )
         self._commit(entry)
         shown = {one.id: one for one in entry.incidents} | self._open
-        return Recorded(entry.round, result, tuple(shown.values()), tuple(shown[i] for i in opened))
+        self.incidents, self.opened = tuple(shown.values()), tuple(shown[i] for i in opened)
+        return result
 
     def prepare(self) -> None:
         """Do now what would otherwise delay the next round's fix."""
         if (self._rounds_since_kept or 0) % CHECKPOINT_ROUNDS == 0:
-            self._checkpoint = pack_json(self._analyst.pipeline.state())
+            self._checkpoint = pack_json(self._round_locator.pipeline.state())
 
     def _resume(self, last: int) -> RoundLocator | None:
         replayer = Replayer(self._writer, {}, repaired=False)
@@ -87,8 +85,10 @@ class Recorder:
         except Exception:
             log.exception("cannot go on from the stored state; learning starts afresh")
             return None
-        analyst = replayer.analyst
-        return analyst if analyst and self._matches_store(analyst.pipeline) else None
+        round_locator = replayer.round_locator
+        return (
+            round_locator if round_locator and self._matches_store(round_locator.pipeline) else None
+        )
 
     def _matches_store(self, pipeline: Pipeline) -> bool:
         """It may not if a full disk cost some rounds, or an upgrade changed what they yield."""
@@ -108,19 +108,19 @@ class Recorder:
         """A new pipeline and a new store each start with a checkpoint."""
         if self._failed_in_a_row == _HOPELESS_ROUNDS:
             text = "locating keeps failing; learning starts afresh"
-            self._journal.tell("daemon", "", text, logging.ERROR)
-            self._analyst = self._start(setup, self._analyst.pipeline.next_ids)
+            self._event_log.tell("daemon", "", text, logging.ERROR)
+            self._round_locator = self._start(setup, self._round_locator.pipeline.next_ids)
             self._rounds_since_kept = None
         if self._writer.is_displaced() and not self._is_displaced:
             text = f"{self._writer.path} was moved or deleted; rounds go to a file of that name"
-            self._journal.tell("store", "", text, logging.WARNING)
+            self._event_log.tell("store", "", text, logging.WARNING)
             self._rounds_since_kept = None
             self._untold += self._open.values()
             self._is_displaced = True
 
-    def _judge(self, entry: Entry) -> RoundResult | None:
+    def _judge(self, entry: Entry) -> Result | None:
         try:
-            entry.round, result = self._analyst.judge(entry.round)
+            entry.round, result = self._round_locator.judge(entry.round)
         except Exception:
             # The bits are the record, and a fault in a method must not cost them.
             if not self._counters["rounds_failed"]:
@@ -134,7 +134,7 @@ class Recorder:
     def _add_checkpoint(self, entry: Entry, new_pipeline: bool) -> None:
         prepared, self._checkpoint = self._checkpoint, None
         if new_pipeline or self._rounds_since_kept is None:
-            prepared, self._rounds_since_kept = pack_json(self._analyst.pipeline.state()), 0
+            prepared, self._rounds_since_kept = pack_json(self._round_locator.pipeline.state()), 0
         entry.checkpoint, entry.keep_checkpoint = prepared, self._rounds_since_kept == 0
         self._rounds_since_kept = (self._rounds_since_kept + 1) % KEPT_CHECKPOINT_ROUNDS
 
@@ -143,7 +143,7 @@ class Recorder:
         changed = {one.id: one for one in self._untold}
         self._untold = []
         for change, live in events:
-            changed[live.id] = self._open[live.id] = self._dated(live, change != "closed")
+            changed[live.id] = self._open[live.id] = self._dated(live)
             entry.incident_of_track |= dict.fromkeys(live.track_ids, live.id)
             if change == "closed":
                 del self._open[live.id]
@@ -153,26 +153,12 @@ class Recorder:
         entry.incidents = list(changed.values())
         return [live.id for change, live in events if change == "opened"]
 
-    def _dated(self, live: LiveIncident, is_open: bool) -> Incident:
+    def _dated(self, live: Incident) -> Incident:
         before = self._open.get(live.id)
         start = before.start if before else self._date_of(live.first_round)
         is_same = before is not None and before.last_round == live.last_round
         end = before.end if before and is_same else self._date_of(live.last_round, 1)
-        rounds = live.first_round, live.last_round
-        place = float(live.x), float(live.y), float(live.radius_m)
-        return Incident(
-            live.id,
-            *rounds,
-            start,
-            end,
-            *place,
-            is_open,
-            bang=live.bang,
-            outside=bool(live.outside),
-            bearing_deg=live.bearing_deg,
-            likely_radius_m=live.likely_radius_m,
-            wanted=live.wanted,
-        )
+        return live._replace(start=start, end=end, fixes=0, track_ids=())  # as a store gives it
 
     def _note_date(self, bare: Round, correction: tuple[int, float] | None) -> None:
         if correction:
@@ -199,6 +185,6 @@ class Recorder:
         self._counters["rounds_unstored"] = writer.rounds_lost
         if writer.failure and not failure:
             text = f"cannot store rounds; locating goes on, and they wait: {writer.failure}"
-            self._journal.tell("store", "", text, logging.ERROR)
+            self._event_log.tell("store", "", text, logging.ERROR)
         elif failure and not writer.failure:
-            self._journal.tell("store", "", "the store takes rounds again")
+            self._event_log.tell("store", "", "the store takes rounds again")

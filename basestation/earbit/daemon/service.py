@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
-from earbit.daemon.admin.systemd import Notifier
+from earbit.daemon.audience import Audience, outputs_differ
 from earbit.daemon.engine import Engine
 from earbit.daemon.links.channel import Mailbox, News
 from earbit.daemon.links.finder import UsbLister, check_ports, usb_ports
 from earbit.daemon.links.switchboard import Switchboard
-from earbit.daemon.listener import Courier, Listener, Update
+from earbit.daemon.listener import Listener, Update
+from earbit.daemon.notifier import Notifier
 from earbit.daemon.site_watcher import SiteWatcher
 from earbit.errors import EarbitError
 from earbit.network.calendar import monotonic, steady_calendar, system_calendar
@@ -22,33 +23,14 @@ log = logging.getLogger(__name__)
 
 _TURN_S = 0.1
 _CHORES_S = 0.5
-_FAREWELL_S = 5.0
 _LONELY_S = 15.0
 _REOPEN_S = 30.0
-_OUTPUT_SETTINGS = ("name", "timezone", "alerts", "mqtt", "web")
 
 OutputOpener = Callable[[Site], AbstractContextManager[Sequence[Listener]]]
 
 
 def no_outputs(_: Site) -> AbstractContextManager[Sequence[Listener]]:
     return nullcontext(())
-
-
-class Audience:
-    """Some listeners, each behind its courier."""
-
-    def __init__(self, listeners: AbstractContextManager[Sequence[Listener]]) -> None:
-        self._resources = ExitStack()
-        self.couriers = [Courier(one) for one in self._resources.enter_context(listeners)]
-
-    def close(self) -> None:
-        with self._resources:
-            couriers, self.couriers = self.couriers, []
-            for courier in couriers:
-                courier.close()
-            give_up_at = monotonic() + _FAREWELL_S
-            for courier in couriers:
-                courier.join(max(give_up_at - monotonic(), 0))
 
 
 class Daemon:
@@ -75,8 +57,8 @@ class Daemon:
         self._listeners = listeners
         self._open_outputs = outputs
         self._clock = clock
-        self._channel = Mailbox(clock)
-        self._switchboard = Switchboard(self._channel, list_usb)
+        self._mailbox = Mailbox(clock)
+        self._switchboard = Switchboard(self._mailbox, list_usb)
         self._notifier = Notifier()
         self._stopping = False
         self._reopening: threading.Thread | None = None
@@ -92,8 +74,8 @@ class Daemon:
         now = self._clock()
         calendar = system_calendar if self._clock is monotonic else steady_calendar(now)
         with ExitStack() as stack:
-            self._base = Engine(self._site, now, self._announce, calendar, self._clock)
-            stack.callback(self._base.close)
+            self._engine = Engine(self._site, now, self._announce, calendar, self._clock)
+            stack.callback(self._engine.close)
             self._outputs = Audience(self._open_outputs(self._site))
             stack.callback(self._close_outputs)
             self._own = Audience(nullcontext(self._listeners))
@@ -104,42 +86,42 @@ class Daemon:
             self._serve()
 
     def _serve(self) -> None:
-        base, switchboard = self._base, self._switchboard
+        engine, switchboard = self._engine, self._switchboard
         chores_at = now = self._clock()
-        base.station.await_gateways(now)
+        engine.station.await_gateways(now)
         self._lonely_at = now + _LONELY_S
         while not self._stopping:
             if now >= chores_at:
                 chores_at = now + _CHORES_S
                 self._do_chores(now)
-            arrived, now = self._channel.take(min(_TURN_S, base.station.due_s - self._clock()))
+            arrived, now = self._mailbox.take(min(_TURN_S, engine.station.due_s - self._clock()))
             for news in arrived:
                 self._take(news)
-            base.advance(now)
-            for name, data in base.outgoing(self._clock()):
+            engine.advance(now)
+            for name, data in engine.outgoing(self._clock()):
                 switchboard.write(name, data)
 
     def _take(self, news: News) -> None:
         name = news.link.name
         if news.what == "data":
-            if name in self._base.station.gateways:
-                self._base.receive(name, news.data, news.time)
+            if name in self._engine.station.gateways:
+                self._engine.receive(name, news.data, news.time)
         elif self._switchboard.note(news):
             if news.what == "opened":
-                self._base.open_link(name, news.time)
+                self._engine.open_link(name, news.time)
             else:
-                self._base.close_link(name, news.time, news.reason)
+                self._engine.close_link(name, news.time, news.reason)
 
     def _announce(self, update: Update) -> None:
         for courier in self._own.couriers + self._outputs.couriers:
-            self._base.counters["updates_missed"] += not courier.post(update)
+            self._engine.counters["updates_missed"] += not courier.post(update)
         self._notifier.alive()
 
     def _do_chores(self, now: float) -> None:
         self._notifier.alive()
         couriers = self._own.couriers + self._outputs.couriers
-        self._base.wants_region = any(courier.listener.wants_region for courier in couriers)
-        for name, gateway in self._base.station.gateways.items():
+        self._engine.wants_region = any(courier.listener.wants_region for courier in couriers)
+        for name, gateway in self._engine.station.gateways.items():
             if gateway.is_stalled(now):
                 self._switchboard.drop(name, "no gateway of this site answers")
             elif gateway.up:
@@ -162,7 +144,7 @@ class Daemon:
             self._want_ports(site)
         is_idle = self._reopening is None or not self._reopening.is_alive()
         is_due = self._clock() >= self._reopen_at
-        if is_idle and (is_due or _outputs_differ(self._site, self._outputs_site)):
+        if is_idle and (is_due or outputs_differ(self._site, self._outputs_site)):
             # In a thread, because an output may take seconds to close.
             self._outputs_site, self._reopen_at = self._site, math.inf
             self._reopening = threading.Thread(target=self._reopen, args=(self._site,))
@@ -171,10 +153,10 @@ class Daemon:
     def _accept(self, site: Site) -> None:
         try:
             check_ports(site.settings.links.ports)
-            self._base.reload(site)
+            self._engine.reload(site)
         except (EarbitError, OSError):
             # A change to the motes, such as a revoked key, must not wait for mended settings.
-            self._base.reload(replace(site, settings=self._site.settings))
+            self._engine.reload(replace(site, settings=self._site.settings))
             raise
 
     def _reopen(self, site: Site) -> None:
@@ -194,11 +176,3 @@ class Daemon:
         if self._reopening:
             self._reopening.join()
         self._outputs.close()
-
-
-def _outputs_differ(one: Site, other: Site) -> bool:
-    if one is other:
-        return False
-    return one.frame != other.frame or any(
-        getattr(one.settings, name) != getattr(other.settings, name) for name in _OUTPUT_SETTINGS
-    )

@@ -1,47 +1,78 @@
-"""A round's result as the record that every output shares, and records as CSV or JSON Lines."""
+"""The one JSON form of a round, a fix, an incident and a far sound, and records as CSV or JSON."""
 
 import csv
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TextIO, cast
+from typing import TYPE_CHECKING, Any, TextIO
 
 from earbit.files.safe_text import for_spreadsheet
+from earbit.files.times import iso_time
+from earbit.model.incidents import FarSound, Incident
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # so that `earbit --help` does not wait for numpy
     from earbit.model.fixes import Fix, Result
     from earbit.model.frame import Frame
-    from earbit.pipeline import TrackedFix
-    from earbit.store import Round, StoredFix
+    from earbit.model.records import Round
 
 Record = Mapping[str, Any]
 
 
-def round_record(number: int, result: "Result | Round", frame: "Frame | None") -> dict[str, Any]:
+def round_record(
+    number: int, result: "Result | Round", frame: "Frame | None", with_incident: bool = False
+) -> dict[str, Any]:
     return {
         "round": number,
         "detected": bool(result.detected),
         "site_noise": bool(result.site_noise),
-        "fixes": [fix_record(fix, frame) for fix in result.fixes],
+        "fixes": [fix_record(fix, frame, with_incident) for fix in result.fixes],
     }
 
 
-def fix_record(fix: "Fix | StoredFix", frame: "Frame | None") -> dict[str, Any]:
+def fix_record(fix: "Fix", frame: "Frame | None", with_incident: bool = False) -> dict[str, Any]:
+    """A site's fixes always have the fields of a track, and others only if they are tracked."""
     record = place_record(fix.x, fix.y, frame)
     record["radius_m"] = round(float(fix.radius_m), 3)
     record["outside"] = bool(fix.outside)
     record["bearing_deg"] = fix.bearing_deg and round(fix.bearing_deg, 1)
-    if hasattr(fix, "track_id"):
-        tracked = cast("TrackedFix", fix)
-        record["track"] = tracked.track_id
-        record["speed_m_s"] = tracked.speed_m_s and round(tracked.speed_m_s, 3)
-        record["heading_deg"] = tracked.heading_deg and round(tracked.heading_deg, 1)
-        record["bang"] = tracked.bang
+    if fix.round or fix.track_id is not None:
+        record["track"] = fix.track_id
+        record["speed_m_s"] = fix.speed_m_s and round(fix.speed_m_s, 3)
+        record["heading_deg"] = fix.heading_deg and round(fix.heading_deg, 1)
+        record["bang"] = fix.bang
+    if with_incident:
+        record["incident"] = fix.incident
     return record
 
 
-def place_record(x: float, y: float, frame: "Frame | None") -> dict[str, Any]:
+def incident_record(incident: Incident, frame: "Frame | None") -> dict[str, Any]:
+    """Without a person's verdict, which only the map and the export show."""
+    return {
+        "id": incident.id,
+        "open": incident.open,
+        "start": iso_time(incident.start),
+        "end": iso_time(incident.end),
+        "duration_s": round(incident.end - incident.start, 3),
+        "first_round": incident.first_round,
+        "last_round": incident.last_round,
+        **place_record(incident.x, incident.y, frame),
+        "radius_m": incident.radius_m and round(incident.radius_m, 3),
+        "outside": incident.outside,
+        "bearing_deg": incident.bearing_deg and round(incident.bearing_deg, 1),
+        "likely_radius_m": incident.likely_radius_m and round(incident.likely_radius_m, 3),
+        "bang": incident.bang,
+        "wanted": incident.wanted,
+    }
+
+
+def far_sound_record(far: FarSound) -> dict[str, Any]:
+    return far._asdict() | {"start": iso_time(far.start), "end": iso_time(far.end)}
+
+
+def place_record(x: float | None, y: float | None, frame: "Frame | None") -> dict[str, Any]:
     """`x` and `y`, and `lat` and `lon` if known, each to about a millimetre."""
+    if x is None or y is None:
+        return {"x": None, "y": None}
     x, y = float(x), float(y)
     if frame is None:
         return {"x": round(x, 3), "y": round(y, 3)}

@@ -1,12 +1,13 @@
-"""What comes out of a localizer: a `Result` with its `Fix`es."""
+"""What is made of a round: a `Result` with its `Fix`es."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from earbit.model.incidents import FarSound, IncidentEvent
 from earbit.model.readings import Floats, Mask
 
 # A circular Gaussian has 95% of its mass within this many standard deviations of its centre.
@@ -55,6 +56,22 @@ class Fix:
     """The radius that holds the source half of the time, if the method can tell."""
     repeats: bool = field(default=False, repr=False)
     """Its error comes from the paths to the motes, so the next fix will have it too."""
+    _: KW_ONLY
+
+    # What a tracker adds.
+    track_id: int | None = None
+    speed_m_s: float | None = None
+    """None until the track has two fixes."""
+    heading_deg: float | None = None
+    """Clockwise from the y axis, which is north on a site with latitudes and longitudes."""
+    bang: bool = False
+    """It is the place of one short sound, which has just finished crossing the site."""
+
+    # What a site's record adds. Its rounds start above 0.
+    round: int = 0
+    time: float = 0.0
+    incident: int | None = None
+    """An incident opens some rounds after its first fixes, which the store then gives to it."""
 
     @property
     def covariance(self) -> Floats:
@@ -70,6 +87,7 @@ class Result:
     """The answer for one round. It may have a detection and no fix.
 
     `region` can be given as a function, which is called when the region is first read.
+    `round`, `events` and `far_sound` come from a `Pipeline`.
     """
 
     def __init__(
@@ -82,6 +100,10 @@ class Result:
         self.detected = detected
         self.fixes = list(fixes)
         self.site_noise = site_noise
+        self.round: int | None = None
+        self.events: list[IncidentEvent] = []
+        self.far_sound: FarSound | None = None
+        """One that has just ended."""
         self._region = region
 
     @property

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from earbit.model.fixes import Fix
 from earbit.model.frame import Frame
 from earbit.model.readings import Floats, Mask, Readings
 
-VERDICTS = ("confirmed", "false", "unsure")
-LAST_ROUND = 2**32 - 1
+LAST_ROUND = 2**32 - 1  # a record carries its round in four bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,30 +70,6 @@ class Setup:
         )
 
 
-class StoredFix(NamedTuple):
-    """A fix as it was announced."""
-
-    round: int
-    time: float
-    x: float
-    y: float
-    radius_m: float
-    strength: float = 0.0
-    outside: bool = False
-    track: int | None = None
-    incident: int | None = None
-    """An incident opens some rounds after its first fixes, which are then given to it."""
-    speed_m_s: float | None = None
-    heading_deg: float | None = None
-    bearing_deg: float | None = None
-    bang: bool = False
-
-    @property
-    def track_id(self) -> int | None:
-        """Its name in a live `TrackedFix`."""
-        return self.track
-
-
 class Round(NamedTuple):
     number: int
     time: float
@@ -102,40 +78,8 @@ class Round(NamedTuple):
     bits: Readings
     detected: bool = False
     site_noise: bool = False
-    fixes: tuple[StoredFix, ...] = ()
+    fixes: tuple[Fix, ...] = ()
     """Strongest first."""
-
-
-class Incident(NamedTuple):
-    id: int
-    first_round: int
-    last_round: int
-    start: float
-    end: float
-    """When its last round ended."""
-    x: float | None
-    y: float | None
-    radius_m: float | None
-    open: bool
-    verdict: str | None = None
-    note: str = ""
-    found: tuple[float, float] | None = None
-    """Where a person found the source."""
-    bang: bool = False
-    outside: bool = False
-    bearing_deg: float | None = None
-    """Of one outside, from the middle of the motes."""
-    likely_radius_m: float | None = None
-    wanted: bool = False
-
-
-class FarSound(NamedTuple):
-    """Thunder or an aircraft, say. Nobody is alerted."""
-
-    first_round: int
-    last_round: int
-    start: float
-    end: float
 
 
 class Event(NamedTuple):

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Protocol
 
 from earbit.files.safe_text import printable
-from earbit.store import Event
+from earbit.model.records import Event
 
 log = logging.getLogger("earbit.daemon")
 

@@ -4,8 +4,8 @@ import logging
 import math
 from collections import Counter, deque
 from collections.abc import Callable
+from typing import NamedTuple
 
-from earbit.daemon.listener import LinkStatus
 from earbit_protocol import lines
 from earbit_protocol.frames import SMALL_FRAME_BYTES
 from earbit_protocol.lines import Hello, encode_line
@@ -20,6 +20,17 @@ _UNASKED_QUIET_S = 6.0
 _ACK_WAIT_S = 2.0
 _MAX_MAIL = 1024
 _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(SMALL_FRAME_BYTES)))
+
+
+class LinkStatus(NamedTuple):
+    name: str
+    """The port or URL, without any password."""
+    up: bool
+    """A gateway of this site has been heard on it lately."""
+    board: str = ""
+    radio: str = ""
+    channel: int = 0
+    frames: int = 0
 
 
 class GatewayLink:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.model.fleet import blank_rows, carry_over, strangers_among
+from earbit.model.fleet import Fleet, MoteState, blank_rows, carry_over, strangers_among
 from earbit.model.readings import Hints, Mask
+from earbit.model.records import Setup
 from earbit.network.health import Health
-from earbit.store import Fleet, MoteState, Setup
 from earbit_protocol.records import FAULT_LEARNING, FAULT_RADIO, Heartbeat
 from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
@@ -78,14 +78,14 @@ class Liveness:
         self._of |= {name: self._contact[name] for name in _CONTACT.names or ()}
 
     def for_setup(self, setup: Setup) -> "Liveness":
-        """A roll for another setup, which remembers the motes that both have."""
-        roll = Liveness(setup, self.fleet(0).rows, self.health.rows)
-        carry_over(self._contact, roll._contact)
+        """For another setup, remembering the motes that both have."""
+        liveness = Liveness(setup, self.fleet(0).rows, self.health.rows)
+        carry_over(self._contact, liveness._contact)
         _, here, there = np.intersect1d(setup.numbers, self.setup.numbers, return_indices=True)
         for link, heard in self._heard_via.items():
-            roll._via(link)[here] = heard[there]
-        roll._first_round = self._first_round
-        return roll
+            liveness._via(link)[here] = heard[there]
+        liveness._first_round = self._first_round
+        return liveness
 
     def await_settings(self) -> None:
         """The motes are being sent new settings, and may keep either heartbeat interval."""

@@ -159,14 +159,14 @@ class OpenRounds:
         return [(number, self._as_it_stands(number)) for number in sorted(numbers[ripe].tolist())]
 
     def for_motes(self, numbers: NDArray[np.int64], round_s: float) -> "OpenRounds":
-        """A ledger for other motes, with what has come in on the open rounds."""
-        ledger = OpenRounds(numbers, self.open, round_s)
+        """The same for other motes, with what has come in on the open rounds."""
+        rounds = OpenRounds(numbers, self.open, round_s)
         _, here, there = np.intersect1d(numbers, self._numbers, return_indices=True)
         for number in range(self.open, self.newest + 1):
-            new, old = (number % ledger._depth, here), (number % self._depth, there)
-            ledger._codes[new], ledger._seen[new] = self._codes[old], self._seen[old]
-            ledger._details[new] = self._details[old]
-        return ledger
+            new, old = (number % rounds._depth, here), (number % self._depth, there)
+            rounds._codes[new], rounds._seen[new] = self._codes[old], self._seen[old]
+            rounds._details[new] = self._details[old]
+        return rounds
 
     def _enter_details(self, column: int, newest: int, history: int, details: bytes) -> None:
         """The details are those of the history's fired rounds, newest first."""

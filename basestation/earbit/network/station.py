@@ -7,10 +7,17 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from earbit.model.fleet import Fleet
+from earbit.model.readings import Hints, Readings
+from earbit.model.records import Round, Setup
 from earbit.network.calendar import Reading, WallClock
+from earbit.network.downlink import Downlink
 from earbit.network.event_log import Tell
 from earbit.network.gateway_link import GatewayLink
 from earbit.network.inbox import Inbox
@@ -18,7 +25,6 @@ from earbit.network.keyring import Keyring
 from earbit.network.liveness import Liveness
 from earbit.network.numbering import CEILING, HOLDOVER_ROUNDS, Lease
 from earbit.network.round_clock import RoundSchedule
-from earbit.store import Readings, Setup
 from earbit_protocol import frames, records
 
 # How long to wait for a gateway that knows the time, before choosing a first round without it.
@@ -27,15 +33,8 @@ _OTHER_HELLOS_S = 1.0
 _NONCE_LIFE_S = 5.0
 # A host further behind than this was suspended, or is too slow. It goes on from the present.
 _MAX_LAG_S = 120.0
-
-
-class ClosedRound(NamedTuple):
-    number: int
-    deadline_s: float
-    date: Reading
-    """Of the round's start."""
-    setup: Setup
-    bits: Readings
+# Each change of the hints is a row in the store, so they are looked at only this often.
+_HINT_ROUNDS = 32
 
 
 class Station:
@@ -44,7 +43,7 @@ class Station:
     def __init__(
         self,
         secret: bytes,
-        roll: Liveness,
+        liveness: Liveness,
         revoked: frozenset[int],
         lease: Lease,
         clock: WallClock,
@@ -55,9 +54,10 @@ class Station:
         self.gateways: dict[str, GatewayLink] = {}
         self.timeline: RoundSchedule | None = None
         self._keyring = Keyring(secret)
-        self.inbox = Inbox(
-            self._keyring, roll, revoked, self.counters, self._date_of, partial(tell, "mote")
+        self._inbox = Inbox(
+            self._keyring, liveness, revoked, self.counters, self._date_of, partial(tell, "mote")
         )
+        self._hints: Hints | None = None
         self._lease = lease
         self._clock = clock
         self._tell = tell
@@ -66,13 +66,33 @@ class Station:
 
     @property
     def setup(self) -> Setup:
-        return self.inbox.roll.setup
+        return self._inbox.liveness.setup
+
+    @property
+    def downlink(self) -> Downlink:
+        return self._inbox.downlink
+
+    @property
+    def health_rows(self) -> NDArray[np.void]:
+        """What a later `Liveness` needs, beside the fleet's rows, to go on from here."""
+        return self._inbox.liveness.health.rows
 
     @property
     def due_s(self) -> float:
         """When `advance` next has work."""
         timeline = self.timeline
-        return timeline.deadline_of(self.inbox.ledger.open) if timeline else self._start_by_s
+        return timeline.deadline_of(self._inbox.rounds.open) if timeline else self._start_by_s
+
+    def deadline_of(self, number: int) -> float:
+        assert self.timeline
+        return self.timeline.deadline_of(number)
+
+    def fleet(self, time: float) -> Fleet:
+        return self._inbox.liveness.fleet(time)
+
+    def revoke(self, numbers: frozenset[int]) -> None:
+        """Refuse these motes from now on, even if the setup still has them."""
+        self._inbox.revoke(numbers)
 
     def await_gateways(self, now: float) -> None:
         """Start the wait for a gateway that knows the time again, after a slow start-up."""
@@ -108,16 +128,19 @@ class Station:
             self._start_afresh(now)
         for frame, rssi_dbm in heard:
             for record in frames.split_frame(frame) or [frame]:
-                if answer := self.inbox.take(record, rssi_dbm, name):
+                if answer := self._inbox.take(record, rssi_dbm, name):
                     self._answer(gateway, *answer, frames.record_body(record), now)
 
-    def advance(self, now: float) -> Iterator[ClosedRound]:
-        """Close each round whose deadline has passed. The setup may be changed between them."""
+    def advance(self, now: float) -> Iterator[tuple[Round, Reading]]:
+        """Close each round whose deadline has passed, and give it with the date of its start.
+
+        The setup may be changed between them.
+        """
         if self.timeline is None and now >= self._start_by_s:
             self._start_afresh(now)
         if self.timeline and now - self.due_s > _MAX_LAG_S:
             current = self.timeline.at(now)[0]
-            skipped = current - self.inbox.ledger.open
+            skipped = current - self._inbox.rounds.open
             self.counters["rounds_skipped"] += skipped
             text = f"the host stalled, and {skipped} rounds were skipped"
             self._tell("daemon", "", text, logging.WARNING)
@@ -135,12 +158,13 @@ class Station:
 
     def change(self, setup: Setup, now: float) -> None:
         """Take a new setup, at most once in a round: a command's counter is its round."""
+        self._hints = None
         new_length = setup.round_s != self.setup.round_s
         if setup.numbers.tolist() != self.setup.numbers.tolist():
-            self._repairs += self.inbox.ledger.take_repairs(everything=True)
-        if self.inbox.change(setup):
+            self._repairs += self._inbox.rounds.take_repairs(everything=True)
+        if self._inbox.change(setup):
             for column, mote in enumerate(setup.numbers.tolist()):
-                if gateway := self.gateways.get(self.inbox.roll.best_link(column) or ""):
+                if gateway := self.gateways.get(self._inbox.liveness.best_link(column) or ""):
                     self._answer(gateway, records.COMMAND, mote, b"", now)
         if new_length and self.timeline:
             # Motes go on with the old length for a while, so the numbers ahead are not clean.
@@ -148,29 +172,37 @@ class Station:
 
     def take_repairs(self, everything: bool = False) -> list[tuple[int, Readings]]:
         repairs, self._repairs = self._repairs, []
-        return repairs + self.inbox.ledger.take_repairs(everything)
+        return repairs + self._inbox.rounds.take_repairs(everything)
 
     @property
     def _round_ms(self) -> int:
         return round(self.setup.round_s * 1000)
 
-    def _close(self, timeline: RoundSchedule) -> ClosedRound:
-        number, deadline_s = self.inbox.ledger.open, self.due_s
+    def _close(self, timeline: RoundSchedule) -> tuple[Round, Reading]:
+        number, deadline_s = self._inbox.rounds.open, self.due_s
         for gateway in self.gateways.values():
             gateway.check(deadline_s)
         opened_s = timeline.start_of(number + 1)
         listening = [name for name, one in self.gateways.items() if one.listened_since(opened_s)]
-        bits = self.inbox.close_round(listening)
+        bits = replace(self._inbox.close_round(listening), hints=self._hints_for(number))
         date = self._clock.read(timeline.start_of(number))
-        return ClosedRound(number, deadline_s, date, self.setup, bits)
+        return Round(number, round(date.time, 3), self.setup, bits), date
+
+    def _hints_for(self, number: int) -> Hints:
+        """The same object for as long as nothing in them changes."""
+        if self._hints is None or number % _HINT_ROUNDS == 0:
+            hints = self._inbox.liveness.hints()
+            if self._hints is None or (hints.codes != self._hints.codes).any():
+                self._hints = hints
+        return self._hints
 
     def _after_round(self, now: float) -> None:
         """What can wait until the round has been announced."""
-        roll, current = self.inbox.roll, self.inbox.ledger.newest
-        settled = self.inbox.ledger.settle()
-        if settled is not None and roll.health.add(settled):
-            roll.rows["firing_rate"] = roll.health.firing_rates
-        if target := self.inbox.witnesses.verdict(current, len(roll.rows)):
+        liveness, current = self._inbox.liveness, self._inbox.rounds.newest
+        settled = self._inbox.rounds.settle()
+        if settled is not None and liveness.health.add(settled):
+            liveness.rows["firing_rate"] = liveness.health.firing_rates
+        if target := self._inbox.witnesses.verdict(current, len(liveness.rows)):
             self._tell(
                 "clock", "", "motes know of later rounds; was the site restored?", logging.WARNING
             )
@@ -189,7 +221,7 @@ class Station:
         else:
             current = self.timeline.at(now)[0]
             margin = max(2, math.ceil(1000 / round_ms))
-            if number <= current + margin or not self.inbox.witnesses.allow(current, number):
+            if number <= current + margin or not self._inbox.witnesses.allow(current, number):
                 return
             self._tell(
                 "clock",
@@ -210,10 +242,10 @@ class Station:
         self._begin(RoundSchedule(first, now, self._round_ms), first)
 
     def _begin(self, timeline: RoundSchedule, first: int) -> None:
-        self._repairs += self.inbox.ledger.take_repairs(everything=True)
+        self._repairs += self._inbox.rounds.take_repairs(everything=True)
         self._lease.cover(first)
         self.timeline = timeline
-        self.inbox.begin(first)
+        self._inbox.begin(first)
         for gateway in self.gateways.values():
             gateway.ask_for_time_line()
 
@@ -243,4 +275,4 @@ class Station:
             self.counters["joins"] += 1
             return records.welcome_record(key, mote, number, self._round_ms, nonce)
         self.counters["commands"] += 1
-        return self.inbox.orders.command(key, mote, number)
+        return self.downlink.command(key, mote, number)

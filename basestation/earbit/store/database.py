@@ -25,6 +25,12 @@ _HINTS = {
     sqlite3.SQLITE_CANTOPEN: _NEEDS_WRITING,
     sqlite3.SQLITE_READONLY: _NEEDS_WRITING,
 }
+# The fields of a `Fix` that are kept, each with its column, in the order of the table.
+FIX_COLUMNS = {
+    **{name: name for name in ("x", "y", "radius_m", "strength", "outside")},
+    "track_id": "track",
+    **{name: name for name in ("speed_m_s", "heading_deg", "bearing_deg", "bang")},
+}
 
 
 class StoreError(EarbitError):

@@ -1,25 +1,39 @@
 """Runs stored or live rounds through the pipeline that their setup asks for."""
 
-from typing import Any
-
 import numpy as np
 
 from earbit.locator import Locator
-from earbit.model.fixes import Fix
-from earbit.pipeline import IncidentEvent, Pipeline, RoundResult
-from earbit.store import Round, Setup, StoredFix
+from earbit.model.fixes import Fix, Result
+from earbit.model.incidents import IncidentEvent
+from earbit.model.records import Round, Setup
+from earbit.pipeline import Pipeline
+from earbit.site.locate_settings import LocateSettings
+from earbit.site.section import validated
 
 
 def make_pipeline(setup: Setup, next_ids: tuple[int, int] = (1, 1)) -> Pipeline:
-    choices: dict[str, Any] = dict(setup.locate_settings)
-    track, name = choices.pop("track"), choices.pop("calibration")
+    settings = validated(LocateSettings, setup.locate_settings, "[locate]")
+    calibration = None
     if setup.calibration is not None:
         from earbit.calibration import parse_calibration
 
-        choices["calibration"] = parse_calibration(setup.calibration, setup.ids, name)
-    rate = setup.mote_settings["false_alarm_rate"]
-    locator = Locator(setup.positions, false_alarm_rate=rate, round_s=setup.round_s, **choices)
-    return Pipeline(locator, track=track, next_ids=next_ids)
+        calibration = parse_calibration(setup.calibration, setup.ids, str(settings.calibration))
+    locator = Locator(
+        setup.positions,
+        settings.method,
+        fusion=settings.fusion,
+        false_alarm_rate=setup.mote_settings["false_alarm_rate"],
+        site_false_alarm_rate=settings.site_false_alarm_rate,
+        round_s=setup.round_s,
+        assume_source=settings.assume_source,
+        sigma=settings.sigma,
+        c=settings.c,
+        solver=settings.solver,
+        edge=settings.edge,
+        max_sources=settings.max_sources,
+        calibration=calibration,
+    )
+    return Pipeline(locator, track=settings.track, next_ids=next_ids)
 
 
 def locates_alike(one: Setup, other: Setup) -> bool:
@@ -46,28 +60,30 @@ class RoundLocator:
         self.setup = setup
         return events
 
-    def judge(self, bare: Round) -> tuple[Round, RoundResult]:
+    def judge(self, bare: Round) -> tuple[Round, Result]:
         """Gives the round with its detection and fixes, and the pipeline's whole answer."""
         result = self.pipeline.step(bare.number, bare.bits)
         fixes = tuple(self._stored(fix, bare) for fix in result.fixes)
         detected, site_noise = bool(result.detected), bool(result.site_noise)
         return bare._replace(detected=detected, site_noise=site_noise, fixes=fixes), result
 
-    def _stored(self, fix: Fix, bare: Round) -> StoredFix:
-        track = getattr(fix, "track_id", None)
-        incidents = (one.id for one in self.pipeline.open_incidents if track in one.track_ids)
-        return StoredFix(
-            bare.number,
-            bare.time,
+    def _stored(self, fix: Fix, bare: Round) -> Fix:
+        """With only what the store keeps, so that a fix is the same announced and read back."""
+        open_incidents = self.pipeline.open_incidents
+        return Fix(
             float(fix.x),
             float(fix.y),
             float(fix.radius_m),
             float(fix.strength),
             bool(fix.outside),
-            track,
-            next(incidents, None),
-            getattr(fix, "speed_m_s", None),
-            getattr(fix, "heading_deg", None),
-            fix.bearing_deg,
-            getattr(fix, "bang", False),
+            bearing_deg=fix.bearing_deg,
+            track_id=fix.track_id,
+            speed_m_s=fix.speed_m_s,
+            heading_deg=fix.heading_deg,
+            bang=fix.bang,
+            round=bare.number,
+            time=bare.time,
+            incident=next(
+                (one.id for one in open_incidents if fix.track_id in one.track_ids), None
+            ),
         )

@@ -13,18 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
+from earbit.model.fixes import Fix
 from earbit.model.fleet import FLEET_ROW, Fleet
+from earbit.model.incidents import VERDICTS, FarSound, Incident
 from earbit.model.records import (
     EVERYTHING,
-    VERDICTS,
     Event,
-    FarSound,
-    Incident,
     Outage,
     Round,
     Setup,
     Span,
-    StoredFix,
     Stretch,
 )
 from earbit.store import database
@@ -78,7 +76,7 @@ class Store:
             with database.decoding(self.path):
                 yield from self._rounds_of(page, repaired)
 
-    def fixes(self, stretch: Stretch = EVERYTHING) -> Iterator[StoredFix]:
+    def fixes(self, stretch: Stretch = EVERYTHING) -> Iterator[Fix]:
         for page in self._pages(stretch):
             yield from self._fixes_of(page)
 
@@ -256,21 +254,22 @@ class Store:
                 last = min(span.last, first + _PAGE_ROUNDS - 1)
                 yield span._replace(first=first, last=last, start=span.time_of(first))
 
-    def _fixes_of(self, page: Span) -> list[StoredFix]:
+    def _fixes_of(self, page: Span) -> list[Fix]:
         query = (
-            "SELECT round, x, y, radius_m, strength, outside, track, incident, speed_m_s,"
-            " heading_deg, bearing_deg, bang FROM fixes LEFT JOIN incident_tracks USING (track)"
-            " WHERE round BETWEEN ? AND ? ORDER BY round, rank"
+            f"SELECT round, incident, {', '.join(database.FIX_COLUMNS.values())} FROM fixes"
+            " LEFT JOIN incident_tracks USING (track) WHERE round BETWEEN ? AND ?"
+            " ORDER BY round, rank"
         )
         fixes = []
-        for number, *fields in self._query(query, page.first, page.last):
-            fix = StoredFix(number, page.time_of(number), *fields)
-            fixes.append(fix._replace(outside=bool(fix.outside), bang=bool(fix.bang)))
+        for number, incident, *row in self._query(query, page.first, page.last):
+            kept = dict(zip(database.FIX_COLUMNS, row, strict=True))
+            kept["outside"], kept["bang"] = bool(kept["outside"]), bool(kept["bang"])
+            fixes.append(Fix(**kept, round=number, time=page.time_of(number), incident=incident))
         return fixes
 
     def _rounds_of(self, page: Span, repaired: bool) -> Iterator[Round]:
         setup = self.setup(page.setup_id)
-        fixes: dict[int, tuple[StoredFix, ...]] = defaultdict(tuple)
+        fixes: dict[int, tuple[Fix, ...]] = defaultdict(tuple)
         for fix in self._fixes_of(page):
             fixes[fix.round] += (fix,)
         changes = self._query(
@@ -317,10 +316,18 @@ def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
     opening, closing = _span_at(spans, first), _span_at(spans, last)
     assert opening and closing, "an incident is stored with a round"
     times = opening.time_of(first), closing.time_of(last + 1)
-    incident = Incident(number, first, last, *times, x, y, radius_m, bool(is_open), verdict, note)
-    place = None if found[0] is None else (found[0], found[1])
-    return incident._replace(
-        found=place,
+    return Incident(
+        number,
+        first,
+        last,
+        *times,
+        x,
+        y,
+        radius_m,
+        bool(is_open),
+        verdict=verdict,
+        note=note,
+        found=None if found[0] is None else (found[0], found[1]),
         bang=bool(bang),
         outside=bool(outside),
         bearing_deg=bearing_deg,

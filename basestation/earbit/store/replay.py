@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from earbit.files.text import read_text
-from earbit.model.records import EVERYTHING
-from earbit.pipeline import RoundResult
-from earbit.store import Round, Setup, Span, Store, Stretch
+from earbit.model.fixes import Result
+from earbit.model.records import EVERYTHING, Round, Setup, Span, Stretch
 from earbit.store.database import StoreError
 from earbit.store.locating import RoundLocator
+from earbit.store.reader import Store
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ def replay(
     stretch: Stretch = EVERYTHING,
     choices: Mapping[str, Any] | None = None,
     repaired: bool = False,
-) -> Iterator[tuple[Round, RoundResult]]:
+) -> Iterator[tuple[Round, Result]]:
     """Each round with its fixes recomputed, and the pipeline's whole answer.
 
     `choices` replace keys of the [locate] table. With none, and the bits as seen live, the fixes
@@ -31,7 +31,7 @@ def replay(
 
 class Replayer:
     def __init__(self, store: Store, choices: Mapping[str, Any], repaired: bool) -> None:
-        self.analyst: RoundLocator | None = None
+        self.round_locator: RoundLocator | None = None
         self._store = store
         self._choices = dict(choices)
         self._repaired = repaired
@@ -41,7 +41,7 @@ class Replayer:
             self._choices["calibration"] = str(path)
         self._next = -1
 
-    def run(self, stretch: Stretch) -> Iterator[tuple[Round, RoundResult]]:
+    def run(self, stretch: Stretch) -> Iterator[tuple[Round, Result]]:
         for span in self._store.spans(stretch):
             stored = self._store.setup(span.setup_id)
             setup = self._chosen(stored)
@@ -63,8 +63,8 @@ class Replayer:
         except (StoreError, LookupError, TypeError, ValueError):
             text = "what was learnt before round %d is damaged or from another version of Earbit"
             log.warning(text + "; learning starts afresh", span.first)
-            self.analyst = None
-        if self.analyst:
+            self.round_locator = None
+        if self.round_locator:
             for _ in self._judge(Stretch(first=self._next, last=span.first - 1), None):
                 pass
 
@@ -73,12 +73,12 @@ class Replayer:
         if checkpoint and checkpoint[0] >= self._next:
             self._next, state = checkpoint
             (then,) = self._store.spans(Stretch(first=self._next, last=self._next))
-            self.analyst = RoundLocator(self._store.setup(then.setup_id))
-            self.analyst.pipeline.restore(state)
+            self.round_locator = RoundLocator(self._store.setup(then.setup_id))
+            self.round_locator.pipeline.restore(state)
 
-    def _judge(self, stretch: Stretch, setup: Setup | None) -> Iterator[tuple[Round, RoundResult]]:
+    def _judge(self, stretch: Stretch, setup: Setup | None) -> Iterator[tuple[Round, Result]]:
         for stored in self._store.rounds(stretch, self._repaired):
-            self.analyst = self.analyst or RoundLocator(setup or stored.setup)
-            self.analyst.follow(setup or stored.setup)
+            self.round_locator = self.round_locator or RoundLocator(setup or stored.setup)
+            self.round_locator.follow(setup or stored.setup)
             self._next = stored.number + 1
-            yield self.analyst.judge(stored)
+            yield self.round_locator.judge(stored)

@@ -6,8 +6,8 @@ import numpy as np
 
 from earbit.errors import InputError
 from earbit.files.text import read_text
+from earbit.model.records import Setup
 from earbit.site import Site
-from earbit.store import Setup
 
 
 def setup_of(site: Site) -> Setup:

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from earbit.model.fleet import blank_rows, carry_over, strangers_among
+from earbit.model.fleet import Fleet, MoteState, MoteStatus, blank_rows, carry_over, strangers_among
 from earbit.site import Site
-from earbit.store import Fleet, MoteState, MoteStatus
 from earbit.store.setups import bare_setup_of
 from earbit_protocol.settings import pack_settings
 
 
-def standing(site: Site, stored: Fleet | None) -> list[MoteStatus]:
+def mote_statuses(site: Site, stored: Fleet | None) -> list[MoteStatus]:
     """Motes that were added, moved or switched since the daemon last ran are shown as they are."""
     setup = bare_setup_of(site)
     rows = blank_rows(setup.numbers)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from earbit.errors import InputError
 from earbit.model.fleet import Fleet
+from earbit.model.incidents import FarSound, Incident
 from earbit.model.readings import Hints, Readings
-from earbit.model.records import Event, Incident, Round, Setup, Span, Stretch
+from earbit.model.records import Event, Round, Setup, Span, Stretch
 from earbit.store import database
 from earbit.store.database import StoreError
 from earbit.store.packing import pack_hints, pack_readings
@@ -48,7 +49,7 @@ class Addenda:
     events: list[Event] = field(default_factory=list)
     repairs: list[tuple[int, Readings]] = field(default_factory=list)
     telemetry: list[tuple[Any, ...]] = field(default_factory=list)
-    far_sounds: list[tuple[int, int]] = field(default_factory=list)
+    far_sounds: list[FarSound] = field(default_factory=list)
 
 
 class Snapshot(NamedTuple):
@@ -249,10 +250,8 @@ class Writer(Store):
             execute("INSERT INTO hints VALUES (?, ?)", (record.number, pack_hints(hints)))
             self._hints = hints
         for rank, fix in enumerate(record.fixes):
-            execute(
-                f"INSERT INTO fixes VALUES (?{', ?' * 11})",
-                (record.number, rank, *fix[2:8], *fix[9:]),
-            )
+            kept = (getattr(fix, name) for name in database.FIX_COLUMNS)
+            execute(f"INSERT INTO fixes VALUES (?{', ?' * 11})", (record.number, rank, *kept))
 
     def _write_incidents(self, entry: Entry) -> None:
         for one in entry.incidents:
@@ -276,8 +275,8 @@ class Writer(Store):
             execute("INSERT INTO events VALUES (?, ?, ?, ?)", (event.round, *event[2:]))
         for number, bits in addenda.repairs:
             execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (number, pack_readings(bits)))
-        for rounds in addenda.far_sounds:
-            execute("INSERT OR REPLACE INTO far_sounds VALUES (?, ?)", rounds)
+        for far in addenda.far_sounds:
+            execute("INSERT OR REPLACE INTO far_sounds VALUES (?, ?)", far[:2])
         if addenda.telemetry:
             statement = f"INSERT INTO telemetry VALUES (?{', ?' * 11})"
             self._connection.executemany(statement, addenda.telemetry)

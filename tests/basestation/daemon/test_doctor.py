@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from earbit.daemon.admin import port_probe as greeting
+from earbit.daemon.admin import port_probe
 from earbit.daemon.links import finder
 from earbit.daemon.lock import hold_site
 from earbit.network import calendar as wallclock
@@ -82,7 +82,7 @@ def test_a_sound_site_passes(stage, doctor, board):
 
 
 def test_each_wrong_port_gets_its_own_cause(doctor, board, tmp_path, monkeypatch):
-    monkeypatch.setattr(greeting, "GREETING_S", 1.5)
+    monkeypatch.setattr(port_probe, "GREETING_S", 1.5)
     findings = doctor(board(hello(bytes(32))), board(b">>> \r\n"), board(b""), tmp_path / "absent")
     causes = "another site", "not as a gateway", "is silent", "No such file"
     assert findings["exit"] == 1

@@ -4,6 +4,7 @@ import json
 import resource
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from earbit.daemon import recorder
 from earbit.daemon.engine import Engine
 from earbit.errors import EarbitError
 from earbit.files.decisions import read_decisions
-from earbit.inference.tracking.far import FarSound, FarSounds
+from earbit.inference.tracking.far import FarSounds
+from earbit.model.incidents import FarSound
 from earbit.network.calendar import fixed_calendar
 from earbit.pipeline import Pipeline
 from earbit.site import Site
@@ -45,7 +47,7 @@ def sound(field, rounds, then_quiet=0):
 def results(rounds):
     """A stored fix learns its incident later than an announced one."""
     return [
-        (one.number, one.detected, [fix._replace(incident=None) for fix in one.fixes])
+        (one.number, one.detected, [replace(fix, incident=None) for fix in one.fixes])
         for one in rounds
     ]
 
@@ -389,7 +391,7 @@ def test_a_site_that_is_renamed_keeps_its_store(field):
 
 def test_a_pipeline_that_keeps_failing_is_replaced(field):
     sound(field, 12)
-    field.base._recorder._analyst.pipeline.last_round = 2**40
+    field.base._recorder._round_locator.pipeline.last_round = 2**40
     field.base.advance(field.now + 12)
     field.now += 12
     assert field.base.counters.pop("rounds_failed") == 10

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from earbit.daemon.admin.systemd import Notifier
+from earbit.daemon.notifier import Notifier
 from support.stage import Stage
 
 pytestmark = pytest.mark.skipif(not hasattr(socket, "AF_UNIX"), reason="needs Unix sockets")

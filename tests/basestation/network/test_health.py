@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from earbit.model.fleet import MoteState
 from earbit.model.readings import UNKNOWN, Readings
 from earbit.network.health import Health
 from earbit.scene import Scene
-from earbit.store import MoteState
 
 SCENE = Scene(400, size_m=1000, power=66_000, false_alarm_rate=0.01)  # heard within 100 m
 

@@ -7,14 +7,15 @@ import struct
 import numpy as np
 import pytest
 
-from earbit.daemon import fleet_log as diary
+from earbit.daemon import fleet_log
 from earbit.errors import InputError
 from earbit.model.readings import STATE_NAMES
 from earbit.network.gateway_link import STALL_S
 from earbit.network.keyring import Keyring
 from earbit.site import Site
 from earbit.store import Store, Stretch
-from earbit_hil.synthetic.field import SimulatedGateway, frame_lines, make_site
+from earbit_hil.synthetic.field import make_site
+from earbit_hil.synthetic.gateway import SimulatedGateway, frame_lines
 from earbit_protocol import frames, lines, records
 from earbit_protocol.settings import unpack_settings
 from support.stations import ScriptedSite
@@ -203,7 +204,7 @@ def test_forged_replayed_early_and_malformed_frames_change_nothing(field):
 
 
 def test_dropped_frames_are_summed_up_in_the_log_and_not_listed(field, caplog, monkeypatch):
-    monkeypatch.setattr(diary, "TELEMETRY_S", 5)
+    monkeypatch.setattr(fleet_log, "TELEMETRY_S", 5)
     caplog.set_level(logging.INFO)
     field.send(*[field.report(2)[:-2] + b"no"] * 500)
     field.run(12)
@@ -314,7 +315,7 @@ def test_a_crowd_of_joins_never_overfills_the_gateway_and_all_is_printable(tmp_p
 
 
 def test_new_settings_are_sent_until_a_heartbeat_acknowledges_them(field):
-    old_digest = field.base.station.inbox.orders.digest
+    old_digest = field.base.station.downlink.digest
     field.close_round(field.heartbeat(1))
     edit(field, "# margin_db = 0.0", "margin_db = 6")
     field.run(2)

@@ -6,8 +6,10 @@ import pytest
 
 from earbit.errors import EarbitError, InputError
 from earbit.model.frame import Frame
-from earbit.model.readings import Hints
-from earbit.store import Incident, Readings, Round, Setup, Store, Stretch, database
+from earbit.model.incidents import Incident
+from earbit.model.readings import Hints, Readings
+from earbit.model.records import Round, Setup
+from earbit.store import Store, Stretch, database
 from earbit.store.migrations import FORMAT
 from earbit.store.packing import pack_readings, unpack_readings
 from earbit.store.writer import Entry, Writer

@@ -140,8 +140,12 @@ def _run(site: Site, links: int, rounds: int, noise: _Noise | None = None) -> Ru
 def _follow(output: Iterable[str], motes: SimulatedMotes, noise: _Noise | None) -> Iterator[Row]:
     """The printed rounds with their delays, while a source walks around the middle of the site."""
     middle = motes.field.positions.mean(axis=0)
+    time = None
     for count, text in enumerate(output):
-        now, line, time = monotonic(), json.loads(text), motes.gateways[0].timeline
+        now, line = monotonic(), json.loads(text)
+        # A gateway's clock slews back a little, which would flatter the delay.
+        seen = filter(None, (time, motes.gateways[0].timeline))
+        time = min(seen, key=lambda one: one.start_of(0), default=None)
         motes.sources = [
             middle + 2 * SPACING_M * np.array([np.cos(count / 50), np.sin(count / 50)])
         ]

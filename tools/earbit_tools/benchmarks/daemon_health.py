@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from earbit.model.fleet import MoteState
 from earbit.model.readings import Floats, Mask
 from earbit.network.calendar import fixed_calendar
 from earbit.site import Site
-from earbit.store import MoteState
 from earbit_hil.synthetic.field import SPACING_M, SimulatedMotes, VirtualSite
 from earbit_tools.benchmarks.daemon_figures import figure
 from earbit_tools.benchmarks.timing import Row

@@ -10,8 +10,9 @@ from earbit_tools.options import method_options, site_argument, stretch_options
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
-    from earbit.pipeline import RoundResult
-    from earbit.store import Round, Stretch
+    from earbit.model.fixes import Result
+    from earbit.model.records import Round
+    from earbit.store import Stretch
 
 
 @click.command("replay")
@@ -52,7 +53,7 @@ def command(
 
 
 def _records(
-    rounds: Iterator[tuple["Round", "RoundResult"]], with_region: bool
+    rounds: Iterator[tuple["Round", "Result"]], with_region: bool
 ) -> Iterator[dict[str, Any]]:
     from earbit_tools.running import site_round_record
 

@@ -36,7 +36,7 @@ def command(
 
     Changes to site.toml and to the motes are taken up without a restart.
     """
-    from earbit.daemon.outputs import open_outputs
+    from earbit.daemon.audience import open_outputs
     from earbit.daemon.service import Daemon
     from earbit.site import Site
     from earbit_tools.running import Printer, logging_to_stderr, stopping_on_signals

@@ -13,8 +13,8 @@ from earbit_tools.options import site_argument
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
+    from earbit.model.fleet import MoteStatus
     from earbit.site import Site
-    from earbit.store import MoteStatus
 
 _READINGS = ["battery_v", "rssi_dbm", "loss", "floor_db", "threshold_db", "firing_rate"]
 _STALE_S = 30
@@ -32,11 +32,11 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
     from earbit.network.counters import COUNTERS
     from earbit.site import Site
     from earbit.store import Store
-    from earbit.store.status import standing
+    from earbit.store.status import mote_statuses
 
     site = Site.open(site_path)
     with Store(site.store_path) as store:
-        motes, summary = standing(site, store.fleet()), store.summary()
+        motes, summary = mote_statuses(site, store.fleet()), store.summary()
     now = time.time()
     if counters:
         counts = summary.get("counters", {}).items()

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from earbit.daemon.audience import open_outputs
 from earbit.daemon.listener import Listener, Update
-from earbit.daemon.outputs import open_outputs
 from earbit.daemon.service import Daemon
 from earbit.errors import EarbitError
 from earbit.files.records import place_record, round_record

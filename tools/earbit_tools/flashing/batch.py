@@ -12,9 +12,9 @@ from serial.tools.list_ports import comports
 
 from earbit.errors import EarbitError
 from earbit.provision.remote import Remote
+from earbit_tools.flashing.flash_record import FlashRecord
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import identify
-from earbit_tools.flashing.ledger import FlashRecord
 
 _POLL_S = 0.2
 # A board on native USB vanishes for a moment at each reset, which is not an unplugging.
@@ -23,15 +23,15 @@ _UNPLUGGED_S = 2.5
 
 def flash_batch(flasher: Flasher, port: str | None) -> Iterator[dict[str, Any]]:
     """Without `port`, only boards plugged in from now on are touched."""
-    ledger = FlashRecord(flasher.site)
+    flashed = FlashRecord(flasher.site)
     seen = {} if port else dict.fromkeys(_ports(None), 0)
-    while to_go := (outdated := ledger.outdated()) + (waiting := ledger.waiting()):
+    while to_go := (outdated := flashed.outdated()) + (waiting := flashed.waiting()):
         wanted = f"the board of {outdated[0].id}" if outdated else f"a board for {waiting[0].id}"
         flasher.say(f"Plug in {wanted} ({len(to_go)} to go; Ctrl-C pauses)")
         remote, mote = Remote(_await_new_port(seen, port)), to_go[0]
         try:
             identity = identify(remote)
-            owner = ledger.mote_on(identity.board_id)
+            owner = flashed.mote_on(identity.board_id)
             if owner in outdated or (owner is None and waiting):
                 mote = owner or waiting[0]
                 yield flasher.flash(remote, identity, mote)

@@ -8,9 +8,9 @@ from earbit.errors import InputError
 from earbit.provision import gateway_files, mote_files
 from earbit.provision.remote import BoardError, Remote
 from earbit.site import Site, SiteMote
+from earbit_tools.flashing.flash_record import FlashRecord
 from earbit_tools.flashing.identify import Identity, suitable_profile
 from earbit_tools.flashing.install import install, uninstall
-from earbit_tools.flashing.ledger import FlashRecord
 from earbit_tools.flashing.selftest import problems, run_self_test
 
 COLUMNS = ["mote", "board", "board_id", "micropython", "level_db", "gateway_rssi_dbm"]
@@ -36,17 +36,17 @@ class Flasher:
             remote.reset()  # asking stopped whatever it ran
             raise
         self.say(f"{identity.machine}, MicroPython {identity.version_text}: copying")
-        ledger = FlashRecord(self.site)
-        ledger.record(identity.board_id, None)
+        flashed = FlashRecord(self.site)
+        flashed.record(identity.board_id, None)
         install(remote, files)
         remote.reset()
         findings = self._test(remote) if self.self_test else {}
-        if mote and ledger.board_of(mote):
+        if mote and flashed.board_of(mote):
             self.say(
-                f"Board {ledger.board_of(mote)} also holds the key of {mote.id}. Keep it switched "
+                f"Board {flashed.board_of(mote)} also holds the key of {mote.id}. Keep it switched "
                 "off, or shut it out with `earbit mote replace` and flash this one again."
             )
-        ledger.record(identity.board_id, mote)
+        flashed.record(identity.board_id, mote)
         about = (mote.id if mote else "gateway", profile.name, identity.board_id)
         level_db = round(findings["level_db"], 1) if "level_db" in findings else None
         values = *about, identity.version_text, level_db, findings.get("gateway_rssi_dbm")

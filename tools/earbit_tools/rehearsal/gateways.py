@@ -4,7 +4,8 @@ import numpy as np
 
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats
-from earbit_hil.radio.air import POWER_DBM, SENSITIVITY_DBM, Air, Position
+from earbit.physics.radio import POWER_DBM, SENSITIVITY_DBM
+from earbit_hil.radio.air import Air, Position
 from earbit_tools.plan.radio import greedy_cover
 
 _MARGIN_DB = 6  # twice the fading among trees

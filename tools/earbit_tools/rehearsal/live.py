@@ -4,9 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from earbit.daemon.audience import Audience, open_outputs
 from earbit.daemon.listener import Update
-from earbit.daemon.outputs import open_outputs
-from earbit.daemon.service import Audience
 from earbit_tools.rehearsal.stage import Stage
 
 

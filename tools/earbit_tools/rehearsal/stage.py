@@ -11,10 +11,10 @@ from earbit.battery import currents_of, mean_current_ma
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs.triage import Triage
 from earbit.errors import EarbitError
+from earbit.model.incidents import Incident
 from earbit.network.calendar import fixed_calendar
 from earbit.provision import load_profile
 from earbit.site import Site
-from earbit.store import Incident
 from earbit_hil.deployment import Deployment
 from earbit_hil.field import Source
 from earbit_hil.radio.air import Position

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from earbit.store import Round
+from earbit.model.records import Round
 from earbit_hil.radio.air import Air
 from earbit_protocol.frames import split_frame
 from earbit_protocol.records import REPORT, read_header, read_report

@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 
 from earbit.daemon.listener import Update
+from earbit.model.fixes import Fix
+from earbit.model.incidents import Incident
 from earbit.model.layout import Layout
 from earbit.model.readings import Floats
 from earbit.pipeline import CLOSE_S
-from earbit.store import Incident, StoredFix
 from earbit_hil.field import Source
 from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
@@ -39,7 +40,7 @@ class SoundTrial:
     place: Position
     start_s: float
     told: list[Told] = field(default_factory=list)
-    fixes: list[StoredFix] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)
     heard_by: int = 0
     airtime: float = 0.0
     """The busiest sender's share of the time."""
@@ -52,10 +53,10 @@ class SoundTrial:
     def delay_s(self) -> float | None:
         return self.told[0].opened_s - self.start_s if self.told else None
 
-    def error_m(self, placed: Incident | StoredFix) -> float:
+    def error_m(self, placed: Incident | Fix) -> float:
         return math.dist(self.place, (placed.x or 0, placed.y or 0))
 
-    def is_held_by(self, placed: Incident | StoredFix) -> bool:
+    def is_held_by(self, placed: Incident | Fix) -> bool:
         return self.error_m(placed) <= (placed.radius_m or 0)
 
     def record(self) -> dict[str, object]:
@@ -77,7 +78,7 @@ class SoundTrial:
 def random_places(positions: Floats, rng: np.random.Generator, count: int) -> list[Position]:
     """Within the motes' outline. Motes in a line watch half a spacing to either side."""
     layout = Layout(positions)
-    outline = shapely.MultiPoint(positions).convex_hull
+    outline = layout.hull
     if layout.area <= layout.extent * layout.spacing / 2:
         outline = outline.buffer(layout.spacing / 2)
     places = Tract(shapely.get_coordinates(outline)).sample(rng, count)

@@ -12,7 +12,9 @@ import numpy as np
 from earbit.errors import InputError
 from earbit.files.truth import Score, read_truth
 from earbit.model.frame import Frame
-from earbit.store import Incident, Span, Store, Stretch
+from earbit.model.incidents import Incident
+from earbit.model.records import Span
+from earbit.store import Store, Stretch
 
 
 class FieldCheck(NamedTuple):
@@ -49,7 +51,7 @@ def truth_check(store: Store, spans: Sequence[Span], path: Path, frame: Frame | 
         raise InputError(f"no round of {path} was recorded in the report's period")
     fixes = store.fixes(Stretch(first=int(known.min()), last=int(known.max())))
     by_round = {
-        number: [fix._asdict() for fix in group]
+        number: [vars(fix).copy() for fix in group]
         for number, group in groupby(fixes, lambda fix: fix.round)
     }
     score = Score(truth)

@@ -5,7 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from earbit.files.records import cell_text
-from earbit.store import Setup, Span, Store
+from earbit.model.records import Setup, Span
+from earbit.store import Store
 
 _NAMED_MOTES = 8
 

@@ -9,8 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from earbit.daemon.outputs.messages import local_time
 from earbit.files.records import place_record
+from earbit.model.incidents import Incident
 from earbit.site import Site
-from earbit.store import Incident, Store, Stretch
+from earbit.store import Store, Stretch
 from earbit_tools.report import accuracy, history
 from earbit_tools.report.period import Period
 from earbit_tools.report.sketch import Sketch

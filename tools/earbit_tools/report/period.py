@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from earbit.daemon.outputs.messages import local_time
 from earbit.errors import InputError
+from earbit.model.incidents import Incident
+from earbit.model.records import Outage, Span
 from earbit.site import Site
-from earbit.store import Incident, Outage, Span, Store, Stretch
+from earbit.store import Store, Stretch
 
 # Every time zone is a whole number of quarter hours from UTC, so a slot lies in one local hour.
 _SLOT_S = 900

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from earbit.store import Incident, Setup
+from earbit.model.incidents import Incident
+from earbit.model.records import Setup
 
 WIDTH = 800
 _MARGIN = 36

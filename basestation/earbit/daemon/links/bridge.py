@@ -8,12 +8,12 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from earbit.daemon.admin.systemd import Notifier
 from earbit.daemon.links.channel import Link, Mailbox, News
 from earbit.daemon.links.finder import UsbLister, usb_ports
 from earbit.daemon.links.mqtt_link import topics
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.mqtt import Address, Connection
+from earbit.daemon.notifier import Notifier
 from earbit.network.calendar import monotonic
 from earbit.network.gateway_link import QUIET_S, STALL_S
 from earbit_protocol import lines

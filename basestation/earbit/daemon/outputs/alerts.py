@@ -4,15 +4,17 @@ import logging
 import time
 from contextlib import suppress
 
-from earbit.daemon.listener import MAX_WAITING_UPDATES, Listener, Update
+from earbit.daemon.listener import MAX_WAITING_UPDATES, Listener, Occasion, Update
 from earbit.daemon.outputs import messages
-from earbit.daemon.outputs.channels import Channel
+from earbit.daemon.outputs.channels import open_channels
 from earbit.daemon.outputs.outbox import AlertOutbox
 from earbit.daemon.outputs.sender import Sender
 from earbit.daemon.outputs.triage import Triage
+from earbit.model.incidents import Incident
+from earbit.model.records import Setup
 from earbit.site import Site
 from earbit.site.output_settings import minute_of_day
-from earbit.store import Incident, Setup, Store, Stretch
+from earbit.store import Store, Stretch
 from earbit.store.database import StoreError
 from earbit.store.setups import bare_setup_of
 
@@ -27,8 +29,9 @@ _DAY_S = 86400
 
 
 class Alerts(Listener):
-    def __init__(self, site: Site, channels: list[Channel], rehearsal: bool = False) -> None:
-        self._rehearsal = rehearsal
+    def __init__(self, site: Site, occasion: Occasion) -> None:
+        channels = open_channels(site.settings.alerts)
+        self._rehearsal = occasion.rehearsal
         self._site = site
         self._triage = Triage(site)
         self._rounds = 0

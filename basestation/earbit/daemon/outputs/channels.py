@@ -112,6 +112,10 @@ class AppriseService(Channel):
 CHANNELS: dict[str, type[Channel]] = {"webhooks": Webhook, "apprise": AppriseService}
 
 
+def has_channels(settings: AlertSettings) -> bool:
+    return any(getattr(settings, key) for key in CHANNELS)
+
+
 def open_channels(settings: AlertSettings) -> list[Channel]:
     """One channel for each distinct URL, labelled with its place in site.toml."""
     channels = [

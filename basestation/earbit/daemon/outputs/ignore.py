@@ -10,8 +10,8 @@ import shapely
 from earbit.errors import InputError
 from earbit.model.fixes import LIKELY_SIGMAS, RADIUS_SIGMAS
 from earbit.model.frame import Frame
+from earbit.model.incidents import Incident
 from earbit.site.output_settings import Day, IgnoreRule, minute_span
-from earbit.store import Incident
 
 # Equally likely spots of a round standard normal, on a sunflower's spiral.
 _SHARES = (np.arange(128) + 0.5) / 128

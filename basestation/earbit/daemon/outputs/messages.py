@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from earbit.daemon.listener import Update
-from earbit.daemon.outputs import views
+from earbit.daemon.outputs import upkeep
 from earbit.daemon.outputs.channels import Alert
+from earbit.files.records import incident_record
 from earbit.files.safe_text import printable
 from earbit.files.times import iso_time
+from earbit.model.incidents import Incident
 from earbit.model.layout import Layout
+from earbit.model.records import Setup
 from earbit.site import Site
-from earbit.store import Incident, Setup
 from earbit.store.setups import bare_setup_of
 
 FORMAT = 1
@@ -67,11 +69,11 @@ def sign_of_life_id(site: Site, now: float) -> str:
 def sign_of_life(site: Site, update: Update, incidents: int | None) -> Alert:
     """The daily message. `incidents` counts those of the last 24 hours."""
     now, bits = update.round.time, update.round.bits
-    fleet = views.by_urgency(update.fleet, site.settings.alerts.low_battery_v)
+    fleet = upkeep.by_urgency(update.fleet, site.settings.alerts.low_battery_v)
     visits = [mote.id for mote, advice in fleet if advice]
     listening, problem = (
         int(np.count_nonzero(bits.known & ~bits.excluded)),
-        views.site_problem(update),
+        upkeep.site_problem(update),
     )
     lines = [
         f"At {_clock(site, now)}, {listening} of {len(bits.codes)} motes were listening.",
@@ -102,7 +104,7 @@ def _placed(
     lead: str,
     page: str | None,
 ) -> Alert:
-    view = views.incident_view(incident, site.frame)
+    view = incident_record(incident, site.frame)
     link = None
     if "lat" in view:
         link = site.settings.alerts.map_link

@@ -7,23 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from earbit.daemon.listener import Listener, Update
+from earbit.daemon.listener import Listener, Occasion, Update
 from earbit.daemon.mqtt import Address, Connection
-from earbit.daemon.outputs import views
+from earbit.daemon.outputs import upkeep
 from earbit.daemon.outputs.home_assistant import discovery_messages
 from earbit.daemon.outputs.triage import Triage
-from earbit.files.records import json_text
+from earbit.files.records import (
+    fix_record,
+    incident_record,
+    json_text,
+)
 from earbit.files.times import iso_time
+from earbit.model.incidents import Incident
 from earbit.site import Site
-from earbit.store import Incident, Store
+from earbit.store import Store
 from earbit.store.database import StoreError
 
 _FLEET_EVERY_ROUNDS = 30
 
 
 class Publisher(Listener):
-    def __init__(self, site: Site, url: str) -> None:
-        settings, address = site.settings.mqtt, Address.parse(url)
+    def __init__(self, site: Site, _: Occasion) -> None:
+        settings = site.settings.mqtt
+        assert settings.url
+        address = Address.parse(settings.url.get_secret_value())
         slug = re.sub(r"\W+", "-", site.name.lower()).strip("-") or "site"
         self._site = site
         self._topic = settings.topic or address.prefix or f"earbit/{slug}"
@@ -51,7 +58,9 @@ class Publisher(Listener):
     def update(self, update: Update) -> None:
         record = update.round
         if record.fixes and self.connection.connected.is_set():
-            fixes = [views.fix_view(fix, record.setup.frame) for fix in record.fixes]
+            fixes = [
+                fix_record(fix, record.setup.frame, with_incident=True) for fix in record.fixes
+            ]
             content = {"round": record.number, "time": iso_time(record.time), "fixes": fixes}
             self.connection.publish(f"{self._topic}/fix", json_text(content))
         due = self._triage.due(update.incidents, record.time)
@@ -71,21 +80,21 @@ class Publisher(Listener):
     def _state(self, update: Update, incident: bool) -> dict[str, Any]:
         if self._rounds % _FLEET_EVERY_ROUNDS == 0:
             bits = update.round.bits
-            fleet = views.by_urgency(update.fleet, self._site.settings.alerts.low_battery_v)
+            fleet = upkeep.by_urgency(update.fleet, self._site.settings.alerts.low_battery_v)
             self._fleet = {
                 "motes": len(bits.codes),
                 "motes_listening": int(np.count_nonzero(bits.known & ~bits.excluded)),
                 "motes_to_visit": sum(advice is not None for _, advice in fleet),
             }
         self._rounds += 1
-        return {"incident": incident, "problem": views.site_problem(update), **self._fleet}
+        return {"incident": incident, "problem": upkeep.site_problem(update), **self._fleet}
 
     def _publish_event(self, event: str, incident: Incident) -> None:
-        content = {"event": event} | views.incident_view(incident, self._site.frame)
+        content = {"event": event} | incident_record(incident, self._site.frame)
         self.connection.publish(f"{self._topic}/incident", json_text(content), qos=1)
 
     def _retain_incident(self, incident: Incident) -> None:
-        view = views.incident_view(incident, self._site.frame)
+        view = incident_record(incident, self._site.frame)
         self._retain("last_incident", view)
         if "lat" in view:
             place = {"latitude": view["lat"], "longitude": view["lon"]}

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from earbit.daemon.outputs.ignore import Rule, read_rules
 from earbit.daemon.outputs.messages import local_time
+from earbit.model.incidents import Incident
 from earbit.site import Site
-from earbit.store import Incident
 
 # An incident that opens without a place gets this long to find one.
 WAIT_FOR_FIX_S = 5.0

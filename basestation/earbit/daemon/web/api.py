@@ -6,19 +6,24 @@ from flask import Blueprint, Response, abort, request
 from pydantic import Field, model_validator
 
 from earbit.daemon.listener import Update
-from earbit.daemon.outputs import views
+from earbit.daemon.outputs import upkeep
 from earbit.daemon.web import geometry
 from earbit.daemon.web.live import Live, layout_name
 from earbit.daemon.web.replayer import ReplayProcess
 from earbit.errors import InputError
 from earbit.files.limits import MAX_COORDINATE_M
-from earbit.files.records import json_text
+from earbit.files.records import (
+    far_sound_record,
+    incident_record,
+    json_text,
+    place_record,
+)
 from earbit.files.times import iso_time
+from earbit.model.incidents import Incident
 from earbit.site import Site
 from earbit.site.output_settings import Latitude, Longitude
 from earbit.site.section import Section, validated
-from earbit.store import Incident, Store
-from earbit.store.export.results import far_sound_record
+from earbit.store import Store
 from earbit.store.reader import MAX_NOTE_LENGTH
 
 MAX_PAGE = 1000
@@ -105,10 +110,10 @@ class Api:
 
     def motes(self) -> Response:
         query, fleet = validated(MotesQuery, request.args.to_dict(), "query"), self._update().fleet
-        advised = views.by_urgency(fleet, self._site.settings.alerts.low_battery_v)
+        advised = upkeep.by_urgency(fleet, self._site.settings.alerts.low_battery_v)
         motes = [
             mote._asdict()
-            | views.place_view(mote.x, mote.y, fleet.setup.frame)
+            | place_record(mote.x, mote.y, fleet.setup.frame)
             | {"last_contact": mote.last_contact and iso_time(mote.last_contact), "visit": advice}
             for mote, advice in advised[: query.limit]
         ]
@@ -160,10 +165,10 @@ class Api:
 
     def _view(self, incident: Incident) -> dict[str, Any]:
         frame = self._site.frame
-        return views.incident_view(incident, frame) | {
+        return incident_record(incident, frame) | {
             "verdict": incident.verdict or "unchecked",
             "note": incident.note,
-            "found": incident.found and views.place_view(*incident.found, frame),
+            "found": incident.found and place_record(*incident.found, frame),
         }
 
     def _metres(self, found: Found) -> tuple[float, float]:

@@ -5,17 +5,17 @@
 
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from earbit.daemon.outputs.views import fix_view
 from earbit.daemon.web.geometry import bits_text, layout_view
 from earbit.files.records import fix_record, json_text
 from earbit.files.times import iso_time
-from earbit.locator import Locator
-from earbit.model.layout import Layout
-from earbit.store import Round, Setup, Store, Stretch
+from earbit.model.records import Round, Setup
+from earbit.store import Store, Stretch
+from earbit.store.locating import RoundLocator
 
 REGION_METHODS = ("red-s", "red-t")
 DEFAULT_METHOD = "bayes"
@@ -27,8 +27,7 @@ def compare(store: Store, first: int, last: int) -> dict[str, Any]:
     setup = rounds[0].setup
     live = setup.locate_settings["method"]
     methods = [*REGION_METHODS, DEFAULT_METHOD if live in REGION_METHODS else live]
-    layout = Layout(setup.positions)
-    locators = {name: _locator(setup, layout, name) for name in methods}
+    locators = {name: _locator(setup, name) for name in methods}
     return layout_view(setup) | {
         "first_round": first,
         "last_round": last,
@@ -38,28 +37,23 @@ def compare(store: Store, first: int, last: int) -> dict[str, Any]:
     }
 
 
-def _locator(setup: Setup, layout: Layout, method: str) -> Locator:
+def _locator(setup: Setup, method: str) -> RoundLocator:
     """Detection is not repeated: each method places what the site detected at the time."""
-    return Locator(
-        layout,
-        method,
-        assume_source=True,
-        false_alarm_rate=setup.mote_settings["false_alarm_rate"],
-        round_s=setup.round_s,
-        **{name: setup.locate_settings[name] for name in ("sigma", "c", "edge")},
-    )
+    choices = {"method": method, "assume_source": True, "track": False}
+    return RoundLocator(replace(setup, locate_settings=setup.locate_settings | choices))
 
 
-def _round_view(record: Round, locators: dict[str, Locator], live: str) -> dict[str, Any]:
+def _round_view(record: Round, locators: dict[str, RoundLocator], live: str) -> dict[str, Any]:
     frame, answers = record.setup.frame, {}
     for name, locator in locators.items():
-        region, fixes = [], []
+        shown, region = record, []
         if record.detected or record.fixes:
-            result = locator.locate(record.bits)
-            region = np.flatnonzero(result.region).tolist()
-            fixes = [fix_record(fix, frame) for fix in result.fixes]
-        if name == live:
-            fixes = [fix_view(fix, frame) for fix in record.fixes]
+            judged, result = locator.judge(record)
+            shown, region = (
+                record if name == live else judged,
+                np.flatnonzero(result.region).tolist(),
+            )
+        fixes = [fix_record(fix, frame, with_incident=True) for fix in shown.fixes]
         answers[name] = {"region": region, "fixes": fixes}
     return {
         "round": record.number,

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from earbit.model.layout import Layout
-from earbit.store import Readings, Setup
+from earbit.model.readings import Readings
+from earbit.model.records import Setup
 
 _MIN_REACH_M = 1000.0
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from earbit.daemon.listener import Update
-from earbit.daemon.outputs import Truth, views
+from earbit.daemon.listener import Truth, Update
+from earbit.daemon.outputs import upkeep
 from earbit.daemon.web.geometry import bits_text
+from earbit.files.records import fix_record, place_record
 from earbit.files.times import iso_time
-from earbit.store import Round, Setup
+from earbit.model.records import Round, Setup
 
 MAX_TRACKS = 50
 MAX_TRACK_POINTS = 300
@@ -48,7 +49,7 @@ class Live:
         extras: dict[str, Any] = {"layout": self._layout, "tracks": tracks}
         if self._truth:
             places = self._truth(record.number)
-            extras["truth"] = [views.place_view(x, y, record.setup.frame) for x, y in places]
+            extras["truth"] = [place_record(x, y, record.setup.frame) for x, y in places]
         self._latest = update, extras, time.monotonic()
 
     def view(self) -> dict[str, Any]:
@@ -61,22 +62,24 @@ class Live:
         return {
             "round": record.number,
             "time": iso_time(record.time),
-            "problem": "Stalled" if stalled else views.site_problem(update),
+            "problem": "Stalled" if stalled else upkeep.site_problem(update),
             "detected": record.detected,
             "site_noise": record.site_noise,
             "bits": bits_text(record.bits),
             "region": [] if update.region is None else np.flatnonzero(update.region).tolist(),
-            "fixes": [views.fix_view(fix, record.setup.frame) for fix in record.fixes],
+            "fixes": [
+                fix_record(fix, record.setup.frame, with_incident=True) for fix in record.fixes
+            ],
             "open_incidents": [incident.id for incident in update.incidents if incident.open],
             **extras,
         }
 
     def _extend_tracks(self, record: Round) -> None:
         for fix in record.fixes:
-            if fix.track is not None:
-                _, points = self._tracks.pop(fix.track, (0, ()))
+            if fix.track_id is not None:
+                _, points = self._tracks.pop(fix.track_id, (0, ()))
                 points = (*points[1 - MAX_TRACK_POINTS :], (round(fix.x, 2), round(fix.y, 2)))
-                self._tracks[fix.track] = record.number, points
+                self._tracks[fix.track_id] = record.number, points
         oldest = record.number - _TRACK_LINGERS_S / record.setup.round_s
         recent = list(self._tracks.items())[-MAX_TRACKS:]
         self._tracks = {key: track for key, track in recent if track[0] >= oldest}

@@ -11,7 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from earbit.errors import EarbitError, InputError
-from earbit.store import Incident, Store, Stretch
+from earbit.model.incidents import Incident
+from earbit.store import Store, Stretch
 
 STRETCH_ROUNDS = 40
 _TIMEOUT_S = 80

@@ -9,8 +9,7 @@ from typing import Any
 from waitress import wasyncore
 from waitress.server import create_server
 
-from earbit.daemon.listener import Listener, Update
-from earbit.daemon.outputs import Truth
+from earbit.daemon.listener import Listener, Occasion, Update
 from earbit.daemon.outputs.alerts import Alerts
 from earbit.daemon.web.app import MAX_BODY_BYTES, create_app
 from earbit.daemon.web.live import Live
@@ -30,12 +29,13 @@ _LIMITS: dict[str, Any] = {
 
 
 class WebMap(Listener):
-    def __init__(self, site: Site, alerts: Alerts | None = None, truth: Truth | None = None):
+    def __init__(self, site: Site, occasion: Occasion) -> None:
+        alerts = next((one for one in occasion.earlier if isinstance(one, Alerts)), None)
         self.url: str | None = None
         """Where the map is, once it is being served."""
         self._settings = site.settings.web
-        self._any_port_will_do = truth is not None
-        self._live = Live(truth)
+        self._any_port_will_do = occasion.truth is not None
+        self._live = Live(occasion.truth)
         self._app = create_app(site, self._live, alerts)
         self._server: Any = None
         self._connections: dict[int, Any] = {}

@@ -1,11 +1,8 @@
 """Far sounds, such as thunder and aircraft: they are listed, and nobody is alerted."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-
-class FarSound(NamedTuple):
-    first_round: int
-    last_round: int
+from earbit.model.incidents import FarSound
 
 
 class FarSounds:

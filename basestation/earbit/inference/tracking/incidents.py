@@ -2,45 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from earbit.inference.tracking.tracker import Track
+from earbit.model.incidents import Incident, IncidentEvent
 
 MAX_OPEN_INCIDENTS = 32
 MAX_TRACK_IDS = 64
 # Beside a source that is being heard, an odd second fix is more often an error than a source.
 # Its track must have this many fixes, and one in most rounds.
 _FIXES_BESIDE_ANOTHER = 4
-
-
-@dataclass(frozen=True)
-class Incident:
-    """One source, from its first fix until it has long been silent. x and y are the latest."""
-
-    id: int
-    first_round: int
-    last_round: int
-    x: float
-    y: float
-    radius_m: float
-    fixes: int
-    track_ids: tuple[int, ...]
-    """The latest `MAX_TRACK_IDS` of its tracks."""
-    bang: bool = False
-    """All that was heard was short sounds."""
-    outside: bool = False
-    bearing_deg: float | None = None
-    likely_radius_m: float | None = None
-    wanted: bool = False
-    """Motes have said that it is a wanted sound, such as a chainsaw."""
-
-
-class IncidentEvent(NamedTuple):
-    """An incident is opened once, updated in each later round with a fix, and closed once."""
-
-    change: Literal["opened", "updated", "closed"]
-    incident: Incident
 
 
 class Incidents:
@@ -87,7 +58,9 @@ class Incidents:
         return events + [self._close(incident) for incident in list(self.open.values())]
 
     def state(self) -> dict[str, Any]:
-        incidents = [asdict(one) | {"track_ids": list(one.track_ids)} for one in self.open.values()]
+        incidents = [
+            one._asdict() | {"track_ids": list(one.track_ids)} for one in self.open.values()
+        ]
         return {"next_id": self.next_id, "open": incidents}
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -118,7 +91,7 @@ class Incidents:
         if nearest is not None and gaps[nearest] <= self._reach:
             incident = self.open[nearest]
             track_ids = (*incident.track_ids, track.id)[-MAX_TRACK_IDS:]
-            return self._update(replace(incident, track_ids=track_ids), track, track.fixes)
+            return self._update(incident._replace(track_ids=track_ids), track, track.fixes)
         rounds = track.first_round, track.last_round
         self.open[self.next_id] = incident = Incident(
             self.next_id,
@@ -137,6 +110,7 @@ class Incidents:
         goes_on = track.first_round - incident.last_round <= self._coast_rounds
         if goes_on and (fix.outside or incident.outside) and not fix.bang:
             return 0.0
+        assert incident.x is not None and incident.y is not None and incident.radius_m is not None
         return math.hypot(incident.x - fix.x, incident.y - fix.y) - incident.radius_m - fix.radius_m
 
     def _is_alike(self, incident: Incident, track: Track) -> bool:
@@ -146,11 +120,11 @@ class Incidents:
         return not incident.bang or track.first_round - incident.last_round <= self._coast_rounds
 
     def _update(self, incident: Incident, track: Track, new_fixes: int) -> IncidentEvent:
-        incident = replace(
-            incident, fixes=incident.fixes + new_fixes, wanted=incident.wanted or track.wanted
+        incident = incident._replace(
+            fixes=incident.fixes + new_fixes, wanted=incident.wanted or track.wanted
         )
         if track.last_round >= incident.last_round:
-            incident = replace(incident, last_round=track.last_round, **_place(track))
+            incident = incident._replace(last_round=track.last_round, **_place(track))
         self.open[incident.id] = incident
         return IncidentEvent("updated", incident)
 
@@ -165,9 +139,10 @@ class Incidents:
 
     def _close(self, incident: Incident) -> IncidentEvent:
         del self.open[incident.id]
-        return IncidentEvent("closed", incident)
+        return IncidentEvent("closed", incident._replace(open=False))
 
 
 def _place(track: Track) -> dict[str, Any]:
-    names = "x", "y", "radius_m", "bang", "outside", "bearing_deg", "likely_radius_m"
-    return {name: getattr(track.latest, name) for name in names}
+    names = "x", "y", "radius_m", "bang", "bearing_deg", "likely_radius_m"
+    place = {name: getattr(track.latest, name) for name in names}
+    return place | {"outside": bool(track.latest.outside)}  # SQLite takes numpy's bool for bytes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -15,26 +15,13 @@ _BESIDE_KEPT = 16
 _BIRTH_ODDS = 0.03
 
 
-@dataclass(frozen=True)
-class TrackedFix(Fix):
-    """A track's position in a round in which its source was heard."""
-
-    track_id: int = 0
-    speed_m_s: float | None = None
-    """None until the track has two fixes."""
-    heading_deg: float | None = None
-    """Clockwise from the y axis, which is north on a site with latitudes and longitudes."""
-    bang: bool = False
-    """It is the place of one short sound, which has just finished crossing the site."""
-
-
 @dataclass
 class Track:
     id: int
     first_round: int
     last_round: int
     motion: Motion
-    latest: TrackedFix
+    latest: Fix
     """Its place at `last_round`."""
     fixes: int = 1
     sure: bool = False
@@ -56,7 +43,7 @@ class Tracker:
         self._round_s = round_s
         self._coast_rounds = coast_rounds
 
-    def step(self, number: int, fixes: Sequence[Fix]) -> list[TrackedFix]:
+    def step(self, number: int, fixes: Sequence[Fix]) -> list[Fix]:
         """Give each fix to a track, new or old, and return the tracks' positions in that order."""
         tracked = []
         for fix, match in zip(fixes, self._match(number, fixes), strict=True):
@@ -74,13 +61,13 @@ class Tracker:
                 track.beside = (track.beside + others)[-_BESIDE_KEPT:]
         return [track.latest for track in tracked]
 
-    def vouch(self, track_id: int, wanted: bool) -> None:
+    def vouch(self, track_id: int | None, wanted: bool) -> None:
         """The site is sure of this track's source, and perhaps that it is a wanted sound."""
         track = next(track for track in self.tracks if track.id == track_id)
         track.sure = True
         track.wanted |= wanted
 
-    def add_bang(self, first: int, last: int, fix: Fix, is_sharp: bool) -> TrackedFix | None:
+    def add_bang(self, first: int, last: int, fix: Fix, is_sharp: bool) -> Fix | None:
         """Put one fix in place of all that those rounds made of the same sound.
 
         Gives None if it was only a moment of a source that has a track, which is then sure.
@@ -117,7 +104,7 @@ class Tracker:
     def restore(self, state: dict[str, Any]) -> None:
         self.next_id, self.tracks = state["next_id"], []
         for track in state["tracks"]:
-            motion, latest = Motion.from_state(track["motion"]), TrackedFix(**track["latest"])
+            motion, latest = Motion.from_state(track["motion"]), Fix(**track["latest"])
             self.tracks.append(Track(**(track | {"motion": motion, "latest": latest})))
 
     def _is_live(self, track: Track, number: int) -> bool:
@@ -146,20 +133,22 @@ class Tracker:
         return [match for _, match in max(product(*choices), key=score)]
 
     def _start(self, number: int, fix: Fix, bang: bool = False) -> Track:
-        values: dict[str, Any] = {**vars(fix), "cloud": None}
-        latest = TrackedFix(**values, track_id=self.next_id, bang=bang)
+        latest = replace(fix, cloud=None, track_id=self.next_id, bang=bang)
         motion = Motion.start(number, fix, self._extent)
         self.tracks.append(Track(self.next_id, number, number, motion, latest))
         self.next_id += 1
         return self.tracks[-1]
 
-    def _follow(self, track: Track, fix: Fix) -> TrackedFix:
-        values: dict[str, Any] = {**vars(fix), "cloud": None}
-        (values["x"], values["y"], east, north), values["radius_m"] = track.motion.estimate(fix)
-        if fix.likely_radius_m:
-            values["likely_radius_m"] *= min(values["radius_m"] / fix.radius_m, 1)
-        return TrackedFix(
-            **values,
+    def _follow(self, track: Track, fix: Fix) -> Fix:
+        (x, y, east, north), radius_m = track.motion.estimate(fix)
+        likely_m = fix.likely_radius_m and fix.likely_radius_m * min(radius_m / fix.radius_m, 1)
+        return replace(
+            fix,
+            x=x,
+            y=y,
+            radius_m=radius_m,
+            likely_radius_m=likely_m,
+            cloud=None,
             track_id=track.id,
             speed_m_s=math.hypot(east, north) / self._round_s,
             heading_deg=math.degrees(math.atan2(east, north)) % 360,

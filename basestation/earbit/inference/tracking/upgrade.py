@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from earbit.inference.tracking.tracker import TrackedFix
-from earbit.model.fixes import RADIUS_SIGMAS
+from earbit.model.fixes import RADIUS_SIGMAS, Fix
 
 
 def upgraded(old: dict[str, Any], blank: dict[str, Any]) -> dict[str, Any]:
@@ -24,8 +23,6 @@ def _track(old: dict[str, Any]) -> dict[str, Any]:
     motion = old["motion"]
     x, y, *_ = np.dot(motion["weights"], motion["means"]).tolist()
     radius_m = RADIUS_SIGMAS * math.sqrt(motion["fix_variance"])
-    latest = TrackedFix(
-        x, y, radius_m, outside=old["outside"], track_id=old["id"], bang=old["bang"]
-    )
+    latest = Fix(x, y, radius_m, outside=old["outside"], track_id=old["id"], bang=old["bang"])
     kept = {name: value for name, value in old.items() if name not in ("outside", "bang")}
     return kept | {"latest": vars(latest), "sure": old["told"]}

@@ -14,8 +14,9 @@ import numpy as np
 from earbit.files.records import CsvWriter, Record, json_text, place_record
 from earbit.files.times import iso_time
 from earbit.model.frame import Frame
-from earbit.model.readings import SOUND_NAMES, STATE_NAMES
-from earbit.store import Readings, Setup, Store, Stretch
+from earbit.model.readings import SOUND_NAMES, STATE_NAMES, Readings
+from earbit.model.records import Setup, Stretch
+from earbit.store.reader import Store
 
 BIT_COLUMNS = (
     "round",

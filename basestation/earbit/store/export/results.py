@@ -4,11 +4,21 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from earbit.files.maps.writing import Feature, Vertex
-from earbit.files.records import Record, fix_record, place_columns, place_record, round_record
+from earbit.files.records import (
+    Record,
+    far_sound_record,
+    fix_record,
+    incident_record,
+    place_columns,
+    place_record,
+    round_record,
+)
 from earbit.files.times import iso_time
+from earbit.model.fixes import Fix
 from earbit.model.frame import Frame
-from earbit.store import FarSound, Store, StoredFix, Stretch
+from earbit.model.records import Stretch
 from earbit.store.export.bits import mote_records
+from earbit.store.reader import Store
 
 _PLACE = ("x", "y", "lat", "lon")
 _FIX = (*_PLACE, "radius_m", "outside", "speed_m_s", "heading_deg")
@@ -26,21 +36,19 @@ class Export(NamedTuple):
 
 def _rounds(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
     for stored in store.rounds(stretch):
-        record = round_record(stored.number, stored, frame)
-        for entry, fix in zip(record["fixes"], stored.fixes, strict=True):
-            entry["incident"] = fix.incident
+        record = round_record(stored.number, stored, frame, with_incident=True)
         yield {"round": stored.number, "time": iso_time(stored.time)} | record
 
 
 def _fixes(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
     for fix in store.fixes(stretch):
-        yield _timed(fix, frame) | {"incident": fix.incident}
+        yield _timed(fix, frame, with_incident=True)
 
 
 def _tracks(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
     for fixes in _by_track(store.fixes(stretch)):
         yield {
-            "track": fixes[0].track,
+            "track": fixes[0].track_id,
             "incident": next((fix.incident for fix in reversed(fixes) if fix.incident), None),
             "start": iso_time(fixes[0].time),
             "end": iso_time(fixes[-1].time),
@@ -48,14 +56,14 @@ def _tracks(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Rec
         }
 
 
-def _by_track(fixes: Iterator[StoredFix]) -> Iterator[list[StoredFix]]:
+def _by_track(fixes: Iterator[Fix]) -> Iterator[list[Fix]]:
     """Each track's fixes, in the order in which the tracks ended."""
-    waiting: dict[int, list[StoredFix]] = {}
+    waiting: dict[int, list[Fix]] = {}
     for fix in fixes:
-        if fix.track is not None:
-            track = waiting.pop(fix.track, [])
+        if fix.track_id is not None:
+            track = waiting.pop(fix.track_id, [])
             track.append(fix)
-            waiting[fix.track] = track
+            waiting[fix.track_id] = track
             while waiting[oldest := next(iter(waiting))][-1].round < fix.round - _TRACK_IDLE_ROUNDS:
                 yield waiting.pop(oldest)
     yield from waiting.values()
@@ -63,23 +71,12 @@ def _by_track(fixes: Iterator[StoredFix]) -> Iterator[list[StoredFix]]:
 
 def _incidents(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
     for incident in store.incidents(stretch):
-        place: dict[str, Any] = {"x": None, "y": None}
-        if incident.x is not None and incident.y is not None:
-            place = place_record(incident.x, incident.y, frame)
+        record = incident_record(incident, frame)
+        del record["duration_s"], record["likely_radius_m"]
         found = place_record(*incident.found, frame) if incident.found else {}
         yield {
-            "incident": incident.id,
-            "start": iso_time(incident.start),
-            "end": iso_time(incident.end),
-            "first_round": incident.first_round,
-            "last_round": incident.last_round,
-            **place,
-            "radius_m": incident.radius_m and round(incident.radius_m, 3),
-            "outside": incident.outside,
-            "bang": incident.bang,
-            "bearing_deg": incident.bearing_deg and round(incident.bearing_deg, 1),
-            "wanted": incident.wanted,
-            "open": incident.open,
+            "incident": record.pop("id"),
+            **record,
             "verdict": incident.verdict,
             "note": incident.note,
             **{f"found_{axis}": found.get(axis) for axis in place_columns(frame is not None)},
@@ -90,12 +87,8 @@ def _far_sounds(store: Store, stretch: Stretch, _: Frame | None) -> Iterator[Rec
     return map(far_sound_record, store.far_sounds(stretch))
 
 
-def far_sound_record(far: FarSound) -> Record:
-    return far._asdict() | {"start": iso_time(far.start), "end": iso_time(far.end)}
-
-
-def _timed(fix: StoredFix, frame: Frame | None) -> dict[str, Any]:
-    return {"round": fix.round, "time": iso_time(fix.time), **fix_record(fix, frame)}
+def _timed(fix: Fix, frame: Frame | None, with_incident: bool = False) -> dict[str, Any]:
+    return {"round": fix.round, "time": iso_time(fix.time), **fix_record(fix, frame, with_incident)}
 
 
 def _point(name: str, record: Record, time_key: str = "time") -> list[Feature]:

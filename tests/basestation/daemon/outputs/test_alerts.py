@@ -5,10 +5,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from earbit.daemon.outputs import alerts, channels, open_outputs, outbox, sender
+from earbit.daemon.audience import OUTPUTS, open_outputs
+from earbit.daemon.listener import Listener, Occasion
+from earbit.daemon.outputs import alerts, channels, outbox, sender
 from earbit.errors import InputError
+from earbit.model.fleet import MoteState
 from earbit.site import Site
-from earbit.store import MoteState
 from support.stage import KENYA, Stage
 from support.waiting import wait_until
 from support.webhook import SECRET, Webhook, webhook  # noqa: F401
@@ -49,6 +51,18 @@ def numbers(webhook):
 def test_nothing_is_opened_unless_configured(tmp_path):
     with open_outputs(Stage(tmp_path).site, web=False) as listeners:
         assert listeners == []
+
+
+class Siren(Listener):
+    def __init__(self, site, occasion):
+        self.occasion = occasion
+
+
+def test_a_new_output_is_a_class_and_a_line(stage, monkeypatch):
+    monkeypatch.setitem(OUTPUTS, "siren", (f"{__name__}:Siren", lambda _: True))
+    with open_outputs(stage.site, web=False, rehearsal=True) as (first, siren):
+        first.outbox.close()
+    assert siren.occasion == Occasion(rehearsal=True, earlier=(first,))
 
 
 def test_an_alert_has_place_radius_time_and_map_link(stage, webhook):
@@ -181,7 +195,7 @@ def test_a_full_disk_does_not_stop_alerts(stage, webhook, monkeypatch, caplog):
 def test_an_unreadable_outbox_is_refused_and_kept(tmp_path, content, cause):
     (tmp_path / outbox.OUTBOX_FILE).write_text(content)
     with pytest.raises(InputError, match=cause):
-        outbox.Outbox(tmp_path, [])
+        outbox.AlertOutbox(tmp_path, [])
     assert (tmp_path / outbox.OUTBOX_FILE).read_text() == content
 
 

@@ -8,7 +8,7 @@ import jinja2
 import pytest
 
 from earbit.daemon import mqtt
-from earbit.daemon.outputs import open_outputs
+from earbit.daemon.audience import open_outputs
 from support.broker import broker  # noqa: F401
 from support.stage import KENYA, Stage
 from support.waiting import wait_until

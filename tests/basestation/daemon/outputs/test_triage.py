@@ -7,11 +7,11 @@ from matplotlib.path import Path
 from earbit.daemon.outputs.ignore import Rule
 from earbit.daemon.outputs.triage import Triage
 from earbit.errors import InputError
+from earbit.model.incidents import Incident
 from earbit.network.calendar import fixed_calendar
 from earbit.site import Settings
 from earbit.site.output_settings import IgnoreRule
 from earbit.site.section import validated
-from earbit.store import Incident
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
 from support.stage import KENYA, Stage
 

@@ -1,6 +1,8 @@
 # ruff: noqa: F811
+import json
 import logging
 import socket
+from dataclasses import replace
 from types import SimpleNamespace
 
 import httpx
@@ -9,16 +11,20 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from earbit import Locator
-from earbit.daemon.outputs import open_outputs
+from earbit.daemon.audience import open_outputs
+from earbit.daemon.listener import Occasion
 from earbit.daemon.web import live as live_module
 from earbit.daemon.web.app import create_app
+from earbit.daemon.web.comparison import compare
 from earbit.daemon.web.geometry import bits_text
 from earbit.daemon.web.live import Live
 from earbit.daemon.web.replayer import ReplayProcess
 from earbit.daemon.web.server import WebMap
+from earbit.model.fleet import MoteState
 from earbit.model.frame import Frame
 from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
-from earbit.store import MoteState
+from earbit.store import Store, Stretch
+from earbit.store.replay import replay
 from support.stage import KENYA, Stage
 from support.webhook import SECRET, webhook  # noqa: F401
 
@@ -161,6 +167,32 @@ def test_a_replay_gives_each_methods_own_answer(stage, client):
     assert answers["bayes"]["fixes"][0]["radius_m"] == 8, "the live method shows what was announced"
 
 
+def test_a_replay_uses_the_calibration_as_earbit_replay_does(tmp_path):
+    stage = Stage(tmp_path, locate={"method": "red-s"})
+    plain = stage.sound((50, 50))
+    places = zip(stage.setup.ids, stage.setup.positions.tolist(), strict=True)
+    curve = {"range_m": 35, "slope": 8}
+    motes = {
+        name: curve | {"x": x, "y": y, "range_m": 25 if x < 50 else 45, "shade": []}
+        for name, (x, y) in places
+    }
+    header = {"format": "earbit calibration", "version": 1, "shade_width_m": 1, "shade_centres": []}
+    stage.setup = replace(stage.setup, calibration=json.dumps(header | curve | {"motes": motes}))
+    calibrated = stage.sound((50, 50))
+
+    def eastings(incident):
+        rounds = compare(store, incident.first_round, incident.last_round)["rounds"]
+        return [one["methods"]["bayes"]["fixes"][0]["x"] for one in rounds]
+
+    with Store(stage.site.store_path) as store:
+        stretch = Stretch(first=calibrated.first_round, last=calibrated.last_round)
+        replayed = replay(
+            store, stretch, {"method": "bayes", "assume_source": True, "track": False}
+        )
+        assert eastings(calibrated) == [round(one.fixes[0].x, 3) for one, _ in replayed]
+        assert eastings(calibrated)[0] < eastings(plain)[0] - 3
+
+
 def test_a_replayed_stretch_is_short_and_has_one_layout(stage, monkeypatch):
     monkeypatch.setattr(ReplayProcess, "_run_worker", lambda _, first, last: (first, last))
     for step in range(70):
@@ -259,7 +291,7 @@ def test_metrics_parse_and_hold_no_secret(tmp_path, webhook):
 def test_a_taken_port_is_reported_once_and_tried_again(tmp_path, caplog):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         stage = Stage(tmp_path, web={"port": taken.getsockname()[1]})
-        stage.listeners = [server := WebMap(stage.site)]
+        stage.listeners = [server := WebMap(stage.site, Occasion())]
         server.start()
         stage.play()
     assert (server.url, caplog.text.count("cannot serve the map")) == (None, 1)
@@ -273,7 +305,7 @@ def test_a_taken_port_is_reported_once_and_tried_again(tmp_path, caplog):
 
 def test_stalled_browsers_hold_up_neither_rounds_nor_other_browsers(tmp_path):
     stage = Stage(tmp_path, 1000, web={"port": 0})
-    stage.listeners = [server := WebMap(stage.site)]
+    stage.listeners = [server := WebMap(stage.site, Occasion())]
     server.start()
     stage.play()
     assert not server.wants_region

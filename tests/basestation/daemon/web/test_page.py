@@ -3,8 +3,9 @@
 
 from contextlib import contextmanager
 
+from earbit.daemon.listener import Occasion
 from earbit.daemon.web.server import WebMap
-from earbit.store import MoteState
+from earbit.model.fleet import MoteState
 from support.browser import browser, page, pixels  # noqa: F401
 from support.stage import Stage
 from support.waiting import wait_until
@@ -15,7 +16,7 @@ TOKEN = "a-token-of-16-or-more"
 
 @contextmanager
 def serving(stage):
-    stage.listeners = [server := WebMap(stage.site)]
+    stage.listeners = [server := WebMap(stage.site, Occasion())]
     server.start()
     stage.play()
     yield server.url

@@ -1,12 +1,7 @@
-"""Incidents, fixes and motes as the JSON that alerts, MQTT and the web API share."""
-
-from typing import Any
+"""What needs a person: motes to visit, and faults of the whole site."""
 
 from earbit.daemon.listener import Update
-from earbit.files.records import place_record
-from earbit.files.times import iso_time
-from earbit.model.frame import Frame
-from earbit.store import Fleet, Incident, MoteStatus, StoredFix
+from earbit.model.fleet import Fleet, MoteStatus
 
 # The states that call for a visit, most urgent first.
 _ADVICE = {
@@ -21,42 +16,6 @@ _ADVICE = {
 }
 _URGENCY = {state: rank for rank, state in enumerate(_ADVICE)}
 _HIGH_LOSS = 0.3
-
-
-def place_view(x: float | None, y: float | None, frame: Frame | None) -> dict[str, Any]:
-    return {"x": None, "y": None} if x is None or y is None else place_record(x, y, frame)
-
-
-def fix_view(fix: StoredFix, frame: Frame | None) -> dict[str, Any]:
-    return place_record(fix.x, fix.y, frame) | {
-        "radius_m": round(fix.radius_m, 3),
-        "outside": fix.outside,
-        "track": fix.track,
-        "incident": fix.incident,
-        "speed_m_s": fix.speed_m_s and round(fix.speed_m_s, 2),
-        "heading_deg": fix.heading_deg and round(fix.heading_deg, 1),
-        "bearing_deg": fix.bearing_deg and round(fix.bearing_deg, 1),
-        "bang": fix.bang,
-    }
-
-
-def incident_view(incident: Incident, frame: Frame | None) -> dict[str, Any]:
-    return {
-        "id": incident.id,
-        "open": incident.open,
-        "start": iso_time(incident.start),
-        "end": iso_time(incident.end),
-        "duration_s": round(incident.end - incident.start, 3),
-        "first_round": incident.first_round,
-        "last_round": incident.last_round,
-        **place_view(incident.x, incident.y, frame),
-        "radius_m": None if incident.radius_m is None else round(incident.radius_m, 3),
-        "outside": incident.outside,
-        "bearing_deg": incident.bearing_deg and round(incident.bearing_deg, 1),
-        "likely_radius_m": incident.likely_radius_m and round(incident.likely_radius_m, 3),
-        "bang": incident.bang,
-        "wanted": incident.wanted,
-    }
 
 
 def visit_advice(mote: MoteStatus, low_battery_v: float) -> str | None:

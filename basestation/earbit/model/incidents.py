@@ -1,0 +1,54 @@
+"""What a person is told about, an `Incident`, and what is only listed, a `FarSound`.
+
+A pipeline knows rounds and no dates. `start` and `end` are 0 until a site's record gives them.
+"""
+
+from typing import Literal, NamedTuple
+
+VERDICTS = ("confirmed", "false", "unsure")
+
+
+class Incident(NamedTuple):
+    """One source, from its first fix until it has long been silent. x and y are the latest."""
+
+    id: int
+    first_round: int
+    last_round: int
+    start: float = 0.0
+    end: float = 0.0
+    """When its last round ended."""
+    x: float | None = None
+    y: float | None = None
+    radius_m: float | None = None
+    open: bool = True
+    bang: bool = False
+    """All that was heard was short sounds."""
+    outside: bool = False
+    bearing_deg: float | None = None
+    """Of one outside, from the middle of the motes."""
+    likely_radius_m: float | None = None
+    wanted: bool = False
+    """Motes have said that it is a wanted sound, such as a chainsaw."""
+    fixes: int = 0
+    track_ids: tuple[int, ...] = ()
+    """Its latest tracks. A store gives neither these nor `fixes`: each fix names its incident."""
+    verdict: str | None = None
+    note: str = ""
+    found: tuple[float, float] | None = None
+    """Where a person found the source."""
+
+
+class IncidentEvent(NamedTuple):
+    """An incident is opened once, updated in each later round with a fix, and closed once."""
+
+    change: Literal["opened", "updated", "closed"]
+    incident: Incident
+
+
+class FarSound(NamedTuple):
+    """Thunder or an aircraft, say. Nobody is alerted."""
+
+    first_round: int
+    last_round: int
+    start: float = 0.0
+    end: float = 0.0
