@@ -43,8 +43,8 @@ class Currents:
     board_ma: float = 0.0
 
 
-_INMP441_MA = 2.2
-_PDM_MICROPHONE_MA = 0.65
+_INMP441_MA = 2.2  # at 3.3 V; the 1.4 mA that is often quoted is at 1.8 V
+_PDM_MICROPHONE_MA = 0.65  # roughly, for those of the Nano 33 and the XIAO; not verified
 CURRENTS = {
     "esp32": Currents(30, 44, 100, 240, _INMP441_MA),
     "esp32s3": Currents(38, 64, 88, 340, _INMP441_MA),

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from earbit.errors import InputError, import_extra
 
-SAMPLE_RATE_HZ = 16_000
-_READ_FRAMES = 1 << 16
+SAMPLE_RATE_HZ = 16_000  # a mote's
+_READ_FRAMES = 1 << 16  # bounds the memory that a long recording takes
 _LOWEST_RATE_HZ = 1000
 # What phones and cameras record, and libsndfile does not read.
 _FFMPEG_SUFFIXES = {".m4a", ".aac", ".mp4", ".mov", ".3gp", ".amr", ".webm", ".mkv", ".wma"}

@@ -31,7 +31,7 @@ _BIT_WORDS = {
 }
 _SOUNDS = {name: code for code, name in SOUND_NAMES.items()} | dict.fromkeys(MISSING, 0)
 _BLANKS = {"offsets_db": 0.0, "level_db": np.nan, "onset_s": np.nan, "sounds": 0}
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 16  # bounds the memory of a block of rounds
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ MAX_ROWS = 100_000_000
 MAX_HOLES = 100
 MAX_CORNERS = 100_000
 MAX_ID_LENGTH = 100
-MAX_COORDINATE_M = 1e8
+MAX_COORDINATE_M = 1e8  # more than the Earth's girth
 MAX_TABLE_BYTES = 1024**3
 MAX_DOCUMENT_BYTES = 100 * 1024**2  # workbooks and map files, which are parsed whole
 

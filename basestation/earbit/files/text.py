@@ -1,14 +1,24 @@
-"""Turns a file's bytes into text."""
+"""Turns a file's bytes into text, or into TOML's tables."""
 
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
+from earbit.errors import InputError
 from earbit.files.limits import MAX_DOCUMENT_BYTES, read_bytes
 
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
     return decode(read_bytes(path, limit))
+
+
+def read_toml(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, limit))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
 
 
 def decode(data: bytes) -> str:

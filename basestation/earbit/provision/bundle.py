@@ -11,7 +11,7 @@ from pathlib import Path
 
 BUNDLE = "earbit"
 _PACKAGES = ("earbit_protocol", "earbit_firmware")
-_SMALL_INT_LIMIT = 1 << 30
+_SMALL_INT_LIMIT = 1 << 30  # of MicroPython on a 32-bit chip
 
 
 def parse_module(name: str) -> ast.Module:

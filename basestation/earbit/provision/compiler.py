@@ -8,7 +8,7 @@ import mpy_cross
 
 from earbit.errors import InputError
 
-MPY_VERSION = (6, 3)
+MPY_VERSION = (6, 3)  # of the files that the pinned mpy-cross writes
 # In the order of bits 13:10 of `sys.implementation._mpy`. None has no native code.
 ARCHITECTURES = (
     *(None, "x86", "x64", "armv6", "armv6m", "armv7m", "armv7em", "armv7emsp", "armv7emdp"),

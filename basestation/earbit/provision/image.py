@@ -21,7 +21,7 @@ _MAIN = f"from {BUNDLE} import main\nmain()\n".encode()
 _MOTE = "earbit_firmware.mote.mote:Mote"
 _GATEWAY = "earbit_firmware.gateway.gateway:Gateway"
 
-_BLOCK_BYTES = 4096
+_BLOCK_BYTES = 4096  # what the flash erases at once
 _BLOCK_POINTER_BYTES = 8  # what littlefs spends in a block, on average, to link it
 _INLINE_BYTES = 32  # a file of at most one read's length stays in its folder's blocks
 _RESERVED_BLOCKS = 3  # the root folder's pair, and one for settings that come by radio

@@ -1,13 +1,12 @@
 """Board profiles: which drivers a board needs, and how it is wired. Each is one TOML file."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from earbit.errors import InputError
-from earbit.files.text import read_text
+from earbit.files.text import read_toml
 from earbit.site.section import Section, validated
 
 _BUILT_IN = Path(__file__).with_name("boards")
@@ -101,8 +100,4 @@ def load_profile(name: str, site_path: Path | None = None) -> Profile:
 
 
 def _read_profile(path: Path) -> Profile:
-    try:
-        data = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
-    return validated(Profile, data | {"name": path.stem}, path)
+    return validated(Profile, read_toml(path) | {"name": path.stem}, path)

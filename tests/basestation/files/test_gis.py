@@ -82,9 +82,13 @@ def test_edits_in_an_open_geopackage_count(tmp_path):
         assert read_positions(path).ids == ["m1", "m2", "m3"]
 
 
-def test_a_shapefile_s_missing_parts_are_named(tmp_path):
+def test_a_shapefile_s_faulty_parts_are_named(tmp_path):
     path = motes(tmp_path / "a.shp", "EPSG:27700")
-    path.with_suffix(".prj").unlink()
+    prj = path.with_suffix(".prj")
+    prj.write_bytes(prj.read_bytes().replace(b"British", b"Br\xeftish"))
+    with pytest.raises(InputError, match="coordinate system is not UTF-8"):
+        read_positions(path)
+    prj.unlink()
     with pytest.raises(InputError, match="--coordinates metres"):
         read_positions(path)
     assert_in_place(read_positions(path, PositionHints(crs="EPSG:27700")))

@@ -55,13 +55,13 @@ def test_lanes_classify_the_rounds_that_a_mote_classifies():
 
 
 def test_each_round_has_its_level_threshold_and_bit(cli, tmp_path):
-    wave = np.concatenate([noise(11), noise(1, 1000), np.zeros(16000), noise(1, 1e5), noise(0.1)])
+    wave = np.concatenate([noise(11), noise(1, 1000), np.zeros(16000), noise(2, 1e5), noise(0.1)])
     plot = tmp_path / "plot.png"
     audio = write_wav(tmp_path / "$a_$.wav", wave)
     rounds = records(cli("listen", audio, "--round-s", 0.5, "--format", "jsonl", "--plot", plot))
-    assert [r["round"] for r in rounds] == list(range(28))
-    assert [r["bit"] for r in rounds] == [None] * 20 + [0, 0, 1, 1] + [None] * 4
-    assert [r["fault"] for r in rounds[23::2]] == [None, "silent", "clipping"]
+    assert [r["round"] for r in rounds] == list(range(30))
+    assert [r["bit"] for r in rounds] == [None] * 20 + [0, 0, 1, 1, None, None, 1, 1, None, None]
+    assert [r["fault"] for r in rounds[23::2]] == [None, "silent", None, "clipping"]
     assert rounds[22]["level_db"] == pytest.approx(20 * np.log10(1000 / 32768), abs=0.2)
     assert rounds[21]["level_db"] < rounds[22]["threshold_db"] < rounds[22]["level_db"]
     assert plot.read_bytes().startswith(b"\x89PNG")

@@ -18,7 +18,7 @@ from earbit_tools.listening.fast_sphere import FastWatcher
 
 MAX_ATTRIBUTES = 64
 MAX_READINGS = 5_000_000
-_LARGEST_VALUE = 1e100
+_LARGEST_VALUE = 1e100  # so that squares do not overflow
 ROLES = ("mote", "array", "group", "time")
 
 

@@ -8,6 +8,7 @@ from earbit.scene import Floats
 from earbit_tools.plan.confusion import Confusion
 from earbit_tools.studies.tract import Tract
 
+# Effort, which trades time for a better layout. The forecast judges whatever comes of it.
 _LLOYD_STEPS = 40
 _DESCENT_STEPS = 100
 _FIRST_STEP_IN_SPACINGS = 0.08

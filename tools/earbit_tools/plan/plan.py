@@ -30,6 +30,7 @@ FILES = (
     ),
     *("study.toml", "plan.png"),
 )
+# These decide only when advice is printed.
 _POOR_DETECTION = 0.9
 _MUCH_SATURATION = 0.05
 

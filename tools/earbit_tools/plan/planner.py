@@ -15,7 +15,7 @@ from earbit_tools.plan.placement import refine, spread_evenly, walking_order
 from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.tract import Tract
 
-MIN_MOTES = 3
+MIN_MOTES = 3  # the fewest that enclose an area
 MAX_MOTES = 1000
 # Beyond this the stand-in's rivals are too far apart to resolve an error, and edges matter little.
 _REFINED_UP_TO_MOTES = 200

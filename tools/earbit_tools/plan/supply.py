@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from earbit.battery import battery_days, currents_of, mean_current_ma, typical_usage
 
-CELL_V = 3.7
+CELL_V = 3.7  # a lithium-ion cell's nominal voltage
 # What reaches the battery of a panel's rated power, after heat, dirt, angle and the charger.
 PANEL_YIELD = 0.5
 DARK_DAYS = 7  # that a solar mote's battery must bridge

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -10,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BeforeValidator, ConfigDict, Field, create_model
 
 from earbit.errors import InputError
-from earbit.files.text import read_text
+from earbit.files.text import read_text, read_toml
 from earbit.inference.localizers import METHODS
 from earbit.model.layout import Layout
 from earbit.scene import Floats, Scene
@@ -88,7 +87,7 @@ class Scenario:
 
 def read_scenario(path: Path, runs: int | None = None) -> Scenario:
     """Check everything that can be checked before the first run. `runs` overrides the file's."""
-    data = _read_toml(path)
+    data = _read_scenario(path)
     file = validated(_ScenarioFile, data, path)
     sweep = {key: list(dict.fromkeys(getattr(file.sweep, key))) for key in data.get("sweep", {})}
     count, runs = math.prod(map(len, sweep.values())), runs or file.runs
@@ -116,11 +115,8 @@ def read_scenario(path: Path, runs: int | None = None) -> Scenario:
     return Scenario(runs, file.seed, points, settings)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        data = tomllib.loads(read_text(path, _MAX_BYTES))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+def _read_scenario(path: Path) -> dict[str, Any]:
+    data = read_toml(path, _MAX_BYTES)
     if not data:
         raise InputError(f"{path} is empty; docs/studies.md has a scenario to start from")
     if isinstance(data.get("version"), int) and data["version"] > VERSION:

@@ -7,14 +7,13 @@ Given the same readings STA and SensGru decide alike; they differ in messages an
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from earbit.model.readings import Floats
 from earbit_firmware.detectors.watcher import Watcher, judge_group
 from earbit_tools.figures import MARKERS, new_figure
 from earbit_tools.listening.fast_sphere import FastWatcher
 from earbit_tools.studies.bench import Bench
 
-Floats = NDArray[np.float64]
 Row = dict[str, Any]
 
 ATTRIBUTE_COUNTS = range(2, 16)

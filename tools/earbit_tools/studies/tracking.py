@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from earbit.locator import Locator
-from earbit.pipeline import Pipeline, TrackedFix
+from earbit.pipeline import Pipeline
 from earbit.scene import SCENES, Floats, Scene
 from earbit_tools.figures import new_figure
 from earbit_tools.studies import plots
@@ -62,6 +62,5 @@ def cross(scene: Scene, rounds: int, seed: list[int]) -> Floats:
             score[number, 0] = math.dist(source, middle) ** 2
             for fix in pipeline.step(number, bits).fixes[:1]:
                 error = math.dist(source, (fix.x, fix.y))
-                speed = fix.speed_m_s if isinstance(fix, TrackedFix) else None
-                score[number] = error**2, error <= fix.radius_m, speed
+                score[number] = error**2, error <= fix.radius_m, fix.speed_m_s
     return scores

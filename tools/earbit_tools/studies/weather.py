@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from earbit.locator import Locator
-from earbit.pipeline import COAST_S, IncidentEvent, Pipeline
+from earbit.model.incidents import IncidentEvent
+from earbit.pipeline import COAST_S, Pipeline
 from earbit.scene import Field, Floats, Scene, Weather
 from earbit_tools.studies.bench import Bench
 from earbit_tools.studies.summary import Row
 
 SITE = Scene(motes=100, size_m=300, false_alarm_rate=0.01)
-ROUNDS_PER_DAY = 86_400
+ROUNDS_PER_DAY = 86_400  # of one second
 _BLOCK_ROUNDS = 1000
 _COUNTS = (
     "rounds",

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from earbit.errors import InputError
 from earbit.files.audio import SAMPLE_RATE_HZ, Samples
 from earbit.files.table import read_table
+from earbit.model.readings import Floats
 from earbit_firmware.detectors.features import FEATURES, SpectralDetector
 from earbit_tools.listening.lanes import feed_rounds
-
-Floats = NDArray[np.float64]
 
 _KEPT_POWER_RATIO = 100  # rounds more than 20 dB under a clip's loudest are pauses
 _MOST_ROUNDS = 600  # of one recording, spread evenly over it

@@ -37,8 +37,8 @@ _OTHER_UNIT = re.compile(r"[(\[]\s*(km|cm|mm|ft|feet|foot|yd|yards?|mi|miles?)\s
 _SOUTH_OR_WEST = re.compile(
     r"[(\[]\s*((decimal )?deg(rees)?|dd|[°º˚])?[\s_,]*(s|w|south|west)\s*[)\]]", re.I
 )
-_GPS_ERROR_M = 20.0
-_GRID_ERROR = 0.02
+_GPS_ERROR_M = 20.0  # allowed for the degrees, which may be a hand-held unit's
+_GRID_ERROR = 0.02  # allowed for the metres, as a share of the site's extent
 
 
 def coordinate_headers(hints: PositionHints) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

@@ -12,7 +12,7 @@ _SEXAGESIMAL = re.compile(
     r"\s*[°º˚'\"]{0,2}\s*([NSEW]?)"
 )
 _MARKS = str.maketrans(",\u2212\u2013\u2032\u2019\u2033\u201d\xa0", ".--''\"\" ")
-_LONGEST = 40
+_LONGEST = 40  # characters, which bounds the pattern's backtracking
 
 
 def parse_degrees(text: str, letters: str) -> float | None:

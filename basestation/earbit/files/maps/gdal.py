@@ -86,6 +86,8 @@ def _scratch(parts: Mapping[str, bytes]) -> Iterator[Path]:
             stem.with_suffix(ending).write_bytes(data)
         try:
             yield stem
+        except UnboundLocalError as error:  # pyogrio 0.13, as it fails to decode one
+            raise ValueError("the text of its coordinate system is not UTF-8") from error
         except (RuntimeError, sqlite3.Error, ShapelyError) as error:
             raise ValueError(str(error).replace(str(stem), "")) from error
 

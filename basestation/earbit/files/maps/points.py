@@ -14,8 +14,8 @@ from earbit.model.frame import Floats, Frame
 # Names the file and the row or feature at an index, for a message.
 Where = Callable[[int], str]
 
-_GRID_SCALE_TOLERANCE = 0.01
-_NEARBY_DEGREES = 0.2
+_GRID_SCALE_TOLERANCE = 0.01  # UTM is within a tenth of this
+_NEARBY_DEGREES = 0.2  # about 20 km, which is wider than a site
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from earbit.errors import InputError
 from earbit.files.tabular.numbers import MISSING, decimal_mark_shown, parse_number
 
-_MAX_EXACT_INTEGER = 2**53
+_MAX_EXACT_INTEGER = 2**53  # in a float64
 
 
 @dataclass(eq=False)

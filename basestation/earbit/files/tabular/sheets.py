@@ -16,7 +16,7 @@ from earbit.files.text import decode
 _DELIMITERS = ",;\t| "
 _HEADER_SEARCH_ROWS = 100
 _HEADER_SEARCH_CHARACTERS = 100_000
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods, and xls
 _BRACKETED = re.compile(r"[(\[].*?[)\]]", re.DOTALL)
 
 
