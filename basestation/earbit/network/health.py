@@ -7,31 +7,32 @@ out a sound mote beside a real source costs more than keeping a bad one a little
 import numpy as np
 from numpy.typing import NDArray
 
+from earbit.inference.chance import surprise
 from earbit.model.fleet import MoteState, carry_over
 from earbit.model.layout import Layout
 from earbit.model.readings import UNKNOWN, Floats, Mask, Readings
 from earbit_protocol.records import SOUND_WANTED
 
 _BLOCK_S = 60
-_MIN_BLOCK_ROUNDS = 20
+_MIN_BLOCK_ROUNDS = 20  # so that a block of long rounds still has enough bits
 _MIN_SAMPLES = 10
 _MIN_CALM_ROUNDS = 4
-_NEIGHBOURS = 8
-_RATE_BLOCKS = 30
+_NEIGHBOURS = 8  # the ring around a mote on a grid
+_RATE_BLOCKS = 30  # the half hour of `firing_rates`
 
 _STUCK_SHARE = 0.95
 _STUCK_BLOCKS = 10
 _DEAFENING_DB = 66  # no sound is this far over a threshold and goes unheard next door
-_DEAFENING_WEIGHT = 5
-_MAX_BUSY_NEIGHBOURS = 2
+_DEAFENING_WEIGHT = 5  # such a mote is stuck after two blocks
+_MAX_BUSY_NEIGHBOURS = 2  # they may be faulty too; more suggest a source
 _CHATTER_BLOCKS = 15
-_CHATTER_FACTOR = 5
-_CHATTER_CONTRAST = 2
-_MIN_CHATTER_RATE = 0.1
-_RECOVERY_WEIGHT = 2
+# In one block, which may have few calm rounds. Higher values miss chatter beside stuck motes.
+_CHATTER_SURPRISE = 1.0
+_MIN_CHATTER_RATE = 0.1  # lesser excesses are left to the locator's `FiringRates`
+_RECOVERY_WEIGHT = 2  # a mended mote is taken back in half the time
 # A mote is deaf once it has let this many expected firings pass: a chance of e^-24 if it is sound.
 _DEAF_DROUGHT = 24.0
-_MISSED_SOURCE_WEIGHT = 3.0
+_MISSED_SOURCE_WEIGHT = 3.0  # deaf after eight blocks of missing what its neighbours hear
 _MIN_HEARING_NEIGHBOURS = 3
 _SURROUNDED_SHARE = 0.75
 
@@ -129,10 +130,11 @@ class Health:
 
         Nor is wind: the mote must also stand out from the neighbours' rates, two bad ones aside.
         """
-        limit = max(_MIN_CHATTER_RATE, 1 - (1 - self._false_alarm_rate) ** _CHATTER_FACTOR)
-        samples = calm.sum(axis=1)
+        samples, count = calm.sum(axis=1), (heard & calm).sum(axis=1)
         usual = np.sort(around, axis=1)[:, -_MAX_BUSY_NEIGHBOURS - 1 :][:, :1].sum(axis=1)
-        noisy = (heard & calm).sum(axis=1) > np.maximum(limit, _CHATTER_CONTRAST * usual) * samples
+        expected = np.maximum(self._false_alarm_rate, usual) * samples
+        harmful = count > _MIN_CHATTER_RATE * samples
+        noisy = harmful & (surprise(count, expected) > _CHATTER_SURPRISE)
         judged = samples >= _MIN_CALM_ROUNDS
         self._score("chatter", judged & noisy, judged & ~noisy, _CHATTER_BLOCKS)
 
