@@ -18,8 +18,10 @@ _LARGEST_CHANGE_DB = 10  # one jump must not drown all other changes
 _SLOW_BEATS = 3  # a faint sound's start shows best over a few beats, and a saw's revs over one
 # A sound rises from about this far under the floor before any mote can tell.
 _UNSEEN_RISE_DB = 5
-# A running engine's level changes by less than this in most beats, and weather's seldom does.
-_STEADY_DB = 0.25
+# A running engine's level changes by less than this from beat to beat, at the motes that hear it
+# best, and weather's seldom does. Levels come in steps of 0.5 dB.
+_STEADY_DB = 0.3
+_CLEAREST_MOTES = 3
 _LOG_STEADY_ODDS = 2.0
 
 
@@ -32,6 +34,8 @@ class Course(NamedTuple):
     """How long the sound would take to reach its height, at its steepest. Bits cannot tell."""
     stayed_s: float
     """How long a typical one of the motes has heard it."""
+    height_db: float = 0.0
+    """Over the floor, at a typical one. Bits cannot tell."""
     unbroken: bool = False
     """Without levels: the motes have fired in every one of the last beats."""
 
@@ -51,7 +55,7 @@ def course_of(heights_db: Floats, delays: Floats, beat_s: float, has_levels: boo
     together = _log_shared((_sharing(spectra) + _sharing(slow)) / 2)
     if not has_levels:
         last = (heights_db * listened)[-math.ceil(_PEAK_S / beat_s) :]
-        return Course(together, _LOG_STEADY_ODDS, None, stayed_s, bool(last.all()))
+        return Course(together, _LOG_STEADY_ODDS, None, stayed_s, unbroken=bool(last.all()))
 
     # A rise counts only above the last few seconds' peak, or a throbbing sound would seem sudden.
     padded = np.pad(heights_db, ((math.ceil(_PEAK_S / beat_s), 0), (0, 0)), "edge")
@@ -63,11 +67,12 @@ def course_of(heights_db: Floats, delays: Floats, beat_s: float, has_levels: boo
     height_db = float(np.sort(heights_db, axis=0)[-2].mean())
     rise_s = beat_s * (height_db + _UNSEEN_RISE_DB) / steepest_db
 
-    heard = (heights_db[1:, 0] > 0) & (heights_db[:-1, 0] > 0) & listened[:-1, 0]
+    heard = (heights_db[1:] > 0) & (heights_db[:-1] > 0) & listened[:-1] & ~near[1:]
+    heard[:, _CLEAREST_MOTES:] = False
     since = _log_shared(_sharing(_aligned_spectra(changes * ~near, delays)))
-    if heard.any() and np.median(np.abs(changes[1:][heard, 0])) <= _STEADY_DB:
+    if heard.any() and np.abs(changes[1:][heard]).mean() <= _STEADY_DB:
         since = max(since, _LOG_STEADY_ODDS)
-    return Course(together, since, rise_s, stayed_s)
+    return Course(together, since, rise_s, stayed_s, height_db)
 
 
 def _stayed_s(heard: Mask, beat_s: float) -> float:

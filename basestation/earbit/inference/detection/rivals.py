@@ -17,13 +17,16 @@ from earbit.inference.timing.bang_fit import BangFit
 # Times a week. A shower comes daily, and is looked at afresh some sixty times while it lasts.
 _SHOWERS = 400
 _CLOUDBURSTS = 1  # weather that begins all over the site within a second or two
+_LOOKS_AT_A_CLOUDBURST = 10  # as its levels swing. Its bits never change
 _GUSTS = 340  # two an hour
 _LOOKS_AT_A_GUST = 6  # as it comes on, each of which may take it for a source
 _THUNDERCLAPS = 20  # one storm
-# The shares of those that crack overhead, and anywhere. Coarse onsets cannot tell them apart.
-_THUNDER_CRACKS = (0.02, 0.25)
+_THUNDER_CRACKS = 0.25  # the share of those that begin like a bang
 _AIRCRAFT = 20
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
+# Over the floor: the heights that these commonly reach, and the further step that a third do.
+_CLOUDBURST_DB = (19, 2)
+_FAR_ENGINE_DB = (10, 3)  # as from 115 dB at 1 km
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
 _FALSE_SOURCE_S = 120  # as long as an incident stays open
 
@@ -39,6 +42,7 @@ _SHOWER_RISE_S = 3.5  # chance swings of the level seldom make a shower seem to 
 _MOST_UNBROKEN = 4
 _THUNDER_ROLL_S = 12
 _AIRCRAFT_RISE_S = 8
+_AIRCRAFT_RISES = (8, 3)  # as for a gust. One that comes quickly goes quickly
 _AIRCRAFT_TOGETHER = 0.01  # those whose slow swell passes all thresholds at once
 
 # A classifier's mistakes last. So however often it names a sound, that counts at most this much
@@ -79,7 +83,7 @@ def lasting_risks(
     over_weather = min(shape.over_even, shape.over_front)
     shower = math.log(_SHOWERS * _showers_rising(course)) - over_weather - course.together
     shower -= course.unbroken * min(max(shape.over_even, 0), _MOST_UNBROKEN)
-    cloudburst = math.log(_CLOUDBURSTS) - over_even - course.together_since
+    cloudburst = math.log(_cloudbursts(course)) - over_even - course.together_since
     gust = math.log(_GUSTS * _gusts_staying(course))
     gust -= min(over_weather, _GUST_SHAPE * over_weather)
     gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
@@ -93,13 +97,16 @@ def lasting_risks(
 def bang_risks(shape: Shape, fit: BangFit, round_s: float, may_be_flicker: bool) -> Risks:
     """Any gust makes the motes at its fringe flicker, but few are over as soon as a bang."""
     gusts = _GUSTS * (1 if may_be_flicker else _GUSTS_LIKE_BANGS)
-    gust = math.log(gusts) - min(shape.over_even, shape.over_front)
-    gust += max(fit.log_at_once, 0)
-    at_once = min(max(fit.coarseness, _THUNDER_CRACKS[0]), _THUNDER_CRACKS[1])
-    overhead = math.log(_THUNDERCLAPS * at_once) - shape.over_even + fit.log_at_once
+    # What comes from this share of the sky seems to reach all motes together.
+    sky = 1 - math.sqrt(1 - min(max(fit.coarseness, 1e-4), 1) ** 2)
+    overhead = math.log(sky) + fit.log_at_once
+    # A `Shape` expects the loudness of a lasting source, and a bang may be far louder.
+    over_even = shape.over_even + max(fit.log_evidence - fit.log_in_order - shape.source, 0)
+    gust = math.log(gusts) - min(over_even, shape.over_front) + max(overhead, 0)
+    thunder = math.log(_THUNDERCLAPS * _THUNDER_CRACKS) - over_even + overhead
     return Risks(
         math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence,
-        _log_sum(gust, overhead) - fit.log_in_order,
+        _log_sum(gust, thunder) - fit.log_in_order,
         math.log(fit.far_chance + 1e-9) - math.log(1 - fit.far_chance + 1e-9),
     )
 
@@ -107,6 +114,13 @@ def bang_risks(shape: Shape, fit: BangFit, round_s: float, may_be_flicker: bool)
 def _showers_rising(course: Course) -> float:
     """The share of showers that rise this fast."""
     return 1.0 if course.rise_s is None else _fading(-course.rise_s, -_SHOWER_RISE_S, 0.5)
+
+
+def _cloudbursts(course: Course) -> float:
+    """How many a week are this loud."""
+    if course.rise_s is None:
+        return _CLOUDBURSTS
+    return _CLOUDBURSTS * _LOOKS_AT_A_CLOUDBURST * _fading(course.height_db, *_CLOUDBURST_DB)
 
 
 def _gusts_staying(course: Course) -> float:
@@ -125,7 +139,9 @@ def _far_sounds(course: Course) -> float:
     thunder = _THUNDERCLAPS * _fading(course.stayed_s, _THUNDER_ROLL_S, 3)
     if course.rise_s is None:  # bits cannot tell a far engine from a near one
         return thunder + _AIRCRAFT * _AIRCRAFT_TOGETHER
-    return thunder + _AIRCRAFT * _fading(-course.rise_s, -_AIRCRAFT_RISE_S, 1) + _FAR_ENGINES
+    aircraft = _AIRCRAFT * _fading(-course.rise_s, -_AIRCRAFT_RISE_S, 1)
+    aircraft *= _fading(course.stayed_s / course.rise_s, *_AIRCRAFT_RISES)
+    return thunder + aircraft + _FAR_ENGINES * _fading(course.height_db, *_FAR_ENGINE_DB)
 
 
 def _fading(value: float, until: float, scale: float) -> float:

@@ -55,11 +55,15 @@ class Loudness(NamedTuple):
 
     mean_db: float | Singles
     sd_db: float
+    most_db: float = math.inf
+    """Beyond this, it falls off with `_BEYOND_MOST_DB` too."""
 
 
 # At 1 m, where thresholds are near 45 dB: from a voice to a saw, and from a clap to a rifle.
 LASTING = Loudness(55, 20)
 BANG = Loudness(90, 25)
+_LOUDEST_SAW_DB = 75  # 120 dB at 1 m
+_BEYOND_MOST_DB = 5
 _FAR_DB = 100  # aircraft and thunder
 _ALL_OVER = Loudness(10, 20)  # as it reaches the motes
 
@@ -104,7 +108,10 @@ class Levels:
         by_chance = np.exp(-excess_db[: len(heard), None] / _CHANCE_SCALES_DB) / _CHANCE_SCALES_DB
         by_chance = rates[heard] * (by_chance @ _CHANCE_SHARES)
         if observation.sounds is not None:
-            by_chance *= np.where(observation.sounds[heard] == SOUND_WANTED, _WANTED_BY_CHANCE, 1)
+            named = observation.sounds[heard] == SOUND_WANTED
+            by_chance *= np.where(named, _WANTED_BY_CHANCE, 1)
+            if 2 * np.count_nonzero(named) > len(heard):
+                self._loudness = loudness._replace(most_db=_LOUDEST_SAW_DB)
         self._strays = singles(by_chance + _STRAY_SHARE / _STRAY_SPAN_DB * len(heard) / len(motes))
         self._by_chance = singles(np.maximum(by_chance, 1e-12))
         lost = 0.0 if observation.loss is None else np.minimum(observation.loss[quiet], 0.9)
@@ -127,9 +134,8 @@ class Levels:
     def log_likelihood(self, places: Singles) -> Singles:
         """(M,) for a source at each of (2, M) places."""
         is_far = self._area.outside_by(places) > self._area.far
-        prior = self._loudness._replace(
-            mean_db=singles(np.where(is_far, _FAR_DB, self._loudness.mean_db))
-        )
+        means_db = singles(np.where(is_far, _FAR_DB, self._loudness.mean_db))
+        prior = self._loudness._replace(mean_db=means_db)
         return _over_grounds(self._fit(self._losses_db(places), prior)[0])
 
     def log_all_over(self) -> float:
@@ -213,6 +219,7 @@ class Levels:
         log_ratio -= (
             (source_db - prior.mean_db) ** 2 * precision + np.log(curvature / precision)
         ) / 2
+        log_ratio -= (np.maximum(source_db - prior.most_db, 0) / _BEYOND_MOST_DB) ** 2 / 2
         return log_ratio, source_db
 
 

@@ -41,8 +41,9 @@ class Arrivals:
         self._s_per_unit = area.unit_m / SPEED_OF_SOUND_M_S
         self._spread = float(np.sqrt(self._places.var(axis=1).sum()))
         self._width_s = float(np.median(widths_s))
-        self.coarseness = self._width_s / (4 * self._spread * self._s_per_unit + 1e-6)
-        """The width of an onset, over about the time that sound takes to cross these motes."""
+        crossing_s = math.sqrt(6) * self._spread * self._s_per_unit + 1e-6  # a square's side
+        self.coarseness = math.hypot(self._width_s, _ERRORS_S[-1]) / crossing_s
+        """The doubt of an onset, over about the time that sound takes to cross these motes."""
 
     def log_likelihood(self, places: Singles, sides: Singles) -> Singles:
         """(M,) for a source in each cell, over all starting times, against times at random."""

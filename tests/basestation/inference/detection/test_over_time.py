@@ -108,3 +108,16 @@ def test_an_aircraft_is_listed_and_not_told():
         site.hear(1, 72 - 20 * np.log10(slant_m) - 0.005 * slant_m)
     assert not site.hear(30, SILENT).incidents
     assert any(result.far_sound for result in site.results)
+
+
+@pytest.mark.parametrize(("positions", "middle"), [(FOUR, (35, 35)), (RING, (12, 8))])
+def test_a_shot_and_an_engine_are_told_where_all_motes_hear_them_alike(positions, middle):
+    (shot,) = Site(positions).bang(middle, 150).hear(5, SILENT).incidents
+    (engine,) = Site(positions).hear(60, levels_at(positions, middle)).incidents
+    assert error(shot, middle) < 5
+    assert error(engine, middle) <= engine.radius_m
+
+
+def test_a_named_saw_amid_a_ring_is_not_taken_for_an_impossibly_loud_one_outside():
+    (saw,) = Site(RING).hear(30, levels_at(RING, (8, 5)), SOUND_WANTED).incidents
+    assert error(saw, (8, 5)) < 20
