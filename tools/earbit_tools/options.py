@@ -109,7 +109,9 @@ position_options = _group(
         "--coordinates": _choice(COORDINATES, "What x and y are, if that is not clear."),
         "--utm-zone": _option(str, "ZONE", "The positions' UTM zone, such as 12N or 36south."),
         "--crs": _option(str, "CRS", "Any other grid of the positions, such as EPSG:27700."),
-        "--sheet": _option(str, "NAME", "The workbook's sheet with the positions."),
+        "--sheet": _option(
+            str, "NAME", "The sheet of a workbook, or layer of a GeoPackage, with the positions."
+        ),
         "--allow-far": _flag("Accept a mote that is far from all others."),
     },
 )

@@ -29,8 +29,8 @@ from earbit.store.writer import Addenda, Entry, Snapshot, Writer
 
 log = logging.getLogger(__name__)
 
-SNAPSHOT_S = 5.0
-_PRUNE_ROUNDS = 600
+SNAPSHOT_S = 5.0  # how far `earbit status` may be behind
+_PRUNE_ROUNDS = 600  # between looks for rounds that are past their retention
 
 
 class Engine:

@@ -11,9 +11,9 @@ EARLIEST_TIME = 1_767_225_600.0  # 2026 began; a clock that shows less has not b
 # A Raspberry Pi has no clock of its own. It resumes from a time that it saves every hour.
 _SAVED_CLOCK_LAG_S = 7200
 _DRIFT_S = 0.25  # less is ignored, so that the dates of rounds stay evenly spaced
-_STEP_S = 1.0
+_STEP_S = 1.0  # a smaller change of the host's clock is drift, and no setting of it
 _TIME_ERROR = 5  # adjtimex(2): the clock is not synchronised
-_TIMEX_BYTES = 512
+_TIMEX_BYTES = 512  # more than a struct timex takes
 
 # Takes the monotonic time, and gives the date at that moment and whether it is synchronised.
 Calendar = Callable[[float], tuple[float, bool]]

@@ -10,7 +10,7 @@ from earbit.model.records import Event
 log = logging.getLogger("earbit.daemon")
 
 _MAX_MOTES_LOGGED = 20  # between two rounds
-_MAX_WAITING = 65_536
+_MAX_WAITING = 65_536  # one for each possible mote
 _WORRYING_COUNTS = (
     "lines_torn",
     "frames_forged",

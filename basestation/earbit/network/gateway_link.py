@@ -18,7 +18,7 @@ STALL_S = 12.0
 # A host that was held up, as by a slow SD card, has asked nothing. Hellos still come every 5 s.
 _UNASKED_QUIET_S = 6.0
 _ACK_WAIT_S = 2.0
-_MAX_MAIL = 1024
+_MAX_MAIL = 1024  # bounds the answers that wait for one gateway
 _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(SMALL_FRAME_BYTES)))
 
 

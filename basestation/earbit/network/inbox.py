@@ -101,7 +101,7 @@ class Inbox:
         lost, repaired = rounds.repair()
         liveness.lose_reports(lost)
         self._counters["bits_repaired"] += repaired
-        silent_is_quiet, trusted, unbiased, went_silent = liveness.call(rounds.open, listening)
+        silent_is_quiet, trusted, unbiased, went_silent = liveness.presence(rounds.open, listening)
         for column in went_silent.tolist():
             rounds.retract(column, liveness.last_heard(column))
         return rounds.close(silent_is_quiet, trusted, unbiased)

@@ -15,9 +15,9 @@ from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
 _MISSED_HEARTBEATS = 2
 _SLACK_ROUNDS = 2
-_MAX_STRANGERS = 256
+_MAX_STRANGERS = 256  # bounds the rows that motes without a position can take
 _LOSS_FADE = 0.99  # for each frame that was due
-_LOSS_PRIOR_FRAMES = 8
+_LOSS_PRIOR_FRAMES = 8  # so that a mote's first lost frame is not a loss of 100%
 _MAX_LOSS = 0.5
 _LONGEST_LOSS_RUN = 8  # a longer silence is an outage, which says nothing of the mote's link
 _NEVER = -(2**40)
@@ -35,7 +35,7 @@ _CONTACT = np.dtype(
 )
 
 
-class RollCall(NamedTuple):
+class Presence(NamedTuple):
     silent_is_quiet: Mask
     trusted: Mask
     """Enabled, and not found faulty."""
@@ -157,7 +157,7 @@ class Liveness:
             row["last_contact"] = np.fmax(time, row["last_contact"])
         return is_new
 
-    def call(self, number: int, listening: Iterable[str]) -> RollCall:
+    def presence(self, number: int, listening: Iterable[str]) -> Presence:
         """Settle the states for a round, given the links that listened throughout its reports."""
         if self._first_round is None:
             self._first_round = number
@@ -179,7 +179,7 @@ class Liveness:
         self._newcomers.clear()
         trusted = self.setup.enabled & (self.health.verdicts == MoteState.OK)
         unbiased = expected | (of["beat"] >= number)
-        return RollCall(reached & of["has_bit"], trusted, unbiased, went_silent)
+        return Presence(reached & of["has_bit"], trusted, unbiased, went_silent)
 
     def last_heard(self, column: int) -> int:
         return int(self._of["heard"][column])

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 LEASE_FILE = "rounds.lease"
 _FORMAT = 1
 _LEASE = struct.Struct("<BQq")  # format, the end of the lease, when this was written in ns
-_LEASE_ROUNDS = 1024
+_LEASE_ROUNDS = 1024  # the file is rewritten after half as many
 _STAMP_TRIES = 3
 _STAMP_SLACK_NS = 50_000_000
 # Gateways and motes count on for a while without the host: ten minutes of the shortest rounds.

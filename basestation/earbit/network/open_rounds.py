@@ -29,8 +29,8 @@ from earbit_protocol.records import (
 SETTLING_ROUNDS = HISTORY_ROUNDS + 2
 # A bridge may deliver frames as old as its gateway can keep time without the host.
 _MEMORY_S = 660
-_MAX_CELLS = 16_000_000
-_OPEN_ROUNDS = 2
+_MAX_CELLS = 16_000_000  # of rounds times motes, which bounds a large site's memory
+_OPEN_ROUNDS = 2  # the next round begins before this one's deadline
 _AGES = np.arange(HISTORY_ROUNDS)
 
 

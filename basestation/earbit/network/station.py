@@ -29,7 +29,7 @@ from earbit_protocol import frames, records
 
 # How long to wait for a gateway that knows the time, before choosing a first round without it.
 _FIRST_HELLO_S = 5.0
-_OTHER_HELLOS_S = 1.0
+_OTHER_HELLOS_S = 1.0  # once one gateway has answered
 _NONCE_LIFE_S = 5.0
 # A host further behind than this was suspended, or is too slow. It goes on from the present.
 _MAX_LAG_S = 120.0
@@ -59,7 +59,7 @@ class Station:
         )
         self._hints: Hints | None = None
         self._lease = lease
-        self._clock = clock
+        self.clock = clock
         self._tell = tell
         self._repairs: list[tuple[int, Readings]] = []
         self._start_by_s = now + _FIRST_HELLO_S
@@ -185,7 +185,7 @@ class Station:
         opened_s = timeline.start_of(number + 1)
         listening = [name for name, one in self.gateways.items() if one.listened_since(opened_s)]
         bits = replace(self._inbox.close_round(listening), hints=self._hints_for(number))
-        date = self._clock.read(timeline.start_of(number))
+        date = self.clock.read(timeline.start_of(number))
         return Round(number, round(date.time, 3), self.setup, bits), date
 
     def _hints_for(self, number: int) -> Hints:
@@ -235,7 +235,7 @@ class Station:
             self._leap(number + HOLDOVER_ROUNDS, now)
 
     def _start_afresh(self, now: float) -> None:
-        date = self._clock.read(now)
+        date = self.clock.read(now)
         self._leap(self._lease.fresh_round(date.time, date.sure), now)
 
     def _leap(self, first: int, now: float) -> None:
@@ -251,7 +251,7 @@ class Station:
 
     def _date_of(self, number: int) -> float:
         assert self.timeline
-        return self._clock.date_at(self.timeline.start_of(number))
+        return self.clock.date_at(self.timeline.start_of(number))
 
     def _beacon(self, now: float) -> bytes:
         if self.timeline is None:

@@ -19,7 +19,7 @@ from earbit.model.frame import Frame
 from earbit.site.section import Section, validated
 
 FORMAT = 1
-MAX_NUMBER = 65535
+MAX_NUMBER = 65535  # a record carries its mote in two bytes
 
 Place = tuple[str, float, float]
 """A mote's id, x and y."""

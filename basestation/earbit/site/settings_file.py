@@ -1,7 +1,6 @@
 """Reads site.toml, and writes a new one in which every setting is explained."""
 
 import textwrap
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -10,7 +9,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from earbit.errors import InputError
-from earbit.files.text import read_text
+from earbit.files.text import read_toml
 from earbit.site.section import Section, validated
 from earbit.site.settings import FORMAT, Settings
 
@@ -21,10 +20,7 @@ _PREAMBLE = """\
 
 
 def read_settings(path: Path) -> Settings:
-    try:
-        data = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+    data = read_toml(path)
     if not data:  # as a power cut or an editor in mid-save leaves it, so not a wish for defaults
         raise InputError(f"{path} is empty; restore it, or write `format = 1` for the defaults")
     check_format(data, FORMAT, path)

@@ -33,7 +33,7 @@ MAX_NOTE_LENGTH = 10_000
 # Rows are fetched in short queries: one left open by a slow reader would make the journal grow.
 _PAGE_ROUNDS = 2048
 _PAGE_TELEMETRY = 10_000
-_MAX_ID = 2**63 - 1
+_MAX_ID = 2**63 - 1  # SQLite's largest integer
 
 
 class Store:

@@ -17,7 +17,7 @@ from earbit.errors import InputError
 _GATEWAY_VENDORS = (0x303A, 0x10C4, 0x1A86, 0x0403)
 # Names that the system deals out in the order of arrival.
 _FLEETING_NAMES = ("/dev/ttyUSB", "/dev/ttyACM", "/dev/cu.usb", "/dev/tty.usb", "COM")
-_LISTINGS = 3
+_LISTINGS = 3  # tries, since a listing fails if a device is unplugged meanwhile
 
 UsbLister = Callable[[], list[str]]
 

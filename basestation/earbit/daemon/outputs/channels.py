@@ -13,7 +13,7 @@ from earbit.errors import EarbitError, InputError
 from earbit.site.output_settings import AlertSettings
 
 TIMEOUT_S = 15.0
-_REJECTIONS = 400, 409, 413, 422
+_REJECTIONS = 400, 409, 413, 422  # HTTP's ways to refuse this one message
 
 Alert = Mapping[str, Any]
 

@@ -23,7 +23,7 @@ from earbit.site import Site
 from earbit.store import Store
 from earbit.store.database import StoreError
 
-_FLEET_EVERY_ROUNDS = 30
+_FLEET_EVERY_ROUNDS = 30  # counting takes a pass over all motes
 
 
 class Publisher(Listener):

@@ -27,7 +27,7 @@ from earbit.store import Store
 from earbit.store.reader import MAX_NOTE_LENGTH
 
 MAX_PAGE = 1000
-MAX_FOUND_AWAY_M = 50_000
+MAX_FOUND_AWAY_M = 50_000  # further than that is a slip in the numbers
 Verdict = Literal["unchecked", "confirmed", "false", "unsure"]
 
 

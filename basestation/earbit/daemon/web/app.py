@@ -13,7 +13,7 @@ from earbit.daemon.web.tiles import Tiles
 from earbit.errors import EarbitError, InputError
 from earbit.site import Site
 
-MAX_BODY_BYTES = 131_072
+MAX_BODY_BYTES = 131_072  # holds the longest note, at 12 bytes for an escaped character
 
 
 def create_app(site: Site, live: Live, alerts: Alerts | None = None) -> Flask:

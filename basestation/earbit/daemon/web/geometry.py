@@ -8,7 +8,7 @@ from earbit.model.layout import Layout
 from earbit.model.readings import Readings
 from earbit.model.records import Setup
 
-_MIN_REACH_M = 1000.0
+_MIN_REACH_M = 1000.0  # keeps the fit sound on a tiny site, and beyond its motes
 
 
 def layout_view(setup: Setup) -> dict[str, Any]:

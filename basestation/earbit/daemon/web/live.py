@@ -17,7 +17,7 @@ from earbit.model.records import Round, Setup
 MAX_TRACKS = 50
 MAX_TRACK_POINTS = 300
 _TRACK_LINGERS_S = 60.0
-_WATCHED_S = 5.0
+_WATCHED_S = 5.0  # since a page last asked
 _STALLED_S = 10.0
 
 Points = tuple[tuple[float, float], ...]

@@ -7,7 +7,7 @@ from typing import Any
 from earbit.inference.tracking.tracker import Track
 from earbit.model.incidents import Incident, IncidentEvent
 
-MAX_OPEN_INCIDENTS = 32
+MAX_OPEN_INCIDENTS = 32  # this and the next bound a checkpoint's size
 MAX_TRACK_IDS = 64
 # Beside a source that is being heard, an odd second fix is more often an error than a source.
 # Its track must have this many fixes, and one in most rounds.

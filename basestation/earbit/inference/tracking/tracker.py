@@ -9,7 +9,7 @@ from typing import Any
 from earbit.inference.tracking.motion import Correction, Motion, anywhere_m
 from earbit.model.fixes import Fix
 
-MAX_TRACKS = 6
+MAX_TRACKS = 6  # matching tries every assignment of fixes to tracks
 _BESIDE_KEPT = 16
 # The odds that a fix is of a new source, anywhere on the site, and not of one heard just now.
 _BIRTH_ODDS = 0.03
