@@ -9,6 +9,8 @@ from earbit.model.fixes import Cloud, Fix
 from earbit.model.readings import Floats, Mask
 
 _SECTORS = 16  # the points of the compass
+# A source amid a ring looks like one far outside it, so a 1% chance of that stays in the radius.
+_INSIDE_WARINESS = 6
 _SEEMS_OUTSIDE = 0.8  # of the wary weights
 
 
@@ -18,14 +20,17 @@ def fix_of(
     """The mean on the likelier side of the outline, and a radius that allows for both sides.
 
     A mean over both would be drawn far out by a slight chance of a distant source. `outside`
-    marks the cloud's points. For the radius they count `wariness` times over, since it must hold
-    for sources outside by themselves, and not only among the many inside.
+    marks the cloud's points. For the radius of a mean inside they count `wariness` times over,
+    since it must hold for sources outside by themselves, and not only among the many inside.
     """
-    weights = cloud.weights * (outside == (cloud.weights.dot(outside) > 0.5))
+    is_likelier = outside == (cloud.weights.dot(outside) > 0.5)
+    weights = cloud.weights * is_likelier
     x, y = (weights.dot(cloud.points) / weights.sum()).tolist()
-    wary = cloud.weights * np.where(outside, wariness, 1)
-    wary /= wary.sum()
-    cloud = cloud._replace(wary=wary)
+    wary = _scaled(cloud.weights, outside, wariness)
+    if is_likelier[outside].any():
+        cloud = cloud._replace(wary=_scaled(cloud.weights, ~outside, _INSIDE_WARINESS))
+    else:
+        cloud = cloud._replace(wary=wary)
     radius_m, likely_m = cloud.radii_m(x, y)
     bearing_deg = None
     if wary.dot(outside) > _SEEMS_OUTSIDE:
@@ -34,6 +39,11 @@ def fix_of(
         bearing_deg = _bearing_deg(cloud.points - area.middle, weights)
     is_outside = bearing_deg is not None
     return Fix(x, y, radius_m, strength, is_outside, cloud, range_m, bearing_deg, likely_m)
+
+
+def _scaled(weights: Floats, some: Mask, times: float) -> Floats:
+    weights = weights * np.where(some, times, 1)
+    return weights / weights.sum()
 
 
 def _bearing_deg(away: Floats, weights: Floats) -> float:

@@ -89,6 +89,12 @@ class BangFinder:
                 self._waiting = [pulse for pulse in self._waiting if pulse.round > first]
         return bangs
 
+    @property
+    def unsettled(self) -> float:
+        """The first round that may yet turn out to hold a bang."""
+        pulses = [*self._waiting, *self.pulses.open.values()]
+        return min((pulse.round for pulse in pulses), default=math.inf)
+
     def state(self) -> dict[str, Any]:
         return {
             "pulses": self.pulses.state(),
