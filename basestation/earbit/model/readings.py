@@ -21,6 +21,9 @@ QUIET = 3  # the mote said so
 STATE_MASK = 3
 EXCLUDED = 4  # disabled or found faulty: the bit is kept, but was left out of the fusion
 
+MAX_LEVEL_DB = 200  # louder than air can carry
+MAX_ONSET_S = 3600  # longer than any round
+
 STATE_NAMES = ("presumed", "fired", "unknown", "quiet")
 SOUND_NAMES = {SOUND_OTHER: "other", SOUND_BANG: "bang", SOUND_WANTED: "wanted"}
 
