@@ -18,7 +18,8 @@ from earbit_protocol.records import (
 )
 
 _FULL_SCALE_DB = 90.309  # 32768 squared
-_SURVEYED_PER_CLIPPED = 13 * 20  # one sample in 13 is surveyed; over 5% at the rails is a fault
+_SURVEYED_PER_CLIPPED = 13 * 20  # one sample in 13 is surveyed; over 5% at the rails is clipping
+_CLIPPED_ROUNDS = 2  # a shot nearby may clip on both sides of a round's end; longer is a fault
 
 
 def power_to_db(power: float) -> float:
@@ -50,6 +51,7 @@ class EnergyDetector:
         self.threshold_db = 0.0
         self.faults = FAULT_LEARNING
         self.details = b""  # of the last round, if it fired
+        self._grace = 0  # the rounds that may yet clip; none until the microphone has proved sound
         self.onset = Onset()
         self.survey = make_words(2)
         self.sums = make_words(3)
@@ -142,4 +144,6 @@ class EnergyDetector:
             return FAULT_LOST_AUDIO
         if self._flat * 2 > self.samples:
             return FAULT_SILENT
-        return FAULT_CLIPPING if self._clipped * _SURVEYED_PER_CLIPPED > self.samples else 0
+        clips = self._clipped * _SURVEYED_PER_CLIPPED > self.samples
+        self._grace = self._grace - 1 if clips else _CLIPPED_ROUNDS
+        return FAULT_CLIPPING if self._grace < 0 else 0

@@ -41,8 +41,6 @@ def test_level_is_the_variance_whatever_the_offset(count):
         (np.full(4096, -3450), records.FAULT_SILENT),
         (np.full(4096, 32767), records.FAULT_SILENT),
         (-(noise(0.256) > 0).astype(int), records.FAULT_SILENT),
-        (noise(0.256, 40000), records.FAULT_CLIPPING),
-        (noise(0.256, 1000) + 32000, records.FAULT_CLIPPING),
         (np.empty(0), records.FAULT_LOST_AUDIO),
     ],
 )
@@ -55,6 +53,23 @@ def test_a_broken_microphone_is_a_fault_and_teaches_nothing(name, wave, fault):
         feed(each, noise(0.2, 1000))
         assert (each.decide(), each.faults) == (1, 0)
     assert detector.threshold.threshold_db == untouched.threshold.threshold_db
+
+
+@pytest.mark.parametrize("wave", [noise(0.256, 40000), noise(0.256, 1000) + 32000])
+@pytest.mark.parametrize("name", ["energy", "segments"])
+def test_a_round_that_clips_fires_and_clipping_that_lasts_is_a_fault(name, wave):
+    detector, quiet = learnt(detector=name), noise(0.256, 10)
+    fired, fault = (1, 0), (None, records.FAULT_CLIPPING)
+    rounds = [(wave, fired), (wave, fired), (wave, fault), (wave, fault)]
+    for heard, expected in [*rounds, (quiet, (0, 0)), *rounds]:
+        feed(detector, heard)
+        assert (detector.decide(), detector.faults) == expected
+
+
+def test_a_microphone_that_clips_from_the_start_is_a_fault_at_once():
+    detector = make_detector({})
+    feed(detector, noise(0.256, 40000))
+    assert detector.decide() is None and detector.faults & records.FAULT_CLIPPING
 
 
 def test_lost_audio_spoils_one_round():
