@@ -7,7 +7,7 @@ from typing import Self
 
 from earbit.daemon.engine import Engine
 from earbit.daemon.listener import Update
-from earbit.network.calendar import Calendar, steady_calendar
+from earbit.network.calendar import Calendar, WallClock, steady_calendar
 from earbit.site import Site
 from earbit_hil.boards.board import Board
 from earbit_hil.deployment import Deployment
@@ -45,9 +45,7 @@ class VirtualStation:
 
     def start(self) -> None:
         site = Site.open(self._deployment.site.path)
-        self.base = Engine(
-            site, self._world.now_s, self._take, lambda now: self._calendar(now), durable=False
-        )
+        self.base = Engine(site, self._world.now_s, self._take, self._calendar, durable=False)
         self._running = True
         self._gateways = {board.name: board for board in self._deployment.gateways}
         for board in self._gateways.values():
@@ -68,7 +66,10 @@ class VirtualStation:
         self.base.reload(Site.open(self._deployment.site.path))
 
     def set_date_to_now(self) -> None:
-        self._calendar = steady_calendar(self._world.now_s)
+        """Date the rounds from here on by the real clock, with no warning of a jump."""
+        now_s = self._world.now_s
+        self._calendar = steady_calendar(now_s)
+        self.base.station.clock = WallClock(self._calendar, now_s, 0)
 
     def round_start_s(self, number: int) -> float:
         """The world time at which a round begins."""

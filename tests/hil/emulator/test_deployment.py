@@ -1,10 +1,12 @@
 """The shipped firmware on emulated boards, under the real base station."""
 
 import math
+import time
 
 import pytest
 
 from earbit.battery import typical_usage
+from earbit.network.calendar import fixed_calendar
 from earbit_hil import sounds
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
@@ -34,6 +36,18 @@ def test_a_mixed_site_with_two_gateways_locates_a_source(world, tmp_path):
     assert not [note for board in world.boards for note in board.notes + board.resets]
 
 
+def test_setting_the_date_to_now_is_no_jump_of_the_hosts_clock(world, tmp_path):
+    deployment = Deployment(world, grid_site(tmp_path, 1))
+    with VirtualStation(deployment, calendar=fixed_calendar) as station:
+        station.run_until_all_decide()
+        date = time.time()
+        station.set_date_to_now()
+        world.run(4)
+    assert station.updates[-1].round.time == pytest.approx(date + 2, abs=3)
+    assert station.updates[-1].round.bits.known.all()
+    assert not [one for update in station.updates for one in update.events if one.kind == "clock"]
+
+
 @pytest.mark.parametrize(("board", "chip"), [("esp32", "esp32"), ("nano33", "nrf52840")])
 @pytest.mark.parametrize("firing", [0, 1])
 def test_the_planners_battery_model_matches_the_metered_firmware(
@@ -49,3 +63,14 @@ def test_the_planners_battery_model_matches_the_metered_firmware(
     model = typical_usage(chip, firing, 1, 8)
     assert metered.radio_share == pytest.approx(model.radio_share, rel=0.2)
     assert metered.cpu_s / 96 == pytest.approx(model.cpu_s, rel=0.2)
+
+
+def test_a_shot_beside_a_mote_clips_its_microphone_and_fires_it(world, tmp_path):
+    world.sound.set_background(sounds.breeze())
+    with VirtualStation(Deployment(world, grid_site(tmp_path, 1))) as station:
+        station.run_until_all_decide()
+        station.updates.clear()
+        world.sound.add(Source(sounds.shot(), (2, 0), 150, start_s=world.now_s + 1, loop=False))
+        world.run(6)
+    bits = [update.round.bits for update in station.updates]
+    assert all(one.known.all() for one in bits) and any(one.fired.all() for one in bits)
