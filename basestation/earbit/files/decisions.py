@@ -14,8 +14,7 @@ from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
 from earbit.files.tabular.columns import Column, Table
 from earbit.files.tabular.numbers import MISSING, parse_number
-from earbit.inference.observing import MAX_LEVEL_DB, MAX_ONSET_S
-from earbit.model.readings import SOUND_NAMES, Floats, Readings, codes_of
+from earbit.model.readings import MAX_LEVEL_DB, MAX_ONSET_S, SOUND_NAMES, Floats, Readings, codes_of
 
 ROUND_HEADERS = ["round", "roundid", "roundno", "roundnumber", "epoch", "window"]
 _REQUIRED = {
