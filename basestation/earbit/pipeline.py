@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -91,39 +92,36 @@ class Pipeline:
         **details: Unpack[Details],
     ) -> Result:
         """Take round `number`. Numbers must rise, and may skip. The rest is as `Locator.locate`."""
-        number = operator.index(number)
-        if not self.track:
-            result = self.locator.locate(bits, offsets_db, **details)
-            result.round = self.last_round = number
-            return result
-        if self.last_round is not None and number <= self.last_round:
-            raise InputError(f"rounds must rise, but round {number} follows {self.last_round}")
-        observation = self.locator.observe(bits, offsets_db, **details)
-        rounds = 1 if self.last_round is None else number - self.last_round
-        self.last_round = number
-        bangs = self._bangs.step(number, observation)
-        result, fixes = self._follow(number, rounds, observation)
+        result, bangs = self._step(number, bits, offsets_db, **details)
         for bang in bangs:
-            if fix := self._add(bang):
-                result, fixes = result if fixes else bang.result or result, [*fixes, fix]
-        result.round, result.fixes = number, fixes
-        if self._tracker.tracks or self._incidents.open:
-            result.events = self._incidents.step(number, self._tracker.tracks)
-            self._tracker.prune(number)
-        explained = any(event.change != "closed" for event in result.events)
-        result.far_sound = self._far.step(number, explained)
+            _add_bang(result, bang)
         return result
+
+    def run(self, rounds: Iterable[tuple[int, Readings]]) -> Iterator[Result]:
+        """Take a whole recording. Each bang's fix is in the round in which it was first heard.
+
+        A live `step` can give that fix only some rounds later, once the bang has crossed the site.
+        """
+        held: dict[int, Result] = {}
+
+        def settle(bangs: list[Bang], before: float) -> Iterator[Result]:
+            for bang in bangs:
+                for number in range(bang.first_round, bang.last_round + 2):
+                    if result := held.get(number):
+                        result.fixes = [f for f in result.fixes if f.track_id not in bang.replaced]
+                _add_bang(held[bang.first_round], bang)
+            yield from [held.pop(number) for number in list(held) if number < before]
+
+        for number, readings in rounds:
+            held[number], bangs = self._step(number, readings)
+            yield from settle(bangs, self._bangs.unsettled)
+        yield from settle(self._last_bangs(), math.inf)
 
     def finish(self) -> list[IncidentEvent]:
         """End all tracks, open the incidents that were waiting to be confirmed, and close all."""
-        end = (self.last_round or 0) + self._coast_rounds
-        if self.track:
-            for bang in self._bangs.step(
-                end, self.locator.observe(np.zeros(len(self.locator.layout)))
-            ):
-                self._add(bang)
+        self._last_bangs()
         tracks, self._tracker.tracks = self._tracker.tracks, []
-        return self._incidents.finish(end, tracks)
+        return self._incidents.finish(self._end, tracks)
 
     def state(self) -> dict[str, Any]:
         """All that the later rounds depend on, the locator's learning included, as JSON data."""
@@ -153,6 +151,44 @@ class Pipeline:
             "tracks": self._tracker,
             "incidents": self._incidents,
         }
+
+    @property
+    def _end(self) -> int:
+        """A round by which all that was heard has ended."""
+        return (self.last_round or 0) + self._coast_rounds
+
+    def _step(
+        self,
+        number: int,
+        bits: ArrayLike | Readings,
+        offsets_db: ArrayLike | None = None,
+        **details: Unpack[Details],
+    ) -> tuple[Result, list[Bang]]:
+        """The round's own result, and the earlier bangs that have now been placed."""
+        number = operator.index(number)
+        if not self.track:
+            result = self.locator.locate(bits, offsets_db, **details)
+            result.round = self.last_round = number
+            return result, []
+        if self.last_round is not None and number <= self.last_round:
+            raise InputError(f"rounds must rise, but round {number} follows {self.last_round}")
+        observation = self.locator.observe(bits, offsets_db, **details)
+        rounds = 1 if self.last_round is None else number - self.last_round
+        self.last_round = number
+        bangs = self._bangs.step(number, observation)
+        result, fixes = self._follow(number, rounds, observation)
+        result.round, result.fixes = number, fixes
+        bangs = self._tracked(bangs)
+        if self._tracker.tracks or self._incidents.open:
+            result.events = self._incidents.step(number, self._tracker.tracks)
+            self._tracker.prune(number)
+        explained = any(event.change != "closed" for event in result.events)
+        result.far_sound = self._far.step(number, explained)
+        return result, bangs
+
+    def _last_bangs(self) -> list[Bang]:
+        silence = self.locator.observe(np.zeros(len(self.locator.layout)))
+        return self._tracked(self._bangs.step(self._end, silence)) if self.track else []
 
     def _follow(
         self, number: int, rounds: int, observation: Observation
@@ -186,13 +222,21 @@ class Pipeline:
             wanted = judgement.wanted is not None and judgement.wanted[nearest].any()
             self._tracker.vouch(fix.track_id, bool(wanted))
 
-    def _add(self, bang: Bang) -> Fix | None:
-        if bang.result is None:
-            self._far.note(bang.first_round, bang.last_round, is_far=True)
-        if bang.result is None or not bang.result.fixes:
-            return None
-        rounds = bang.first_round, bang.last_round
-        return self._tracker.add_bang(*rounds, bang.result.fixes[0], bang.is_sharp)
+    def _tracked(self, bangs: list[Bang]) -> list[Bang]:
+        """Those that are sources of their own, each with its fix on a track."""
+        tracked = []
+        for bang in bangs:
+            rounds = bang.first_round, bang.last_round
+            before = {track.id for track in self._tracker.tracks}
+            if bang.result is None:
+                self._far.note(*rounds, is_far=True)
+            elif bang.result.fixes and (
+                fix := self._tracker.add_bang(*rounds, bang.result.fixes[0], bang.is_sharp)
+            ):
+                bang.result.fixes = [fix]
+                replaced = before - {track.id for track in self._tracker.tracks}
+                tracked.append(bang._replace(replaced=frozenset(replaced)))
+        return tracked
 
     def _is_wake(self, number: int, observation: Observation) -> bool:
         """Whether these bits are only what the one source of the last rounds left behind."""
@@ -202,3 +246,10 @@ class Pipeline:
             return False
         place = recent[0].latest.x, recent[0].latest.y
         return is_wake(self.locator.layout.positions, observation, place)
+
+
+def _add_bang(result: Result, bang: Bang) -> None:
+    assert bang.result
+    if not result.fixes:
+        result.take_detection(bang.result)
+    result.fixes += bang.result.fixes

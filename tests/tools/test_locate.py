@@ -1,3 +1,5 @@
+import json
+import math
 import subprocess
 import sys
 
@@ -108,3 +110,21 @@ def test_the_centroid_on_powder_has_its_published_error(cli, shared_data):
     assert len(json_lines(result)) == 5006
     assert "4,532 of 5,006" in result.stderr
     assert "median 295.8 m, RMS 459.8 m" in result.stderr
+
+
+def test_each_shot_has_one_fix_in_its_own_round_even_at_the_end_of_the_file(cli, tmp_path):
+    motes = [(f"m{n}", n % 4 * 70, n // 4 * 70) for n in range(16)]
+    shots = {100: (80, 75), 5000: (160, 30), 9000: (30, 170)}
+    rows = ["round,mote,bit,level_db,onset_s"]
+    for number, shot in shots.items():
+        for name, *place in motes:
+            away = math.dist(place, shot)
+            rows.append(f"{number},{name},1,{100 - 20 * math.log10(away)},{0.1 + away / 343}")
+    (tmp_path / "bits.csv").write_text("\n".join(rows))
+    (tmp_path / "motes.csv").write_text("id,x,y\n" + "\n".join(f"{n},{x},{y}" for n, x, y in motes))
+    files = tmp_path / "motes.csv", tmp_path / "bits.csv"
+    lines = cli("locate", *files, "--track", "--format", "jsonl").stdout.splitlines()
+    for (number, shot), line in zip(shots.items(), map(json.loads, lines), strict=True):
+        (fix,) = line["fixes"]
+        assert (line["round"], line["detected"], fix["bang"]) == (number, True, True)
+        assert math.dist((fix["x"], fix["y"]), shot) < 3

@@ -5,9 +5,12 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import shapely
 
 from earbit_hil.deployment import grid_site
+from earbit_tools.rehearsal.trials import random_places
 from support.waiting import wait_until
 from support.webhook import webhook  # noqa: F401
 
@@ -73,3 +76,11 @@ def test_a_wrong_option_is_named_before_anything_runs(cli, tmp_path, options, ca
     assert result.exit_code
     assert cause in result.stderr
     assert "Starting" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "corners", [[(0, 0), (70, 0), (0, 70), (70, 70)], [(0, 0), (60, 0), (30, 52)]]
+)
+def test_sounds_are_played_among_the_motes(corners):
+    places = random_places(np.array(corners, float), np.random.default_rng(0), 50)
+    assert shapely.MultiPoint(corners).convex_hull.buffer(0.1).contains(shapely.MultiPoint(places))

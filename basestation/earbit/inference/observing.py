@@ -7,10 +7,16 @@ from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details_of
-from earbit.model.readings import QUIET, SOUND_NAMES, Floats, Mask, Readings
+from earbit.model.readings import (
+    MAX_LEVEL_DB,
+    MAX_ONSET_S,
+    QUIET,
+    SOUND_NAMES,
+    Floats,
+    Mask,
+    Readings,
+)
 
-MAX_LEVEL_DB = 200  # louder than air can carry
-MAX_ONSET_S = 3600  # longer than any round
 _HALF_STEP_DB = 3  # a mote that raised its threshold did so in steps of 6 dB
 
 

@@ -113,5 +113,9 @@ class Result:
             self._region = self._region()
         return self._region
 
+    def take_detection(self, other: "Result") -> None:
+        """Of a source that was found in this round later."""
+        self.detected, self.site_noise, self._region = other.detected, False, other._region
+
     def __repr__(self) -> str:
         return f"Result(detected={self.detected}, fixes={self.fixes}, site_noise={self.site_noise})"

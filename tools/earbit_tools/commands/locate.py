@@ -105,9 +105,8 @@ def _records(
 ) -> Iterator[dict[str, Any]]:
     from earbit.files.records import round_record
 
-    for number, readings in decisions.readings():
-        result = pipeline.step(number, readings)
-        record = round_record(number, result, positions.frame)
+    for result in pipeline.run(decisions.readings()):
+        record = round_record(result.round or 0, result, positions.frame)
         if with_region:
             record["region"] = [positions.ids[mote] for mote in result.region.nonzero()[0]]
         yield record

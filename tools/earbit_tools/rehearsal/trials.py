@@ -21,6 +21,8 @@ from earbit_tools.studies.tract import Tract
 LASTING_S = 120
 # An incident that opens within this time of a sound's end is that sound's.
 _GRACE_S = 25
+_LINE_WIDTH = 0.2  # in spacings: three motes in a triangle are already wider
+_LONE_MOTE_M = 100  # about how far one mote hears a saw among trees
 _HEARING_SHARE = 0.25  # of a lasting sound's rounds, those in which a mote that hears it fires
 
 
@@ -79,8 +81,8 @@ def random_places(positions: Floats, rng: np.random.Generator, count: int) -> li
     """Within the motes' outline. Motes in a line watch half a spacing to either side."""
     layout = Layout(positions)
     outline = layout.hull
-    if layout.area <= layout.extent * layout.spacing / 2:
-        outline = outline.buffer(layout.spacing / 2)
+    if layout.area <= layout.extent * layout.spacing * _LINE_WIDTH:
+        outline = outline.buffer(layout.spacing / 2 if layout.extent else _LONE_MOTE_M)
     places = Tract(shapely.get_coordinates(outline)).sample(rng, count)
     return [(x, y) for x, y in places.tolist()]
 

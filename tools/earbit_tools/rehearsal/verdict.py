@@ -31,8 +31,8 @@ def verdict(rehearsal: Rehearsal) -> list[str]:
 
 
 def _outcome(trials: list[SoundTrial]) -> str:
-    found = [trial for trial in trials if trial.told]
-    text = f"{sum(trial.alerted for trial in trials)} of {len(trials)} raised an alert."
+    found = [trial for trial in trials if trial.alerted]
+    text = f"{len(found)} of {len(trials)} raised an alert."
     if not found:
         return text
     delay_s = statistics.median(trial.delay_s or 0 for trial in found)
@@ -46,24 +46,22 @@ def _outcome(trials: list[SoundTrial]) -> str:
 
 def _faults(rehearsal: Rehearsal) -> Iterator[str]:
     stage, trials = rehearsal.stage, rehearsal.trials
+    if unreached := stage.unreached:
+        yield f"No gateway hears {', '.join(unreached[:10])}{' and more' * (len(unreached) > 10)}."
+    if (stage.traffic.delivery or 1) < _GOOD_DELIVERY:
+        yield "Many reports are lost. Add a gateway, or bring one nearer."
     missed = [trial for trial in trials if not trial.told]
     if faint := sum(trial.heard_by < _MOTES_TO_BE_SURE for trial in missed):
-        yield (
-            f"Missed, because fewer than {_MOTES_TO_BE_SURE} motes heard the sound: {faint}. "
-            "Put the motes closer together, or add some."
-        )
+        remedy = "Mend the radio first." if unreached else "Put the motes closer together."
+        yield f"Missed, as fewer than {_MOTES_TO_BE_SURE} motes told of it: {faint}. {remedy}"
     if len(missed) > faint:
-        yield (
-            f"Heard, but not told from weather or a far sound: {len(missed) - faint}. "
-            "More motes, spread more widely, show better how a sound falls off."
-        )
+        remedy = "More motes, spread more widely, show better how a sound falls off."
+        if not stage.site.settings.motes.details:
+            remedy = "Set motes.details = true."
+        yield f"Heard, but not told from weather or a far sound: {len(missed) - faint}. {remedy}"
     if ignored := sum(bool(trial.told) and not trial.alerted for trial in trials):
         yield f"Silenced by a rule in alerts.ignore: {ignored}. Check that this is what you want."
     if repeated := sum(len(trial.told) > 1 for trial in trials):
         yield f"Sounds that raised more than one incident: {repeated}."
     if rehearsal.false_incidents:
         yield "The background alone raised an incident. Try motes.margin_db or motes.band_low_hz."
-    if unreached := stage.unreached:
-        yield f"No gateway hears {', '.join(unreached[:10])}{' and more' * (len(unreached) > 10)}."
-    if (stage.traffic.delivery or 1) < _GOOD_DELIVERY:
-        yield "Many reports are lost. Add a gateway, or bring one nearer."

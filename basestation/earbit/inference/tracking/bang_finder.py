@@ -39,6 +39,8 @@ class Bang(NamedTuple):
     """Details show that it was a bang, and not a moment of some lasting sound."""
     result: Result | None
     """With exactly one fix. None for a far sound."""
+    replaced: frozenset[int] = frozenset()
+    """The tracks that its rounds had started, one by one."""
 
 
 class _Stir(NamedTuple):
