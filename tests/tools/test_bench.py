@@ -6,16 +6,22 @@ import pytest
 from earbit_tools import benchmarks as bench
 from earbit_tools.benchmarks import commands, core, growth, peers, timing
 
-SMALL = core.Case(80, rounds=3, passes=1, sigma=15, c=2)
+SMALL = core.Workload(80, rounds=3, passes=1, sigma=15, c=2)
 
 
 def test_rows_time_both_sides_and_compare_their_answers():
-    awkward = core.Case(80, 3, 1, absent=0.3, clustered=True, new_layouts=True)
+    awkward = core.Workload(80, 3, 1, absent=0.3, clustered=True, new_layouts=True)
     rows = [core.red_s("a", SMALL, 15), core.red_s("b", awkward, None), core.kernel(900, "f4")]
     rows += [*core.twin(SMALL), core.default_round(SMALL)]
     assert [row["agrees"] for row in rows] == [True, True, True, True, None, None]
-    for row in rows:
-        assert row["speedup"] == pytest.approx(row["peer_ms"] / row["earbit_ms"])
+
+
+@pytest.mark.parametrize(("target", "met"), [(4, True), (5, False), (None, None)])
+def test_a_row_is_judged_against_the_fastest_peer(target, met):
+    peer = timing.fastest([timing.Timing("slow", 8, []), timing.Timing("quick", 2, [])])
+    row = timing.compared("work", timing.Timing("earbit", 0.5, []), peer, target, 0.99)
+    assert (row["peer"], row["peer_ms"], row["earbit_ms"]) == ("quick", 2000, 500)
+    assert (row["speedup"], row["met"], row["agrees"]) == (4, met, False)
 
 
 def wrong_suite():
@@ -47,13 +53,15 @@ def test_memory_is_the_childs_own(tmp_path):
     ballast = np.ones(20_000_000)
     idle = timing.run_python(["-c", "pass"], tmp_path / "out")
     busy = timing.run_python(["-c", "b'x' * 2**26"], tmp_path / "out")
-    assert idle.peak_mb < 30 < 64 < busy.peak_mb < ballast.nbytes / 2**20
+    assert idle.peak_mb < ballast.nbytes / 2**20 / 3
+    assert busy.peak_mb - idle.peak_mb == pytest.approx(64, abs=5)
 
 
 def test_growth_row(tmp_path):
     row = growth.with_motes(tmp_path, "centroid", 10)
     assert row["work"] == "a round of centroid, 10 to 100 motes"
-    assert row["met"]
+    assert row["met"] and row["large_mb"] < 80  # about 46, most of it Python and numpy
+    assert abs(row["large_mb"] - row["small_mb"]) <= 5
 
 
 @pytest.mark.parametrize("name", bench.SUITES)

@@ -1,10 +1,22 @@
 import pytest
 
 
-def test_the_web_suite_times_rounds_requests_and_a_replay():
+def test_the_web_suite_times_a_site_that_is_busy_and_has_a_history(monkeypatch):
     pytest.importorskip("tty")
-    from earbit_tools.benchmarks.web import measure
+    from earbit_tools.benchmarks import web
 
-    rows = {row["work"]: row for row in measure(100, incidents=5, rounds=1, heartbeat_rounds=1)}
-    assert {"a round's latency, with browsers", "GET /api/live", "a replay"} <= rows.keys()
-    assert all(0 < row["median_ms"] <= row["worst_ms"] for row in rows.values())
+    answers = {}
+
+    def get(client, path):
+        answers[path] = client.get(path).raise_for_status()
+        return 0.25
+
+    monkeypatch.setattr(web, "_get", get)
+    rows = {row["work"]: row for row in web.measure(100, incidents=5, rounds=1, heartbeat_rounds=1)}
+    assert {"a round's latency, no browser", "a round's latency, with browsers"} <= rows.keys()
+    assert rows["GET /api/live"]["median_ms"] == rows["a replay"]["worst_ms"] == 250
+    assert len(answers["api/live"].json()["fixes"]) == 1
+    assert len(answers["api/motes?limit=200"].json()["motes"]) == 100
+    incidents = answers["api/incidents"].json()["incidents"]
+    assert [incident["open"] for incident in incidents] == [True] + [False] * 5
+    assert answers["api/incidents/1/replay"].json()["rounds"]
