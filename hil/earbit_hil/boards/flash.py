@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Any
 
-from littlefs import LittleFS, LittleFSError, UserContext
+from earbit.errors import EarbitError, import_extra
 
-from earbit.errors import EarbitError
+littlefs: Any = import_extra("littlefs", "emulator")
 
 _BLOCK_BYTES = 4096
 
 
-class _Image(UserContext):
+class _Image(littlefs.UserContext):
     def __init__(self, fd: int) -> None:
         self._fd = fd
 
@@ -62,15 +62,15 @@ class Flash:
                         filesystem.makedirs(folder, exist_ok=True)
                     with filesystem.open(name, "wb") as file:
                         file.write(content.encode() if isinstance(content, str) else content)
-                except LittleFSError as error:
+                except littlefs.LittleFSError as error:
                     raise EarbitError(f"cannot write {name} to the board: {error}") from error
 
     def close(self) -> None:
         self._file.close()
 
-    def _filesystem(self) -> LittleFS:
+    def _filesystem(self) -> Any:
         """With the geometry that MicroPython's VfsLfs2 uses."""
-        return LittleFS(
+        return littlefs.LittleFS(
             _Image(self.fileno()),
             mount=False,
             block_size=_BLOCK_BYTES,
@@ -81,7 +81,7 @@ class Flash:
         )
 
     @contextmanager
-    def _mounted(self) -> Iterator[LittleFS]:
+    def _mounted(self) -> Iterator[Any]:
         filesystem = self._filesystem()
         filesystem.mount()
         try:

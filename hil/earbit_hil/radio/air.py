@@ -12,25 +12,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from earbit.physics.ground import OPEN, Ground, radio_loss_db, radio_reach_m
+from earbit.physics.ground import OPEN, Ground, radio_loss_db
+from earbit.physics.radio import BLE, ESPNOW, SENSITIVITY_DBM
 from earbit_hil.runtime.timeline import MICROSECONDS, Timeline
 from earbit_protocol.advert import advert_frame
 
 Position = tuple[float, float]
 
-ESPNOW, BLE = "espnow", "ble"
 BROADCAST = b"\xff" * 6
 ADVERTISING_CHANNELS = (37, 38, 39)
-SENSITIVITY_DBM = {ESPNOW: -98, BLE: -95}
 CAPTURE_DB = 10
-POWER_DBM = {ESPNOW: 20, BLE: 8}  # as the firmware sends
 _FRAMING_US = {ESPNOW: 536, BLE: 128}  # at 1 Mbit/s, beside 8 microseconds a byte
 _LONGEST_US = 13_000
-
-
-def reach_m(radio: str, power_dbm: float, margin_db: float = 10) -> float:
-    """The distance at which frames arrive `margin_db` above the receiver's sensitivity."""
-    return radio_reach_m(power_dbm - SENSITIVITY_DBM[radio] - margin_db, OPEN.radio_exponent)
 
 
 @dataclass(eq=False)

@@ -4,16 +4,9 @@ import math
 from collections import deque
 from collections.abc import Callable
 
+from earbit.physics.radio import BLE, ESPNOW
 from earbit_hil.chip import wire
-from earbit_hil.radio.air import (
-    ADVERTISING_CHANNELS,
-    BLE,
-    BROADCAST,
-    ESPNOW,
-    Air,
-    Position,
-    Transmission,
-)
+from earbit_hil.radio.air import ADVERTISING_CHANNELS, BROADCAST, Air, Position, Transmission
 from earbit_hil.runtime.process import Message, pack
 
 _RADIOS = {wire.ESPNOW: ESPNOW, wire.BLE: BLE}

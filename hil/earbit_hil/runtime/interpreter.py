@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from earbit.errors import EarbitError
+from earbit.errors import EarbitError, import_extra
 
 VERSION = "1.29.0"
 OLDEST = (1, 26)
@@ -76,12 +76,12 @@ def _install(prefix: Path) -> None:
 
 
 async def _download(prefix: Path) -> None:
-    from rattler import VirtualPackage, install, solve
-
-    records = await solve(
-        ["conda-forge"], [f"micropython=={VERSION}"], virtual_packages=VirtualPackage.detect()
+    rattler = import_extra("rattler", "emulator")
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(
+        ["conda-forge"], [f"micropython=={VERSION}"], virtual_packages=machine
     )
-    await install(records, target_prefix=prefix, show_progress=False)
+    await rattler.install(records, target_prefix=prefix, show_progress=False)
 
 
 if __name__ == "__main__":

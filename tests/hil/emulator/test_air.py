@@ -3,8 +3,9 @@ import random
 
 import pytest
 
+from earbit.physics.radio import BLE, ESPNOW, reach_m
 from earbit_hil.chip import wire
-from earbit_hil.radio.air import BLE, ESPNOW, Air, Transmission, reach_m
+from earbit_hil.radio.air import Air, Transmission
 from earbit_hil.radio.transceiver import Transceiver
 from earbit_hil.runtime.process import Message
 from earbit_hil.runtime.timeline import NEVER, Timeline

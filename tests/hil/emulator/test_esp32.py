@@ -3,10 +3,10 @@ import ast
 import numpy as np
 import pytest
 
+from earbit.physics.radio import BLE
 from earbit_hil import sounds
 from earbit_hil.boards.board import EmulatedBoardError
 from earbit_hil.field import Source
-from earbit_hil.radio.air import BLE
 
 MICROPHONE = """
 import struct, time

@@ -9,10 +9,11 @@ from scipy.stats import norm
 
 from earbit.errors import InputError
 from earbit.physics.ground import FOREST, radio_loss_db, radio_reach_m
+from earbit.physics.radio import ESPNOW, SENSITIVITY_DBM
 from earbit_hil import sounds
 from earbit_hil.chip import wire
 from earbit_hil.field import Microphone, SoundField, Source, rms_counts
-from earbit_hil.radio.air import ESPNOW, SENSITIVITY_DBM, Air, Transmission
+from earbit_hil.radio.air import Air, Transmission
 from earbit_hil.radio.transceiver import Transceiver
 from earbit_hil.runtime.process import Message
 from earbit_hil.runtime.timeline import NEVER, Timeline
