@@ -4,8 +4,8 @@ from hashlib import sha256
 from struct import pack
 
 KEY_BYTES = 32
-TAG_BYTES = 8
-_BLOCK_BYTES = 64
+TAG_BYTES = 8  # a forgery has one chance in 2**64
+_BLOCK_BYTES = 64  # SHA-256's
 
 
 class Key:

@@ -8,7 +8,7 @@ from struct import calcsize, pack, unpack_from
 
 LINE_VERSION = 2
 MAX_LINE_BYTES = 512
-MAX_PAYLOAD_BYTES = 360
+MAX_PAYLOAD_BYTES = 360  # 480 in base64, which fits a line
 # A board's input buffer holds 260 bytes and drops the rest.
 MAX_UNACKNOWLEDGED_BYTES = 256
 
@@ -19,7 +19,7 @@ LINE_HELLO = b"H"  # gateway: who it is
 LINE_FRAMES = b"F"  # gateway: frames that it heard
 LINE_ACK = b"A"  # gateway: the checksum of the last line that it read
 
-RADIO_NAMES = ("espnow", "ble")
+RADIO_NAMES = ("espnow", "ble")  # a radio's place is its number in a hello
 
 _START = b"#E"
 _CHECKSUM_BYTES = 8

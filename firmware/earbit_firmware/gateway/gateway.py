@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 
 _IDLE_MS = 10
 _CHORES_MS = 500
-_HELLO_CHORES = 10
+_HELLO_CHORES = 10  # a hello every 5 s
 _SILENT_ROUNDS = 60  # more than the longest gap between heartbeats
-_MAX_SILENCES = 3
-_FRAMES_PER_STEP = 64
+_MAX_SILENCES = 3  # restarts of the radio, before the whole board is reset
+_FRAMES_PER_STEP = 64  # so that a flood cannot keep the gateway from its serial link
 _MAX_MAIL = 512
 _MAX_QUEUED = 32
 _ANSWERS_MS = 150  # a mote listens for 250 ms, and needs the beacon too

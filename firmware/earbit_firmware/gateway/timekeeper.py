@@ -10,10 +10,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
-_HOLDOVER_MS = 600_000
-_SLEW_MS = 2
+_HOLDOVER_MS = 600_000  # how long it beacons without the host
+_SLEW_MS = 2  # back, for each time told: 0.4% at the host's two a second
 _FAR_MS = 250
-_FAR_TIMES = 5
+_FAR_TIMES = 5  # running. Fewer may be lines that the link held up
 
 
 class Timekeeper:

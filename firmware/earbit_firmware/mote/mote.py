@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from earbit_firmware.interfaces import MoteBoard
 
 _SETTLING_BLOCKS = 63  # a second: MEMS microphones give junk while they start
-_HALF_BLOCK_MS = 8
+_HALF_BLOCK_MS = 8  # a block belongs to the round that holds its middle
 _IDLE_MS = 32
 _AUDIO_OVERDUE_MS = 400
 

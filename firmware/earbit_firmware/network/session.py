@@ -24,14 +24,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Radio, Ticks
 
-_NONCE_LIFE_MS = 5000
-_EAGER_JOINS = 30
+_NONCE_LIFE_MS = 5000  # bounds how old a replayed welcome can be
+_EAGER_JOINS = 30  # then it asks seldom, since each try keeps the receiver on
 _RETRY_MS = 1000
-_NUDGE_MS = 120
-_NUDGE_PERCENT = 3
+_NUDGE_MS = 120  # the most that a beacon may move a clock that has just been set
+_NUDGE_PERCENT = 3  # of the time since the last beacon: an RC oscillator's error
 _PROMPT_MS = 40  # a beacon that lags more than this may be a recording: wait for a later one
-_MAX_MISSES = 6
-_FRAMES_PER_POLL = 32
+_MAX_MISSES = 6  # heartbeats running that brought no usable beacon
+_FRAMES_PER_POLL = 32  # so that a flood cannot keep the mote from its audio
 
 
 class Session:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
 _BROADCAST = b"\xff" * 6
-_TICKS_MASK = 0x3FFFFFFF
+_TICKS_MASK = 0x3FFFFFFF  # ticks have 30 bits
 _MAX_FAILURES = 5
 
 
