@@ -26,6 +26,8 @@ _CORNERS = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]], dtype=np.float32) / 4
 _MOST_SPLITS = 64
 _SPLIT_SHARE = 1e-5
 _MOST_PASSES = 10
+# However light they are: at first, the sharp peak amid a ring loses to a broad one outside.
+_INSIDE_SPLITS = 4
 _SMOOTH = 1.0  # a cell is smooth if its quarters have its own ln density, give or take this
 _ROUGH_SHARE = 0.15  # splitting ends when less of the weight is rough
 _LARGEST_SHARE = 0.08  # a cell with more is split even if it seems smooth
@@ -83,6 +85,8 @@ def weigh_cells(area: Area, centre: Singles, log_likelihood: LogLikelihood) -> C
             break
         wanted = weights * rough
         split = wanted >= max(_SPLIT_SHARE, np.sort(wanted)[-_MOST_SPLITS:][0])
+        inside = wanted * ~area.is_outside(centres)
+        split |= inside > np.sort(inside)[-_INSIDE_SPLITS - 1 :][0]
         parts = _quarters(centres[:, split], sides[split])
         log_parts = weigh(*parts)
         change = np.abs(log_parts + math.log(4) - log_weights[split].repeat(4))

@@ -9,8 +9,8 @@ from earbit.model.fixes import Cloud, Fix
 from earbit.model.readings import Floats, Mask
 
 _SECTORS = 16  # the points of the compass
-# A source amid a ring looks like one far outside it, so even a slight chance of that stays in the radius.
-_INSIDE_WARINESS = 10
+# A source amid a ring looks like one far outside it, so a 1% chance of that stays in the radius.
+_INSIDE_WARINESS = 6
 _SEEMS_OUTSIDE = 0.8  # of the wary weights
 
 
