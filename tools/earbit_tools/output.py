@@ -12,8 +12,8 @@ from earbit.files.records import CsvWriter, Record, cell_text, flat_rows, json_t
 from earbit.files.safe_text import printable
 
 FORMATS = ("table", "csv", "jsonl")
-_SAMPLE_RECORDS = 1000
-_LIVE_WIDTH = 10
+_SAMPLE_RECORDS = 1000  # held back to size a table's columns
+_LIVE_WIDTH = 10  # characters in a column, when there is no sample to size it by
 _DECIMALS = {
     "x": 1,
     "y": 1,

@@ -12,8 +12,8 @@ from earbit.errors import import_extra
 from earbit_tools.benchmarks.recording import Recording
 from earbit_tools.benchmarks.timing import EARBIT, Row, Timing, compared, run_python
 
-_SIGMA, _C = 20, 0.5
-_STARTS = 15
+_SIGMA, _C = 20, 0.5  # the paper's kernel width and penalty, as in the `core` suite
+_STARTS = 15  # of each process, for a steady median
 
 
 def against_scripts() -> Iterator[Row]:

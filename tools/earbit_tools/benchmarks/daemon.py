@@ -23,9 +23,9 @@ from earbit_tools.benchmarks.daemon_figures import figure
 from earbit_tools.benchmarks.daemon_kills import start_daemon
 from earbit_tools.benchmarks.timing import Row
 
-_BURST_BYTES = 1_200_000
+_BURST_BYTES = 1_200_000  # one a round, so that 100 rounds pass the target of 100 MB of noise
 _BURST_LEAD_S = 0.002  # so that a burst straddles the deadline
-_REACH_M = 3 * SPACING_M
+_REACH_M = 3 * SPACING_M  # how far the source is heard, so that a few dozen motes fire
 
 
 class Run(NamedTuple):

@@ -16,11 +16,11 @@ from earbit_tools.benchmarks.daemon_figures import figure
 from earbit_tools.benchmarks.timing import Row
 from earbit_tools.running import logging_to_stderr
 
-_FAULTY_SHARE = 0.1
-_FLAGGED_ROUNDS = 60
-_SOUND_ROUNDS = 8
-_PAUSE_ROUNDS = 14
-_CHATTER_RATE = 0.3
+_FAULTY_SHARE = 0.1  # of the motes
+_FLAGGED_ROUNDS = 60  # the end of the wait: a mote counts as flagged if it is in all of these
+_SOUND_ROUNDS = 8  # at each place
+_PAUSE_ROUNDS = 14  # longer than a track coasts, so that each place starts a new one
+_CHATTER_RATE = 0.3  # of rounds, in which a chattering mote fires for nothing
 FAULTS = ("stuck", "dead", "deaf", "chattering")
 
 

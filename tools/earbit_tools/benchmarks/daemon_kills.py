@@ -22,7 +22,7 @@ from earbit_tools.benchmarks.daemon_figures import figure
 from earbit_tools.benchmarks.timing import Row
 from earbit_tools.running import site_round_record
 
-_ROUND_S = 0.1
+_ROUND_S = 0.1  # short, so that each start soon reaches a fix
 
 
 class KillOutcome(NamedTuple):

@@ -17,7 +17,7 @@ from earbit_tools.benchmarks.timing import Row, run_python
 from earbit_tools.running import logging_to_stderr
 
 _DAY_ROUNDS = 86_400
-_LAP_ROUNDS = 1000
+_LAP_ROUNDS = 1000  # each with one incident and one reboot of the gateway
 _SOUND_ROUNDS = 40  # a faint sound must outlast a gust
 _COPIED_TABLES = ("rounds", "repairs", "hints", "telemetry", "checkpoints")
 

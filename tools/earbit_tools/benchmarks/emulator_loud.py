@@ -17,9 +17,9 @@ from earbit_hil.radio.air import Position
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
 
-SPACING_M = 60
+SPACING_M = 60  # close enough for every mote to hear these sources
 _MOTES = 36  # on 300 m by 300 m
-_BACKGROUND_DB, _CHAINSAW_DB, _SHOT_DB = 45, 112, 130
+_BACKGROUND_DB, _CHAINSAW_DB, _SHOT_DB = 45, 112, 130  # dB SPL; the sources' at 1 m
 
 
 class LoudTrial(NamedTuple):

@@ -10,8 +10,8 @@ from earbit_tools.benchmarks.core import Workload
 from earbit_tools.benchmarks.recording import Recording
 from earbit_tools.benchmarks.timing import EARBIT, ProcessCost, Row, race
 
-MEMORY_LIMIT_MB = 512
-_ROUNDS = 20
+MEMORY_LIMIT_MB = 512  # the target for a whole process, as for the daemon
+_ROUNDS = 20  # enough to average over, and few enough for the slowest method
 
 
 def time_and_memory() -> Iterator[Row]:

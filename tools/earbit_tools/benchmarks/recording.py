@@ -7,7 +7,7 @@ import numpy as np
 from earbit.scene import Scene
 from earbit_tools.benchmarks.timing import ProcessCost, run_python
 
-FALSE_ALARM_RATE = 0.02
+FALSE_ALARM_RATE = 0.02  # of the simulated motes; `locate` is told the same
 
 
 class Recording:

@@ -16,7 +16,7 @@ Row = dict[str, Any]
 Side = Callable[[Any], Any]
 
 EARBIT = "earbit"
-LEAST_AGREEMENT = 0.998
+LEAST_AGREEMENT = 0.998  # short of 1, as a mote on a region's boundary may fall either way
 
 # A child's peak memory starts from its parent's, so the parent must be a small, fresh process.
 _LAUNCHER = """

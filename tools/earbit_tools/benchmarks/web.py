@@ -24,8 +24,8 @@ from earbit_hil.synthetic.ports import PortedField
 from earbit_tools.report.page import render_report
 
 _PATHS = ("api/live", "api/site", "api/motes?limit=200", "api/incidents", "metrics")
-_BROWSERS = 5
-_STALLED_BROWSERS = 20
+_BROWSERS = 5  # that poll as the page does
+_STALLED_BROWSERS = 20  # that hold a connection and never read from it
 _POLL_S = 0.4  # as the page does
 
 

@@ -12,7 +12,7 @@ from earbit_hil.boards.models import MODELS
 from earbit_tools.options import FILE, method_options
 from earbit_tools.output import RecordWriter, format_option, tell
 
-_MAX_MOTES = 400
+_MAX_MOTES = 400  # bounds the host's load: each mote is a process
 _COLUMNS = ["round", "fired", "detected", "site_noise", "x", "y", "radius_m", "error_m"]
 
 

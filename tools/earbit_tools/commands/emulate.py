@@ -7,8 +7,8 @@ import click
 
 from earbit_hil.boards.models import MODELS
 
-_SPACING_M = 2.0
-_FAST_BYTES_PER_S = 1_000_000
+_SPACING_M = 2.0  # as on a workbench, where every board hears the others
+_FAST_BYTES_PER_S = 1_000_000  # far above a real link, so that files copy quickly
 
 
 @click.command()

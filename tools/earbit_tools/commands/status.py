@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from earbit.site import Site
 
 _READINGS = ["battery_v", "rssi_dbm", "loss", "floor_db", "threshold_db", "firing_rate"]
-_STALE_S = 30
+_STALE_S = 30  # several of the daemon's snapshots, which come every 5 s
 
 
 @click.command("status")

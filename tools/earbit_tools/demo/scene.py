@@ -17,10 +17,10 @@ from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
 from earbit_hil.world import World
 
-_SPACING_M = 50.0
-_WIDEST_M = {"esp32": 400, "nrf": 120}
-_BACKGROUND_DB = 50.0
-_SPACINGS_PER_S = 0.1
+_SPACING_M = 50.0  # unless the grid would then be too wide
+_WIDEST_M = {"esp32": 400, "nrf": 120}  # a side of the grid, so that one gateway covers it
+_BACKGROUND_DB = 50.0  # dB SPL; the source's level is set relative to it
+_SPACINGS_PER_S = 0.1  # about the source's speed
 # After 45 s or so without an answer, a mote tries to join only now and then. Learning has to
 # leave time for all to join, which takes longer on BLE and on a large site.
 _LEARNING_S, _SHORT_LEARNING_S = 34.0, 16.0

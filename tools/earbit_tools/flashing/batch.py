@@ -16,7 +16,7 @@ from earbit_tools.flashing.flash_record import FlashRecord
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import identify
 
-_POLL_S = 0.2
+_POLL_S = 0.2  # soon enough that a person who plugs in a board does not wait
 # A board on native USB vanishes for a moment at each reset, which is not an unplugging.
 _UNPLUGGED_S = 2.5
 

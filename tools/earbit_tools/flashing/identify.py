@@ -10,6 +10,7 @@ from earbit.provision.compiler import ARCHITECTURES, MPY_VERSION
 from earbit.provision.profiles import FAMILIES
 from earbit.provision.remote import Remote
 
+# Native code runs at its proper address since MicroPython's commit d5db8f0461.
 OLDEST_MICROPYTHON = (1, 26)
 _DOWNLOAD = "from https://micropython.org/download (see docs/building-a-mote.md)"
 

@@ -14,7 +14,7 @@ from earbit_firmware.detectors.features import FEATURES
 from earbit_firmware.detectors.model import SoundModel
 from earbit_tools.training.examples import Floats, describe, loud_rounds
 
-_FILES_AT_ONCE = 100
+_FILES_AT_ONCE = 100  # more fill the lanes better, and delay the first result
 
 
 def read_model(path: Path) -> SoundModel:

@@ -19,8 +19,8 @@ from earbit_firmware.detectors.energy import EnergyDetector
 from earbit_firmware.detectors.kernels import survey_block
 
 BLOCK_SAMPLES = 256  # as on the boards
-_BATCH_SAMPLES = 8192 * BLOCK_SAMPLES
-_FILTER_LANE_SAMPLES = 1024
+_BATCH_SAMPLES = 8192 * BLOCK_SAMPLES  # more lanes spread Python's overhead, and take more memory
+_FILTER_LANE_SAMPLES = 1024  # a longer lane spends less on settling, and takes more steps in Python
 _SETTLING_PERIODS = 3  # of the lowest edge; two poles have then fallen by 130 dB
 _MOST_WORDS = 512  # in any of a detector's arrays
 _SCRATCH_WORDS = ("work", "pooled")  # only `measure` reads these

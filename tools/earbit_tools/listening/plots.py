@@ -12,8 +12,8 @@ from earbit_tools.figures import COLOURS, literal, new_figure
 if TYPE_CHECKING:
     from earbit_tools.listening.readings import SensorTable
 
-_MOST_MOTES = 8
-_MOST_ATTRIBUTES = 5
+_MOST_MOTES = 8  # rows of panels, so that the picture stays readable
+_MOST_ATTRIBUTES = 5  # columns, likewise
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _, _GREY = COLOURS
 
 

@@ -16,8 +16,8 @@ from earbit.files.tabular.columns import Column, Table
 from earbit_firmware.detectors.watcher import judge_group, moved_attributes
 from earbit_tools.listening.fast_sphere import FastWatcher
 
-MAX_ATTRIBUTES = 64
-MAX_READINGS = 5_000_000
+MAX_ATTRIBUTES = 64  # bounds the work for each reading
+MAX_READINGS = 5_000_000  # bounds memory: every row and its verdict are held at once
 _LARGEST_VALUE = 1e100  # so that squares do not overflow
 ROLES = ("mote", "array", "group", "time")
 

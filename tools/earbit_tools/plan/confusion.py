@@ -21,11 +21,11 @@ from earbit_tools.studies.tract import Tract
 Singles = NDArray[np.float32]
 
 _LEVELS_DB = np.arange(-40, 120, 0.125)  # at a mote, above its background
-_RIVAL_LEVEL_SD_DB = 6.0
+_RIVAL_LEVEL_SD_DB = 6.0  # how far a rival's power may be from the source's
 _LEVEL_SD_DB = 2.0  # how much a fired mote's level varies from round to round
-_RIVALS_PER_MOTE = 50
-_RIVAL_LIMITS = (1500, 3000)
-_KEPT_RIVALS = 200
+_RIVALS_PER_MOTE = 50  # more motes resolve finer errors, which takes closer rivals
+_RIVAL_LIMITS = (1500, 3000)  # fewer make the stand-in noisy, and more make each step slow
+_KEPT_RIVALS = 200  # each source's weightiest, which alone are weighed anew for a candidate
 
 
 class _Places(NamedTuple):

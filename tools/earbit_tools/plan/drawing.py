@@ -10,7 +10,7 @@ from earbit_tools.figures import COLOURS, literal, new_figure
 from earbit_tools.plan.forecast import firing_share
 from earbit_tools.plan.plan import Plan
 
-_CELLS = 3000
+_CELLS = 3000  # in each map; more are smoother and slower
 _LABELLED_UP_TO_MOTES = 60
 _SOURCES_PER_PATCH = 30  # the maps are means over about this many simulated sources
 

@@ -16,7 +16,7 @@ from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.tract import Tract
 
 MIN_MOTES = 3  # the fewest that enclose an area
-MAX_MOTES = 1000
+MAX_MOTES = 1000  # bounds the time that a plan takes
 # Beyond this the stand-in's rivals are too far apart to resolve an error, and edges matter little.
 _REFINED_UP_TO_MOTES = 200
 _RANDOM_LAYOUTS = 20

@@ -9,8 +9,8 @@ from earbit.physics import radio
 from earbit.scene import Floats, distances
 from earbit_tools.studies.tract import Tract
 
-_LATTICE_SPOTS = 600
-_EXACT_UP_TO_MOTES = 150
+_LATTICE_SPOTS = 600  # tried for a gateway, beside the motes' own places
+_EXACT_UP_TO_MOTES = 150  # bounds the integer program; larger sites keep the greedy cover
 
 
 def reach_m(chip: str) -> float:

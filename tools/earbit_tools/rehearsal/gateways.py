@@ -9,7 +9,7 @@ from earbit_hil.radio.air import Air, Position
 from earbit_tools.plan.radio import greedy_cover
 
 _MARGIN_DB = 6  # twice the fading among trees
-_BESIDE_M = 2.0
+_BESIDE_M = 2.0  # along each axis, so that no gateway stands on a mote
 
 
 def gateway_places(air: Air, radio: str, positions: Floats) -> list[Position]:

@@ -25,7 +25,7 @@ from earbit_tools.rehearsal.gateways import gateway_places
 from earbit_tools.rehearsal.traffic import Traffic
 
 _MICROPHONE_SD_DB = 1.0  # data sheets allow 1 to 3 dB either way
-_JOINING_S = 120
+_JOINING_S = 120  # the longest wait for every mote to be heard
 _LEARNING_S = 45  # after joining, so that the motes know their background and the host its habits
 
 

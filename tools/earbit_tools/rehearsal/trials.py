@@ -18,7 +18,7 @@ from earbit_hil.sounds import Wave
 from earbit_tools.rehearsal.stage import Stage, Told
 from earbit_tools.studies.tract import Tract
 
-LASTING_S = 120
+LASTING_S = 120  # how long a lasting sound plays, and so the time that it has to raise an alert
 # An incident that opens within this time of a sound's end is that sound's.
 _GRACE_S = 25
 _LINE_WIDTH = 0.2  # in spacings: three motes in a triangle are already wider

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from earbit_tools.rehearsal.script import Rehearsal
 from earbit_tools.rehearsal.trials import SoundTrial
 
-_GOOD_DELIVERY = 0.95
+_GOOD_DELIVERY = 0.95  # of reports; below it the verdict asks for another gateway
 _MOTES_TO_BE_SURE = 4  # of a sound that no mote can name
 _NAMES = {"lasting": "Lasting sounds", "shot": "Shots"}
 

@@ -8,7 +8,7 @@ from earbit.files.records import cell_text
 from earbit.model.records import Setup, Span
 from earbit.store import Store
 
-_NAMED_MOTES = 8
+_NAMED_MOTES = 8  # in one change, to keep it to a line; the rest are counted
 
 
 def setups_in(store: Store, spans: Sequence[Span]) -> list[tuple[float, Setup]]:

@@ -16,7 +16,7 @@ from earbit_tools.report import accuracy, history
 from earbit_tools.report.period import Period
 from earbit_tools.report.sketch import Sketch
 
-MAX_LISTED_OUTAGES = 50
+MAX_LISTED_OUTAGES = 50  # the longest ones, which bounds the page's length
 
 
 def render_report(site: Site, stretch: Stretch, now: float, truth: Path | None = None) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 from earbit.model.incidents import Incident
 from earbit.model.records import Setup
 
-WIDTH = 800
+WIDTH = 800  # in SVG units, as are the next two
 _MARGIN = 36
 _MAX_HEIGHT = 560
-_MIN_SIZE_M = 10.0
+_MIN_SIZE_M = 10.0  # so that one mote, or a line of them, still has a scale
 
 
 class Sketch:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from earbit.errors import EarbitError, import_extra
 
 Outcome = TypeVar("Outcome")
-_CONNECT_TIMEOUT_S = 10
+_CONNECT_TIMEOUT_S = 10  # so that a wrong address fails soon
 
 
 @dataclass(frozen=True)

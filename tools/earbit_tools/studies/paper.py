@@ -18,15 +18,16 @@ from earbit_tools.studies.methods import Builtin
 from earbit_tools.studies.summary import Row, rounded, summarise
 from earbit_tools.studies.trials import Setting, score_settings
 
-RUNS = 5000
-MOST_RUNS_PER_LAYOUT = 25
+RUNS = 5000  # the paper took "more than 5000"
+MOST_RUNS_PER_LAYOUT = 25  # more save time, and leave fewer independent layouts
 PAPER = Scene()
 SWEEPS = {
     5: ("motes", [replace(PAPER, motes=n) for n in (100, 200, 400, 600, 1000)]),
     6: ("snr_db", [replace(PAPER, power=10 ** (db / 10)) for db in (20, 25, 30, 35)]),
     7: ("false_alarm_rate", [replace(PAPER, false_alarm_rate=p) for p in (0.01, 0.1, 0.2)]),
 }
-PATH_MOTES = (200, 1000)
+PATH_MOTES = (200, 1000)  # a sparse and a dense network, for figure 8
+# Along the diagonal; closer at the corners, where the edge matters.
 PATH_M = (0, 5, 15, 30, 50, 70, 85, 95, 100)
 EDGES = {
     "none": "(a) No edge correction",

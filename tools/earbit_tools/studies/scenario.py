@@ -20,9 +20,9 @@ from earbit_tools.studies.tract import Tract
 from earbit_tools.studies.trials import Setting
 
 VERSION = 1
-MAX_POINTS = 1000
+MAX_POINTS = 1000  # of a sweep; it catches a slip that would run for days
 MAX_SCORES = 20_000_000  # points times methods times runs, at 72 bytes each
-_MAX_BYTES = 1_000_000
+_MAX_BYTES = 1_000_000  # of a scenario or a method's file, both written by hand
 
 _SCENE_TYPES: dict[str, Any] = get_type_hints(Scene) | {
     "snr_db": Annotated[float, Field(ge=-100, le=300)],

@@ -10,10 +10,10 @@ from earbit_tools.studies.plots import sweep_figure
 from earbit_tools.studies.summary import Row, summarise
 from earbit_tools.studies.trials import Setting, score_runs, score_settings
 
-SIGMAS_M = (5, 7, 10, 14, 20, 28, 40)
-PENALTIES = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
+SIGMAS_M = (5, 7, 10, 14, 20, 28, 40)  # in steps of about the root of 2
+PENALTIES = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)  # in steps of 2
 TUNED = "tuned red-s"
-_RUNS_PER_LAYOUT = 10
+_RUNS_PER_LAYOUT = 10  # which share its kernel matrices; the intervals allow for that
 # The whole grid is tried on the first runs, fewer where they are costly and the error is steady.
 _PILOT_RUNS_TIMES_MOTES = 50_000
 _SHORTLIST = 8

@@ -16,6 +16,7 @@ from earbit_tools.studies.bench import Bench
 
 Row = dict[str, Any]
 
+# From here to `PAPER`, the figures are the paper's. It has a node with 6 to 9 neighbours.
 ATTRIBUTE_COUNTS = range(2, 16)
 READINGS = 2500
 WINDOW = 250
@@ -27,9 +28,9 @@ PAPER = {"spacing_ratio": 2.36, "fewer_nodes": 0.75}
 SPACINGS = np.geomspace(0.5, 6, 18).round(2).tolist()
 EVENTS = 200
 _OUTLIER_RANGE = (0.5, 1.0)  # the published text has lost it
-_EVENT_SIZE = 0.5
-_RUN_LENGTH = 5
-_WANTED_DETECTION = 0.9
+_EVENT_SIZE = 0.5  # its shift of a reading at no distance
+_RUN_LENGTH = 5  # readings in a run of outliers
+_WANTED_DETECTION = 0.9  # the share of events found at which spacings are compared
 _RING = np.append(0, np.exp(1j * np.pi / 3 * np.arange(6)))
 _PLACEMENTS = ("worst case", "anywhere")
 

@@ -31,7 +31,7 @@ SCORE = np.dtype(
         )
     ]
 )
-_RUNS_PER_TASK = 100
+_RUNS_PER_TASK = 100  # more cost less to hand out, and fewer keep the workers evenly busy
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from earbit_tools.studies.summary import Row
 
 SITE = Scene(motes=100, size_m=300, false_alarm_rate=0.01)
 ROUNDS_PER_DAY = 86_400  # of one second
-_BLOCK_ROUNDS = 1000
+_BLOCK_ROUNDS = 1000  # of calm, drawn at once; it bounds memory
 _COUNTS = (
     "rounds",
     "weather_rounds",

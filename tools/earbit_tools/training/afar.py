@@ -16,19 +16,19 @@ from earbit_tools.training.examples import loud_rounds
 Wave = NDArray[np.float32]
 
 _SPEED_OCTAVES = 0.35  # either way: another engine, or another animal of the kind
-_ECHO_SHARE = 0.6
+_ECHO_SHARE = 0.6  # of rounds; the rest stay dry, as near a source or in the open
 _ECHO_S = (0.3, 1.5)  # to die by 60 dB; about 1 s is assumed of a forest
 _DIRECT_DB = (-8, 6)  # over the echo; about -3 dB is assumed
 _MOST_DULLING_DB_PER_KHZ = 5  # air and leaves, over a few hundred metres
 _COLOURING_DB = 3  # the deviation in each octave, for the ground, the case and the microphone
 _FAINT_SHARE = 0.7  # most of the ground that a mote covers is near the edge of its hearing
 _FAINT_DB = (0, 16)  # the clip's loudest round over the background
-_LOUD_DB = (16, 50)
+_LOUD_DB = (16, 50)  # likewise, for the other rounds
 _AUDIBLE_DB = -1  # a fainter round would hardly pass a mote's threshold
 _RECORDED_SHARE = 0.6  # of backgrounds, if any were given; the others are noise of random colour
 _BACKGROUND_RMS = (2, 20)  # 40 to 60 dB SPL, and mostly the former
 _LOUDEST_RMS = 4000  # which leaves room for peaks
-_OCTAVES_HZ = 62.5 * 2.0 ** np.arange(8)
+_OCTAVES_HZ = 62.5 * 2.0 ** np.arange(8)  # the octave bands' centres, up to half the sample rate
 
 
 class Forest:

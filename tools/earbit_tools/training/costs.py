@@ -10,9 +10,9 @@ from earbit.provision import load_profiles, mote_files
 from earbit.site import Site
 from earbit_firmware.detectors.model import SoundModel
 
-CYCLES_PER_INSTRUCTION = 1.5
+CYCLES_PER_INSTRUCTION = 1.5  # assumed: loads and branches take more than one
 INSTRUCTIONS_PER_BYTECODE = 100  # assumed, and meant to be high: it includes collecting floats
-NRF_MHZ = 64
+NRF_MHZ = 64  # the nRF52840's clock
 _MHZ = {"armv7emsp": NRF_MHZ, "rv32imc": 160, "xtensawin": 160}  # an Xtensa can go to 240
 
 # As `earbit study detector-costs` counts them on the Cortex-M4. A test holds the two together.
@@ -20,7 +20,7 @@ _FEATURE_INSTRUCTIONS_PER_S = 13.5e6
 _FEATURE_BYTECODES_PER_S = 36_000
 _INSTRUCTIONS_PER_TABLE_BYTE = 54
 _BYTECODES_PER_PROTOTYPE = {"svm": 22, "knn": 55, "gmm": 45}
-_FEATURE_HEAP_BYTES = 19_000
+_FEATURE_HEAP_BYTES = 19_000  # about the heap that the study finds, less the model
 
 
 def instructions_per_second(model: SoundModel) -> float:

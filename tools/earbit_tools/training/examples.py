@@ -15,8 +15,8 @@ from earbit_tools.listening.lanes import feed_rounds
 
 _KEPT_POWER_RATIO = 100  # rounds more than 20 dB under a clip's loudest are pauses
 _MOST_ROUNDS = 600  # of one recording, spread evenly over it
-MAX_CLIPS = 100_000
-MAX_LABELS = 100
+MAX_CLIPS = 100_000  # bounds memory: the features of all are held at once
+MAX_LABELS = 100  # each takes some of a model's few prototypes
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from earbit_firmware.detectors.model import FEATURE_STEPS
 from earbit_tools.training.examples import Floats
 from earbit_tools.training.prototypes import Classes, Problem, cluster, refine
 
+# A kernel as wide as one standard deviation in every feature.
 _SVM_GAMMA = 0.5 / (FEATURES * FEATURE_STEPS**2)
 _SVM_PENALTY = 3000  # C times the number of rounds
 _SVM_RIDGE = 0.02  # keeps the weights small enough to be bytes
-_NEIGHBOURS = 5
+_NEIGHBOURS = 5  # more smooth the vote, and blur a label that has few prototypes
 _NEIGHBOURHOOD = 2 * FEATURE_STEPS  # the width of the smooth vote that `refine` improves
-_POINTS_PER_GAUSSIAN = 40
+_POINTS_PER_GAUSSIAN = 40  # so that each has enough rounds to estimate its variances
 _LEAST_DEVIATION = FEATURE_STEPS / 2
 _GMM_TEMPER = 0.15  # features are far from independent, so a likelihood overstates its case
 

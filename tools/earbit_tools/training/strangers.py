@@ -18,7 +18,7 @@ from earbit.files.audio import SAMPLE_RATE_HZ
 from earbit_tools.training.afar import Wave, coloured_noise, normalised
 
 _CYCLE_POINTS = 4096  # of a waveform's table: enough for the harmonics of 10 Hz
-_HIGHEST_HZ = 7500
+_HIGHEST_HZ = 7500  # under half the sample rate, so that no harmonic aliases
 
 
 def gust(length: int, rng: Generator) -> Wave:

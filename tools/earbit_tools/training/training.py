@@ -19,9 +19,9 @@ from earbit_tools.training.preparing import Example, prepare
 
 __all__ = ["Example", "Trained", "prepare", "train"]
 
-_OWN_FOLDS = 4
-_MOST_FOLDS = 10
-_MOST_TRAINING_ROUNDS = 80_000
+_OWN_FOLDS = 4  # when the index gives none; each costs a fit
+_MOST_FOLDS = 10  # given folds are merged down to this, which bounds the fits
+_MOST_TRAINING_ROUNDS = 80_000  # bounds a fit's time and memory; beyond it each clip is thinned
 # A clip as recorded counts as this many copies, or a model does worse on recordings like it.
 _OWN_WEIGHT = 24
 # None of these counts as this many labels when it stands for all the unwanted ones. On held-out

@@ -16,7 +16,7 @@ from earbit_tools.rehearsal.trials import random_places
 from earbit_tools.studies.alerts.recordings import Recordings
 from earbit_tools.studies.alerts.sites import lay_out
 
-BACKGROUND_DB = 40.0
+BACKGROUND_DB = 40.0  # dB SPL, the default of `earbit rehearse`
 # Kinds take turns in this order, and so do sites. The two lengths have no common factor.
 KINDS = ("inside", "outside", "few", "inside", "strict", "weather", "inside")
 _SITES = (
@@ -27,14 +27,14 @@ _SITES = (
 _LARGE_GRIDS = ((70, 100), (35, 49))
 _SPACINGS_M = (50, 90)
 _FOREST_SPACINGS_M = (180, 260)  # where only a few motes hear a saw
-_OUTSIDE_M = (25, 300)
-_SAW_DB = 110.0
+_OUTSIDE_M = (25, 300)  # beyond the motes' outline
+_SAW_DB = 110.0  # at 1 m, the default of `earbit rehearse`
 _BARELY_DB = 8  # over the background: a threshold lies 2 to 6 dB over it, and paths vary
-_BY_A_MOTE_M = (20, 90)
+_BY_A_MOTE_M = (20, 90)  # from one of the motes, where they are far apart
 _FEW_DB = (8, 20)  # at the nearest mote, while the fourth gets less than its background
 _BY_ALL_DB = 15  # at the furthest
 _RISES_S = (1, 30, 120)  # from a cloudburst to a shower that gathers
-_DAWN_S = 240
+_DAWN_S = 240  # the rise of birdsong, which is slower than any weather's
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from earbit_tools.rehearsal.stage import Stage
 from earbit_tools.rehearsal.trials import LASTING_S, SoundTrial, TrialSound, play
 from earbit_tools.studies.alerts.cases import BACKGROUND_DB, Case
 
-_SOUND_S = 60
-_SHOT_DB = 150.0
+_SOUND_S = 60  # half a rehearsal's, on sites that also get a shot
+_SHOT_DB = 150.0  # at 1 m, the default of `earbit rehearse`
 _SHOT_AFTER_S = 35  # of the sound's start, by when it has its incident
-_WEATHER_RISE_DB = 20
-_WEATHER_STAYS_S = 120
+_WEATHER_RISE_DB = 20  # over the background that the motes have learnt
+_WEATHER_STAYS_S = 120  # after the rise: as long as a rehearsal's lasting sound
 
 
 @dataclass

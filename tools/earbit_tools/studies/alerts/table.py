@@ -12,7 +12,7 @@ from earbit_tools.studies.alerts.sites import LAYOUTS
 from earbit_tools.studies.bench import Bench
 from earbit_tools.studies.summary import Row
 
-_ENOUGH_MOTES = 4
+_ENOUGH_MOTES = 4  # to be sure of a sound that no mote can name
 
 
 def run(bench: Bench) -> list[Row]:
