@@ -21,8 +21,8 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 LAYOUTS = ("random", "grid")
-MAX_MOTES = 100_000
-MAX_SOURCES = 10
+MAX_MOTES = 100_000  # with the next, bounds the distances worked out for a round
+MAX_SOURCES = 10  # in one round
 
 
 @dataclass(frozen=True)

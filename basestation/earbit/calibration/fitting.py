@@ -24,8 +24,8 @@ _SAME_PLACE = 0.03
 _SAME_SPOT = 0.2
 # Rounds from one place share its echoes and shadows, so more of them soon tell nothing new.
 _ROUNDS_WORTH = 3
-_MAX_SHADED_READINGS = 100_000
-_MAX_TESTED_ROUNDS = 1000
+_MAX_SHADED_READINGS = 100_000  # motes times rounds; bounds the time of the fit with shade
+_MAX_TESTED_ROUNDS = 1000  # bounds the time of the report, which locates each several times
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from numbers import Real
 
 from earbit.errors import EarbitError, InputError
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-3  # of the optimality conditions, as in scikit-learn's SVC
 
 
 class ConvergenceError(EarbitError):

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from earbit.core._native import WINDOW
 from earbit.model.layout import Floats
 
-_STEP = 0.5
+_STEP = 0.5  # of the grid, in sigmas
 
 
 def factorise(points: Floats) -> tuple[NDArray[np.float32], NDArray[np.int32]]:

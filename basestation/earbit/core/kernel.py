@@ -9,7 +9,7 @@ from earbit.core import _native
 from earbit.core.checks import checked_sigma
 from earbit.errors import InputError
 
-_ENTRIES_PER_THREAD = 2_000_000
+_ENTRIES_PER_THREAD = 2_000_000  # the least work for which a thread is started
 
 
 def gaussian_kernel(a: ArrayLike, b: ArrayLike, sigma: float) -> NDArray[np.floating]:

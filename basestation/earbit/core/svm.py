@@ -11,8 +11,8 @@ from earbit.core.checks import TOLERANCE, ConvergenceError
 from earbit.core.factor import factorise, strip_order
 from earbit.model.layout import Floats, Mask
 
-DENSE_LIMIT = 2000
-MAX_STEPS = 10_000_000
+DENSE_LIMIT = 2000  # motes, whose kernel matrix then takes 16 MB
+MAX_STEPS = 10_000_000  # bounds the time of a fit that does not converge
 # In this unit the kernel is 2^-distance².
 _UNITS_PER_SIGMA = math.sqrt(math.log2(math.e) / 2)
 

@@ -15,8 +15,8 @@ from earbit.core.checks import TOLERANCE, ConvergenceError
 from earbit.errors import InputError
 from earbit.model.layout import Floats, Mask
 
-MAX_RANK = 1000
-MAX_STEPS = 50_000_000
+MAX_RANK = 1000  # bounds the factor's memory to 8 kB a mote
+MAX_STEPS = 50_000_000  # bounds the time of a fit that does not converge
 _RESIDUAL = 1e-3  # as the solver's tolerance; it changes under one label in 10,000
 
 

@@ -11,7 +11,7 @@ from earbit.model.fleet import STATE_NAMES, Fleet, MoteState, fault_names
 from earbit.model.records import Round
 from earbit.store.telemetry import telemetry_rows
 
-TELEMETRY_S = 600
+TELEMETRY_S = 600  # between a mote's rows: trades the store's size against the detail of its effort
 # A mote that misses two heartbeats is briefly overdue now and then. That is not news.
 _NEWS_ROUNDS = 64
 _IS_TROUBLE = ~np.isin(

@@ -16,7 +16,7 @@ from earbit.network.gateway_link import LinkStatus
 
 log = logging.getLogger(__name__)
 
-MAX_WAITING_UPDATES = 100
+MAX_WAITING_UPDATES = 100  # bounds the memory that a hung output holds
 
 Truth = Callable[[int], Sequence[Sequence[float]]]
 """Gives the true (x, y) of each source in a round. Only a demo or a rehearsal knows them."""

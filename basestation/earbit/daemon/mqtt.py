@@ -16,10 +16,10 @@ _paho_log.setLevel(logging.ERROR)
 _paho_log.addFilter(lambda record: "exception" in str(record.msg))
 
 SCHEMES = {"mqtt": 1883, "mqtts": 8883}
-MAX_QUEUED_MESSAGES = 1000
-_KEEPALIVE_S = 15
-_RETRY_S = 1, 15
-_FAREWELL_S = 1.0
+MAX_QUEUED_MESSAGES = 1000  # bounds the memory during an outage
+_KEEPALIVE_S = 15  # between pings, which sets how soon either end notices a dead connection
+_RETRY_S = 1, 15  # the shortest and the longest wait
+_FAREWELL_S = 1.0  # for each step of closing, so that a dead broker cannot hold up a stop
 
 
 class Address(NamedTuple):

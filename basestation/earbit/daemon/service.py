@@ -22,7 +22,7 @@ from earbit.site import Site
 log = logging.getLogger(__name__)
 
 _TURN_S = 0.1  # the longest that a stop or a line to send waits
-_CHORES_S = 0.5
+_CHORES_S = 0.5  # between looks at the ports and the site's files
 _LONELY_S = 15.0  # without a gateway after the start, until the log says so
 _REOPEN_S = 30.0  # between tries, while no outputs can be opened
 

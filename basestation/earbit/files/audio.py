@@ -10,7 +10,7 @@ from earbit.errors import InputError, import_extra
 
 SAMPLE_RATE_HZ = 16_000  # a mote's
 _READ_FRAMES = 1 << 16  # bounds the memory that a long recording takes
-_LOWEST_RATE_HZ = 1000
+_LOWEST_RATE_HZ = 1000  # bounds what resampling can make of a damaged header: 16 times the samples
 # What phones and cameras record, and libsndfile does not read.
 _FFMPEG_SUFFIXES = {".m4a", ".aac", ".mp4", ".mov", ".3gp", ".amr", ".webm", ".mkv", ".wma"}
 

@@ -22,7 +22,7 @@ _REQUIRED = {
     "mote": ["mote", "moteid", "node", "nodeid", "sensor", "sensorid", "station", "id", "name"],
     "bit": ["bit", "decision", "fired"],
 }
-_UNKNOWN = -1
+_UNKNOWN = -1  # stands for NaN among bits that are kept as int8
 _BIT_WORDS = {
     **dict.fromkeys(["true", "t", "yes", "y", "fired"], 1),
     **dict.fromkeys(["false", "f", "no", "n", "quiet"], 0),

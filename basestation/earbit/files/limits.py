@@ -5,13 +5,13 @@ from pathlib import Path
 from earbit.errors import InputError
 from earbit.model.layout import MAX_MOTES as MAX_MOTES
 
-MAX_ROUNDS = 10_000_000
-MAX_ROWS = 100_000_000
-MAX_HOLES = 100
-MAX_CORNERS = 100_000
-MAX_ID_LENGTH = 100
+MAX_ROUNDS = 10_000_000  # 115 days of one-second rounds
+MAX_ROWS = 100_000_000  # bounds the memory: 400 MB for each column's codes
+MAX_HOLES = 100  # in a boundary; each takes a pass over all corners
+MAX_CORNERS = 100_000  # of a boundary: a day's walk with a fix each second
+MAX_ID_LENGTH = 100  # characters; an id is repeated in every exported row
 MAX_COORDINATE_M = 1e8  # more than the Earth's girth
-MAX_TABLE_BYTES = 1024**3
+MAX_TABLE_BYTES = 1024**3  # a table's text is held in memory whole
 MAX_DOCUMENT_BYTES = 100 * 1024**2  # workbooks and map files, which are parsed whole
 
 

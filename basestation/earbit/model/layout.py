@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-MAX_MOTES = 50_000
-MAX_COORDINATE = 1e12
+MAX_MOTES = 50_000  # within the 65,535 numbers that a record can carry
+MAX_COORDINATE = 1e12  # a float64 still resolves a thousandth of a unit there
 _SPACING_NEIGHBOURS = 6  # as many as a mote has, on average, in a triangulation of the plane
 # Below this many places, comparing all pairs is quicker than importing SciPy's k-d tree.
 _ALL_PAIRS_LIMIT = 400

@@ -31,8 +31,8 @@ _CODES = np.arange(8)
 _RAW = np.array([0, 1, np.nan, 0])[_CODES & STATE_MASK]
 _FUSED = np.where(_CODES & EXCLUDED, np.nan, _RAW)
 _STATES = np.array([QUIET, FIRED, UNKNOWN], np.uint8)
-_UNTOLD = 255
-_LOSS_STEPS = 100
+_UNTOLD = 255  # in place of a level, whose byte otherwise counts half decibels below full scale
+_LOSS_STEPS = 100  # a loss is kept in per cent
 
 
 @dataclass(frozen=True, eq=False)

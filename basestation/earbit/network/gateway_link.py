@@ -10,14 +10,14 @@ from earbit_protocol import lines
 from earbit_protocol.frames import SMALL_FRAME_BYTES
 from earbit_protocol.lines import Hello, encode_line
 
-TIME_INTERVAL_S = 0.5
+TIME_INTERVAL_S = 0.5  # between time lines, whose acknowledgements also show that the link is up
 # A gateway acknowledges each time line, so one that is silent for this long is not listening.
 QUIET_S = 2.0
 # Long enough for a board that reboots on opening, and for a hello that comes unasked.
 STALL_S = 12.0
 # A host that was held up, as by a slow SD card, has asked nothing. Hellos still come every 5 s.
 _UNASKED_QUIET_S = 6.0
-_ACK_WAIT_S = 2.0
+_ACK_WAIT_S = 2.0  # a line is then taken as lost, and its room in the board's buffer as free
 _MAX_MAIL = 1024  # bounds the answers that wait for one gateway
 _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(SMALL_FRAME_BYTES)))
 

@@ -13,19 +13,19 @@ from earbit.model.layout import Layout
 from earbit.model.readings import UNKNOWN, Floats, Mask, Readings
 from earbit_protocol.records import SOUND_WANTED
 
-_BLOCK_S = 60
+_BLOCK_S = 60  # so the counts of blocks below are about minutes
 _MIN_BLOCK_ROUNDS = 20  # so that a block of long rounds still has enough bits
-_MIN_SAMPLES = 10
-_MIN_CALM_ROUNDS = 4
+_MIN_SAMPLES = 10  # known bits in a block, for a mote to be judged or to be a witness
+_MIN_CALM_ROUNDS = 4  # in a block, for it to count for or against chatter
 _NEIGHBOURS = 8  # the ring around a mote on a grid
 _RATE_BLOCKS = 30  # the half hour of `firing_rates`
 
-_STUCK_SHARE = 0.95
-_STUCK_BLOCKS = 10
+_STUCK_SHARE = 0.95  # of a block's bits; under 1, as a stuck mote's reports are lost too
+_STUCK_BLOCKS = 10  # trades a quick verdict against leaving out the one mote that hears a source
 _DEAFENING_DB = 66  # no sound is this far over a threshold and goes unheard next door
 _DEAFENING_WEIGHT = 5  # such a mote is stuck after two blocks
 _MAX_BUSY_NEIGHBOURS = 2  # they may be faulty too; more suggest a source
-_CHATTER_BLOCKS = 15
+_CHATTER_BLOCKS = 15  # more than for a stuck mote, as each block is weaker evidence
 # In one block, which may have few calm rounds. Higher values miss chatter beside stuck motes.
 _CHATTER_SURPRISE = 1.0
 _MIN_CHATTER_RATE = 0.1  # lesser excesses are left to the locator's `FiringRates`
@@ -33,8 +33,8 @@ _RECOVERY_WEIGHT = 2  # a mended mote is taken back in half the time
 # A mote is deaf once it has let this many expected firings pass: a chance of e^-24 if it is sound.
 _DEAF_DROUGHT = 24.0
 _MISSED_SOURCE_WEIGHT = 3.0  # deaf after eight blocks of missing what its neighbours hear
-_MIN_HEARING_NEIGHBOURS = 3
-_SURROUNDED_SHARE = 0.75
+_MIN_HEARING_NEIGHBOURS = 3  # more than the two that may be faulty
+_SURROUNDED_SHARE = 0.75  # of its neighbours; about half fire around a mote at a source's edge
 
 HEALTH_ROW = np.dtype(
     [

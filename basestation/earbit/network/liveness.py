@@ -13,14 +13,14 @@ from earbit.network.health import Health
 from earbit_protocol.records import FAULT_LEARNING, FAULT_RADIO, Heartbeat
 from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
-_MISSED_HEARTBEATS = 2
-_SLACK_ROUNDS = 2
+_MISSED_HEARTBEATS = 2  # in a row, so that one lost frame does not make a mote overdue
+_SLACK_ROUNDS = 2  # for the last of those heartbeats to arrive
 _MAX_STRANGERS = 256  # bounds the rows that motes without a position can take
 _LOSS_FADE = 0.99  # for each frame that was due
 _LOSS_PRIOR_FRAMES = 8  # so that a mote's first lost frame is not a loss of 100%
-_MAX_LOSS = 0.5
+_MAX_LOSS = 0.5  # told to the locator, so that a mote's silence always counts for something
 _LONGEST_LOSS_RUN = 8  # a longer silence is an outage, which says nothing of the mote's link
-_NEVER = -(2**40)
+_NEVER = -(2**40)  # a round so long ago that no patience reaches it
 
 _CONTACT = np.dtype(
     [

@@ -20,8 +20,8 @@ LEASE_FILE = "rounds.lease"
 _FORMAT = 1
 _LEASE = struct.Struct("<BQq")  # format, the end of the lease, when this was written in ns
 _LEASE_ROUNDS = 1024  # the file is rewritten after half as many
-_STAMP_TRIES = 3
-_STAMP_SLACK_NS = 50_000_000
+_STAMP_TRIES = 3  # since one write may be held up for longer than the slack
+_STAMP_SLACK_NS = 50_000_000  # from stamp to ctime: the kernel's coarse clock, and the write itself
 # Gateways and motes count on for a while without the host: ten minutes of the shortest rounds.
 HOLDOVER_ROUNDS = 8192
 # The date gives a number that a site with rounds of 0.25 s or longer cannot have reached.
@@ -30,7 +30,7 @@ _ROUNDS_PER_SECOND = 4
 CEILING = 3 << 30
 _RESTORE_LEAP = 1 << 20
 _BLIND_RESTORE_LEAP = 1 << 25  # a year of rounds, or three months of the date's numbers
-_WITNESS_ALLOWANCE = 1 << 27
+_WITNESS_ALLOWANCE = 1 << 27  # rounds that witnesses may skip in one run: a 24th of CEILING
 
 
 class Lease:

@@ -30,7 +30,7 @@ from earbit_protocol import frames, records
 # How long to wait for a gateway that knows the time, before choosing a first round without it.
 _FIRST_HELLO_S = 5.0
 _OTHER_HELLOS_S = 1.0  # once one gateway has answered
-_NONCE_LIFE_S = 5.0
+_NONCE_LIFE_S = 5.0  # a mote then draws a new one, and would refuse the welcome
 # A host further behind than this was suspended, or is too slow. It goes on from the present.
 _MAX_LAG_S = 120.0
 # Each change of the hints is a row in the store, so they are looked at only this often.

@@ -10,7 +10,7 @@ from earbit.provision.compiler import compile_module
 from earbit.site import Site
 from earbit_protocol.model_file import suits_rounds, unpack_model, wanted_labels
 
-MAX_MODEL_BYTES = 1024**2
+MAX_MODEL_BYTES = 1024**2  # of a file that is read; well above the next, whose error has a remedy
 # A mote holds its model in one piece of a heap that may be no more than 64 KiB.
 MAX_MOTE_MODEL_BYTES = 32 * 1024
 CHAINSAW_MODEL = Path(__file__).with_name("models") / "chainsaw.model"

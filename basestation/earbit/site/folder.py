@@ -25,7 +25,7 @@ SETTINGS_FILE = "site.toml"
 ROSTER_FILE = "motes.json"
 KEY_FILE = "site.key"
 STORE_FILE = "store.sqlite"
-KEY_BYTES = 32
+KEY_BYTES = 32  # as long as the SHA-256 digests that derive the other keys from it
 _OWNER_ONLY = 0o600
 
 

@@ -11,8 +11,8 @@ from earbit.site.section import Section
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
-MIN_TOKEN_LENGTH = 16
-MAX_CHANNELS = 20
+MIN_TOKEN_LENGTH = 16  # guesses are not rate-limited, so length is the only defence
+MAX_CHANNELS = 20  # of each kind; every channel has a thread
 
 
 def minute_of_day(text: str) -> int:

@@ -16,8 +16,8 @@ from earbit.errors import EarbitError, InputError
 from earbit.store.migrations import FORMAT, upgrade_script, view_as_newest
 
 APPLICATION_ID = int.from_bytes(b"Ebit", "big")
-_WAIT_S = 10
-_WAL_LIMIT_BYTES = 16 << 20
+_WAIT_S = 10  # for another program's lock
+_WAL_LIMIT_BYTES = 16 << 20  # the journal is cut back to this, once a backlog has swollen it
 _UNREADABLE = "a value in it cannot be read"
 _NEEDS_WRITING = " (even reading it needs a folder that this user can write)"
 _HINTS = {

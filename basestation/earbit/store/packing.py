@@ -13,7 +13,7 @@ from earbit.model.readings import EXCLUDED, FIRED, STATE_MASK, Codes, Hints, Rea
 from earbit_protocol.records import LEVEL_STEPS_PER_DB
 
 _DETAILS = np.dtype([("sound", "u1"), ("level", "u1"), ("onset_ms", "<u2")])
-_STEP_SHIFT = 4
+_STEP_SHIFT = 4  # to the high four bits
 _STEP_OFFSETS_DB = np.array([0.0, *range(12, 102, 6)])
 _RAW_DEFLATE = -12  # no header or checksum, which would double a quiet round
 

@@ -29,7 +29,7 @@ from earbit.store import database
 from earbit.store.packing import unpack_hints, unpack_readings
 from earbit.store.telemetry import Effort, Telemetry
 
-MAX_NOTE_LENGTH = 10_000
+MAX_NOTE_LENGTH = 10_000  # characters; every note is sent with each page of incidents
 # Rows are fetched in short queries: one left open by a slow reader would make the journal grow.
 _PAGE_ROUNDS = 2048
 _PAGE_TELEMETRY = 10_000

@@ -24,12 +24,12 @@ _ROUND_OVERHEAD = 1000
 # A round whose time is further than this from its span's reckoning starts a new span.
 _CLOCK_SLACK_S = 0.01
 _BATCH_ROUNDS = 256  # in one transaction, when a backlog is written
-_RESERVE_BYTES = 256 << 10
-_LOCK_WAIT_MS = 250
+_RESERVE_BYTES = 256 << 10  # given back on a full disk, so that SQLite can open its journal
+_LOCK_WAIT_MS = 250  # for another program's write; the round then waits in memory
 _PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events", "checkpoints")
 _MAX_PRUNED_ROUNDS = 20_000  # at a time, so that pruning does not hold up a round
 _SECONDS_PER_DAY = 86_400
-_NO_FILE = -1, -1
+_NO_FILE = -1, -1  # an identity that no file has, so that the next commit opens the path again
 # A person's verdict is in the same row, and is left alone.
 _INCIDENT_COLUMNS = (
     *("id", "first_round", "last_round", "x", "y", "radius_m", "open", "bang", "outside"),

@@ -26,11 +26,11 @@ from earbit.store import Store
 from earbit.store.locating import make_pipeline
 from earbit.store.setups import setup_of
 
-_MIN_FREE_BYTES = 50e6
-_AMPLE_FREE_BYTES = 500e6
-_AMPLE_DAYS = 90
-_STALE_S = 30.0
-_FARTHEST_ZONE_M = 20_000
+_MIN_FREE_BYTES = 50e6  # less is a problem
+_AMPLE_FREE_BYTES = 500e6  # less earns a warning
+_AMPLE_DAYS = 90  # of room on the disk; fewer earn a warning
+_STALE_S = 30.0  # beyond the three rounds by which a sound store may lag
+_FARTHEST_ZONE_M = 20_000  # a zone to ignore that is further from the motes is taken for a slip
 
 Result = Literal["ok", "warning", "problem"]
 Verdict = tuple[Result, str]

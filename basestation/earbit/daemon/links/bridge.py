@@ -21,9 +21,9 @@ from earbit_protocol import lines
 log = logging.getLogger(__name__)
 
 MAX_BUFFER_BYTES = 8 << 20  # over ten minutes of a full serial link
-_MESSAGE_BYTES = 16 << 10
-_TURN_S = 0.1
-_QUERY_S = 1.0
+_MESSAGE_BYTES = 16 << 10  # the most in one message, when the backlog is sent again
+_TURN_S = 0.1  # the longest that a stop waits
+_QUERY_S = 1.0  # between queries to the ports, until a gateway answers
 _FROM_GATEWAY = (lines.LINE_HELLO, lines.LINE_FRAMES, lines.LINE_ACK)
 _FROM_HOST = (lines.LINE_QUERY, lines.LINE_TIME, lines.LINE_DOWNLINK)
 

@@ -12,10 +12,10 @@ import serial
 
 from earbit.daemon.links.channel import Mailbox
 
-BAUD_RATE = 115_200
-_READ_BYTES = 16 << 10
-_POLL_S = 0.2
-_MAX_WRITES = 16
+BAUD_RATE = 115_200  # that of MicroPython's console on a UART
+_READ_BYTES = 16 << 10  # over a second of the line, so that one read catches up
+_POLL_S = 0.2  # the longest that the reader takes to notice a close
+_MAX_WRITES = 16  # that wait for a blocked port; the oldest is then dropped
 # Besides SerialException, which is an OSError, pyserial lets these through from a vanished port.
 if os.name == "posix":
     import termios

@@ -13,11 +13,11 @@ from earbit.daemon.mqtt import Address
 
 log = logging.getLogger(__name__)
 
-_SEARCH_S = 0.5
+_SEARCH_S = 0.5  # between listings of the ports, and so the longest that a new board waits
 _RETRY_S = 0.25, 5.0  # the shortest and the longest wait
 # A port that was only found, and had no gateway, may be a mote that someone wants to flash.
 _STRANGER_RETRY_S = 15.0, 300.0
-_CLOSE_S = 1.0
+_CLOSE_S = 1.0  # the wait for each port's reader to end
 
 
 @dataclass

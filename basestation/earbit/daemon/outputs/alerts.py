@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 SETTLING_ROUNDS = 120
 # A crash can come between storing an incident and queueing its alert, by at most this much.
 _CATCH_UP_ROUNDS = 2 * MAX_WAITING_UPDATES
-_CLOSING_S = 2.0
+_CLOSING_S = 2.0  # for the last deliveries; what is left stays in the outbox
 _DAY_S = 86400
 
 

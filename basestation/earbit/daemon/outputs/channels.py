@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from earbit.errors import EarbitError, InputError
 from earbit.site.output_settings import AlertSettings
 
-TIMEOUT_S = 15.0
+TIMEOUT_S = 15.0  # allows for a slow uplink, but the alerts behind this one wait as long
 _REJECTIONS = 400, 409, 413, 422  # HTTP's ways to refuse this one message
 
 Alert = Mapping[str, Any]

@@ -20,7 +20,7 @@ from earbit.site import Site
 from earbit.store.setups import bare_setup_of
 
 FORMAT = 1
-_NAMED_MOTES = 10
+_NAMED_MOTES = 10  # in the daily message, which must stay short; the rest are counted
 _LONG_TAIL = 3  # of the radius over the likely radius, which for a normal error is about 2
 _COMPASS = (
     "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west",

@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 OUTBOX_FILE = "outbox.json"
 FORMAT = 1
-MAX_WAITING = 2000
-MAX_REMEMBERED = 2000
+MAX_WAITING = 2000  # bounds the file, which is rewritten whole for each alert
+MAX_REMEMBERED = 2000  # ids, enough for every alert of a full queue
 # A long queue is saved only every few deliveries, to spare the card. A crash would repeat those.
 _WAITING_PER_UNSAVED = 50
 

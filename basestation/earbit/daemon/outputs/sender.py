@@ -9,8 +9,8 @@ from earbit.daemon.outputs.outbox import AlertOutbox
 
 log = logging.getLogger(__name__)
 
-FIRST_RETRY_S = 1.0
-LONGEST_RETRY_S = 120.0
+FIRST_RETRY_S = 1.0  # doubled after each failure
+LONGEST_RETRY_S = 120.0  # the longest that an alert waits once the uplink is back
 
 
 class Sender:

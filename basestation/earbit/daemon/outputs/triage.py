@@ -9,7 +9,7 @@ from earbit.site import Site
 
 # An incident that opens without a place gets this long to find one.
 WAIT_FOR_FIX_S = 5.0
-_PROBABLY_WITHIN = 0.5
+_PROBABLY_WITHIN = 0.5  # more likely in the zone than not
 # Fixes scatter, so one that began in a zone has left it only once that is much the likelier.
 _STILL_WITHIN = 0.15
 

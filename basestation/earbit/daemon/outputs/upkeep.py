@@ -15,7 +15,7 @@ _ADVICE = {
     "unplaced": "Has no position: give it one with `earbit mote`",
 }
 _URGENCY = {state: rank for rank, state in enumerate(_ADVICE)}
-_HIGH_LOSS = 0.3
+_HIGH_LOSS = 0.3  # share of reports; trades needless walks against motes that are poorly heard
 
 
 def visit_advice(mote: MoteStatus, low_battery_v: float) -> str | None:

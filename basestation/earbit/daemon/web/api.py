@@ -26,7 +26,7 @@ from earbit.site.section import Section, validated
 from earbit.store import Store
 from earbit.store.reader import MAX_NOTE_LENGTH
 
-MAX_PAGE = 1000
+MAX_PAGE = 1000  # rows; bounds the work of one request
 MAX_FOUND_AWAY_M = 50_000  # further than that is a slip in the numbers
 Verdict = Literal["unchecked", "confirmed", "false", "unsure"]
 

@@ -14,7 +14,7 @@ from flask.typing import ResponseReturnValue
 
 from earbit.site.output_settings import WebSettings, is_loopback
 
-_SESSION_S = 90 * 86400
+_SESSION_S = 90 * 86400  # how long a browser stays logged in
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "

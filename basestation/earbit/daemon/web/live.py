@@ -14,11 +14,11 @@ from earbit.files.records import fix_record, place_record
 from earbit.files.times import iso_time
 from earbit.model.records import Round, Setup
 
-MAX_TRACKS = 50
-MAX_TRACK_POINTS = 300
-_TRACK_LINGERS_S = 60.0
+MAX_TRACKS = 50  # with the next, bounds the answer that a page keeps asking for
+MAX_TRACK_POINTS = 300  # five minutes of one-second rounds
+_TRACK_LINGERS_S = 60.0  # on the map, after its last fix
 _WATCHED_S = 5.0  # since a page last asked
-_STALLED_S = 10.0
+_STALLED_S = 10.0  # without a round, beyond two rounds' length, until the page says so
 
 Points = tuple[tuple[float, float], ...]
 

@@ -14,9 +14,9 @@ from earbit.errors import EarbitError, InputError
 from earbit.model.incidents import Incident
 from earbit.store import Store, Stretch
 
-STRETCH_ROUNDS = 40
-_TIMEOUT_S = 80
-_QUEUE_S = 40
+STRETCH_ROUNDS = 40  # bounds the wait for one request, which runs three methods on each
+_TIMEOUT_S = 80  # for a replay; with the next, within the 130 s for which replay.js waits
+_QUEUE_S = 40  # for another replay to end
 
 
 class ReplayProcess:

@@ -8,12 +8,12 @@ from flask import Response, abort
 
 from earbit.daemon.outputs.channels import silence_loggers
 
-MAX_TILE_BYTES = 2_000_000
-MAX_ZOOM = 24
-_TIMEOUT_S = 4.0
+MAX_TILE_BYTES = 2_000_000  # bounds a request's memory; a raw RGBA tile of 512 pixels has 1 MB
+MAX_ZOOM = 24  # a pixel is then under a centimetre
+_TIMEOUT_S = 4.0  # bounds how long a tile holds one of the server's threads
 # After a failure the map shows its grid at once, and does not tie up the browser's connections.
 _PAUSE_S = 30.0
-_KEEP_S = 7 * 86400
+_KEEP_S = 7 * 86400  # in the browser's cache
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif", "image/avif")
 
 

@@ -22,7 +22,7 @@ from earbit.files.maps.layer import Layer, Pair, pair
 
 _SHAPEFILE_START = b"\x00\x00\x27\x0a"  # the file code, 9994
 _SQLITE_START = b"SQLite format 3\x00"
-_PROBED_BYTES = 1024
+_PROBED_BYTES = 1024  # what GDAL reads to pick a driver
 _NO_CRS = ("EPSG:4326", "LOCAL_CS", "ENGCRS")  # the last two are grids with no place on Earth
 
 

@@ -14,8 +14,8 @@ from earbit.files.limits import MAX_DOCUMENT_BYTES, check_size
 from earbit.files.text import decode
 
 _DELIMITERS = ",;\t| "
-_HEADER_SEARCH_ROWS = 100
-_HEADER_SEARCH_CHARACTERS = 100_000
+_HEADER_SEARCH_ROWS = 100  # bounds the titles and notes above a header
+_HEADER_SEARCH_CHARACTERS = 100_000  # bounds the text that is parsed once for each delimiter
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods, and xls
 _BRACKETED = re.compile(r"[(\[].*?[)\]]", re.DOTALL)
 
