@@ -1,5 +1,6 @@
 """Matplotlib figures in one style, drawn without a display and without global state."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from earbit.errors import InputError
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666")
 MARKERS = "osD^vPX*"
+_LABELLED_UP_TO_MOTES = 60  # the names of more would hide each other
 _SUFFIXES = (".png", ".svg", ".pdf")
 
 
@@ -24,6 +26,12 @@ def new_figure(
         panel.spines[["top", "right"]].set_visible(False)
         panel.set_prop_cycle(color=COLOURS)
     return figure, axes
+
+
+def label_motes(axes: Any, ids: Sequence[str], positions: Any) -> None:
+    if len(ids) <= _LABELLED_UP_TO_MOTES:
+        for name, position in zip(ids, positions, strict=True):
+            axes.annotate(literal(name[:12]), position, (3, 3), textcoords="offset points", size=7)
 
 
 def check_plot_path(path: Path) -> None:

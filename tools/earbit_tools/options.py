@@ -17,10 +17,20 @@ from earbit.inference.options import EDGE_CORRECTIONS, MAX_SOURCES, SOLVERS
 Command = Callable[..., Any]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 PROBABILITY = click.FloatRange(0, 1, min_open=True, max_open=True)
 POSITIVE = click.FloatRange(0, min_open=True)
 
 site_argument = click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+false_alarm_option = click.option(
+    "--false-alarm-rate",
+    type=PROBABILITY,
+    default=0.01,
+    show_default=True,
+    metavar="P",
+    help="How often one mote fires with no source, per round.",
+)
 
 
 def _group(

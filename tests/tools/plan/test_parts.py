@@ -15,7 +15,7 @@ from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.plan.supply import Supply
 from earbit_tools.studies.tract import Tract
 
-SQUARE = Tract.rectangle(200, 200)
+SQUARE = Tract([(0, 0), (200, 0), (200, 200), (0, 200)])
 SHOT = PlannedSound(82, 40, lasting=False)
 
 

@@ -19,9 +19,8 @@ from earbit.network.calendar import monotonic
 from earbit.site import Site
 from earbit_hil.synthetic.field import SPACING_M, SimulatedMotes, make_site
 from earbit_hil.synthetic.ports import PortedField
-from earbit_tools.benchmarks.daemon_figures import figure
 from earbit_tools.benchmarks.daemon_kills import start_daemon
-from earbit_tools.benchmarks.timing import Row
+from earbit_tools.benchmarks.timing import Row, figure
 
 _BURST_BYTES = 1_200_000  # one a round, so that 100 rounds pass the target of 100 MB of noise
 _BURST_LEAD_S = 0.002  # so that a burst straddles the deadline
@@ -43,9 +42,9 @@ def measure() -> Iterator[Row]:
     yield from latency_under_faults(1000, rounds=100)
 
 
-def load(motes: int, links: int, rounds: int, round_s: float = 1.0) -> Iterator[Row]:
+def load(motes: int, links: int, rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        run = _run(_site(Path(folder), motes, round_s), links, rounds)
+        run = _run(_site(Path(folder), motes), links, rounds)
     work = f"{motes} motes on {links} links"
     yield figure(f"{work}: cores", run.cores, most=0.5)
     yield figure(f"{work}: peak MB", run.peak_mb, most=512)
@@ -53,9 +52,9 @@ def load(motes: int, links: int, rounds: int, round_s: float = 1.0) -> Iterator[
     yield figure(f"{work}: share of rounds with a fix", run.fixed)
 
 
-def latency(motes: int, rounds: int, round_s: float = 1.0) -> Iterator[Row]:
+def latency(motes: int, rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        run = _run(_site(Path(folder), motes, round_s), 4, rounds)
+        run = _run(_site(Path(folder), motes), 4, rounds)
     yield from _latency_rows(f"{motes} motes", run)
 
 
@@ -100,7 +99,7 @@ class _Noise:
             self._connection = connection
 
 
-def _site(folder: Path, motes: int, round_s: float, **tables: dict[str, Any]) -> Site:
+def _site(folder: Path, motes: int, round_s: float = 1.0, **tables: dict[str, Any]) -> Site:
     """The default settings, with the map on a free port."""
     return make_site(folder, motes, motes={"round_s": round_s}, web={"port": 0}, **tables)
 

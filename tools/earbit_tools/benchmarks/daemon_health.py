@@ -12,8 +12,7 @@ from earbit.model.readings import Floats, Mask
 from earbit.network.calendar import fixed_calendar
 from earbit.site import Site
 from earbit_hil.synthetic.field import SPACING_M, SimulatedMotes, VirtualSite
-from earbit_tools.benchmarks.daemon_figures import figure
-from earbit_tools.benchmarks.timing import Row
+from earbit_tools.benchmarks.timing import Row, figure
 from earbit_tools.running import logging_to_stderr
 
 _FAULTY_SHARE = 0.1  # of the motes

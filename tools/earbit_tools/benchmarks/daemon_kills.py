@@ -18,8 +18,7 @@ from earbit.store import Store
 from earbit.store.replay import replay
 from earbit_hil.synthetic.field import SimulatedMotes, make_site
 from earbit_hil.synthetic.ports import PortedField
-from earbit_tools.benchmarks.daemon_figures import figure
-from earbit_tools.benchmarks.timing import Row
+from earbit_tools.benchmarks.timing import Row, figure
 from earbit_tools.running import site_round_record
 
 _ROUND_S = 0.1  # short, so that each start soon reaches a fix
@@ -58,9 +57,9 @@ def start_daemon(site: Site, ports: Sequence[str]) -> "subprocess.Popen[str]":
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def kill_repeatedly(folder: Path, kills: int, seed: int = 0) -> KillOutcome:
+def kill_repeatedly(folder: Path, kills: int) -> KillOutcome:
     site = hasty_site(folder / "site")
-    motes, rng = SimulatedMotes(site, seed=seed), random.Random(seed)
+    motes, rng = SimulatedMotes(site), random.Random(0)
     motes.sources = [(160, 180)]
     printed: list[dict[str, Any]] = []
     damaged = 0

@@ -12,8 +12,7 @@ from earbit.errors import EarbitError
 from earbit.files.times import iso_time
 from earbit.store import Store
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
-from earbit_tools.benchmarks.daemon_figures import figure
-from earbit_tools.benchmarks.timing import Row, run_python
+from earbit_tools.benchmarks.timing import Row, figure, run_python
 from earbit_tools.running import logging_to_stderr
 
 _DAY_ROUNDS = 86_400

@@ -1,4 +1,4 @@
-"""Timing two sides on the same inputs, and the row that reports it."""
+"""Timing two sides on the same inputs, and the rows that suites report."""
 
 import os
 import platform
@@ -78,6 +78,15 @@ def compared(
         "agreement": agreement,
         "agrees": None if agreement is None else agreement >= LEAST_AGREEMENT,
     }
+
+
+def figure(work: str, value: float, least: float | None = None, most: float | None = None) -> Row:
+    row: Row = {"work": work, "value": value, "target": None, "met": None}
+    if least is not None:
+        row |= {"target": f">= {least:g}", "met": bool(value >= least)}
+    if most is not None:
+        row |= {"target": f"<= {most:g}", "met": bool(value <= most)}
+    return row
 
 
 def run_python(arguments: Sequence[object], output: Path) -> ProcessCost:

@@ -6,13 +6,12 @@ from typing import Any
 import click
 
 from earbit_tools.figures import check_plot_path
+from earbit_tools.options import FILE, OUTPUT_FILE
 from earbit_tools.output import format_option, tell, write_records
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument(
-    "path", metavar="READINGS", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("path", metavar="READINGS", type=FILE)
 @click.option("--attributes", required=True, metavar="A,B", help="The columns that hold readings.")
 @click.option("--mote-column", metavar="C", help="Says whose reading a row is.")
 @click.option("--group-column", metavar="C", help="Motes are neighbours only within a group.")
@@ -53,11 +52,7 @@ from earbit_tools.output import format_option, tell, write_records
     metavar="X,Y",
     help="For each attribute, the least change that matters, in its own unit. Unset or 0, learnt.",
 )
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the readings in this PNG, SVG or PDF file.",
-)
+@click.option("--plot", type=OUTPUT_FILE, help="Draw the readings in this PNG, SVG or PDF file.")
 @format_option
 def command(
     path: Path, attributes: str, plot: Path | None, output_format: str, **options: Any

@@ -8,7 +8,7 @@ import click
 
 from earbit.errors import InputError
 from earbit.files.hints import PositionHints
-from earbit_tools.options import FILE, PROBABILITY, position_options
+from earbit_tools.options import FILE, OUTPUT_FILE, false_alarm_option, position_options
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
@@ -23,17 +23,10 @@ if TYPE_CHECKING:
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     help="The calibration to write, for --calibration.",
 )
-@click.option(
-    "--false-alarm-rate",
-    type=PROBABILITY,
-    default=0.01,
-    show_default=True,
-    metavar="P",
-    help="How often one mote fires with no source, per round.",
-)
+@false_alarm_option
 @format_option
 @position_options
 def command(

@@ -4,14 +4,13 @@ from typing import Any
 
 import click
 
+from earbit_tools.options import FILE
 from earbit_tools.output import format_option, tell, write_records
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("model", type=_FILE)
-@click.argument("audio", nargs=-1, required=True, type=_FILE)
+@click.argument("model", type=FILE)
+@click.argument("audio", nargs=-1, required=True, type=FILE)
 @format_option
 def command(model: Path, audio: tuple[Path, ...], output_format: str) -> None:
     """Give each AUDIO file the most probable label of MODEL.

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from earbit_hil.boards.models import MODELS
-from earbit_tools.options import FILE, method_options
+from earbit_tools.options import FILE, OUTPUT_FOLDER, method_options
 from earbit_tools.output import RecordWriter, format_option, tell
 
 _MAX_MOTES = 400  # bounds the host's load: each mote is a process
@@ -44,7 +44,7 @@ _COLUMNS = ["round", "fired", "detected", "site_noise", "x", "y", "radius_m", "e
 @click.option(
     "--site",
     "site_path",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=OUTPUT_FOLDER,
     help="Keep the site in this folder, with truth.csv, for status, replay, export and report.",
 )
 @click.option("--web/--no-web", default=True, help="Serve the live map, with the truth on it.")

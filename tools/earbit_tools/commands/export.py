@@ -9,7 +9,7 @@ import click
 from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
 from earbit.files.maps.writing import MAP_FORMATS, write_map
-from earbit_tools.options import site_argument, stretch_options
+from earbit_tools.options import OUTPUT_FILE, site_argument, stretch_options
 from earbit_tools.output import FORMATS, standard_output, tell, write_records
 
 if TYPE_CHECKING:
@@ -34,9 +34,7 @@ _FILE_FORMATS = ("csv", "jsonl", *MAP_FORMATS)
     type=click.Choice([*FORMATS, *MAP_FORMATS]),
     help="Normally by the ending of --output, or else table.",
 )
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
-)
+@click.option("-o", "--output", type=OUTPUT_FILE, help="Write to this file.")
 @click.option("--repaired", is_flag=True, help="Give bits as heartbeats later repaired them.")
 @stretch_options
 def command(

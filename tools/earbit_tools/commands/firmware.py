@@ -3,22 +3,18 @@ from pathlib import Path
 import click
 
 from earbit_tools.flashing.roles import gateway_radio, role_options
+from earbit_tools.options import OUTPUT_FOLDER, site_argument
 
 
 @click.command()
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 @role_options
 @click.option(
     "--board", metavar="PROFILE", default="esp32", show_default=True, help="The board profile."
 )
 @click.option("--arch", help="The architecture, such as x64 if emulated.  [default: the profile's]")
 @click.option(
-    "-o",
-    "--output",
-    "folder",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write to.",
+    "-o", "--output", "folder", required=True, type=OUTPUT_FOLDER, help="The folder to write to."
 )
 def command(
     site_path: Path,

@@ -2,12 +2,13 @@ from pathlib import Path
 
 import click
 
-from earbit_tools.flashing.roles import role_options
-from earbit_tools.output import format_option
+from earbit_tools.flashing.roles import gateway_radio, role_options
+from earbit_tools.options import site_argument
+from earbit_tools.output import RecordWriter, format_option, tell, write_records
 
 
 @click.command()
-@click.argument("site_path", metavar="SITE", type=click.Path(path_type=Path))
+@site_argument
 @click.option("--port", help="The board's serial port, such as /dev/ttyUSB0.")
 @role_options
 @click.option("--batch", is_flag=True, help="Flash board after board, until every mote has one.")
@@ -34,18 +35,15 @@ def command(
     if port is None and not batch:
         raise click.UsageError("give the board's --port; `mpremote devs` lists them")
 
-    from earbit.files.safe_text import printable
     from earbit.provision.remote import Remote
     from earbit.site import Site
     from earbit_tools.flashing.batch import flash_batch
     from earbit_tools.flashing.flasher import COLUMNS, Flasher
     from earbit_tools.flashing.identify import identify
-    from earbit_tools.flashing.roles import gateway_radio
-    from earbit_tools.output import RecordWriter, write_records
 
     site = Site.open(site_path)
     radio = gateway_radio(gateway, radio)
-    flasher = Flasher(site, board, self_test, lambda text: click.echo(printable(text), err=True))
+    flasher = Flasher(site, board, self_test, tell)
     if batch:
         writer = RecordWriter(output_format, COLUMNS)
         for record in flash_batch(flasher, port):

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from earbit_tools.options import OUTPUT_FILE
+
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.option(
@@ -19,7 +21,7 @@ import click
 @click.option("--full", is_flag=True, help="Run the emulated trials at full size, which is slow.")
 @click.option(
     "--junit",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     default="earbit-hil.xml",
     show_default=True,
     help="Where the JUnit XML goes.",

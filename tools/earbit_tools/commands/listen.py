@@ -8,14 +8,14 @@ import click
 from earbit.errors import InputError
 from earbit_protocol.detectors import DETECTOR_NAMES
 from earbit_tools.figures import check_plot_path
+from earbit_tools.options import FILE, OUTPUT_FILE
 from earbit_tools.output import format_option, tell, write_records
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _EDGE = click.IntRange(0, 8000)
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("audio", type=_FILE)
+@click.argument("audio", type=FILE)
 @click.option("--detector", type=click.Choice(DETECTOR_NAMES), help="Normally energy.")
 @click.option(
     "--false-alarm-rate",
@@ -50,7 +50,7 @@ _EDGE = click.IntRange(0, 8000)
 )
 @click.option("--band-high-hz", type=_EDGE, default=0, metavar="HZ", help="Shed sound above this.")
 @click.option(
-    "--model", type=_FILE, help="A model from `earbit train`; normally the chainsaw model."
+    "--model", type=FILE, help="A model from `earbit train`; normally the chainsaw model."
 )
 @click.option("--wanted", multiple=True, metavar="LABEL", help="For the classifier: what fires.")
 @click.option(
@@ -60,11 +60,7 @@ _EDGE = click.IntRange(0, 8000)
     metavar="P",
     help="For the classifier: how probable that must be.",
 )
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the rounds in this PNG, SVG or PDF file.",
-)
+@click.option("--plot", type=OUTPUT_FILE, help="Draw the rounds in this PNG, SVG or PDF file.")
 @format_option
 def command(
     audio: Path,

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from earbit.files.hints import PositionHints
-from earbit_tools.options import FILE, POSITIVE, PROBABILITY, method_options, position_options
+from earbit_tools.options import (
+    FILE,
+    POSITIVE,
+    false_alarm_option,
+    method_options,
+    position_options,
+)
 from earbit_tools.output import format_option, round_columns, tell, write_records
 
 if TYPE_CHECKING:
@@ -19,14 +25,7 @@ if TYPE_CHECKING:
 @click.command("locate")
 @click.argument("positions_path", metavar="POSITIONS", type=FILE)
 @click.argument("decisions_path", metavar="DECISIONS", type=FILE)
-@click.option(
-    "--false-alarm-rate",
-    type=PROBABILITY,
-    default=0.01,
-    show_default=True,
-    metavar="P",
-    help="How often one mote fires with no source, per round.",
-)
+@false_alarm_option
 @click.option(
     "--round-s",
     type=POSITIVE,
@@ -63,7 +62,9 @@ def command(
 
     positions = read_positions(positions_path, hints)
     tell(*positions.notes)
-    pipeline = _pipeline(positions, false_alarm_rate, round_s, **method_choices)
+    pipeline = _pipeline(
+        positions, false_alarm_rate=false_alarm_rate, round_s=round_s, **method_choices
+    )
     score = Score(read_truth(truth_path, positions.frame)) if truth_path else None
     decisions = read_decisions(decisions_path, positions.ids)
     records = _records(pipeline, positions, decisions, with_region)
@@ -76,8 +77,6 @@ def command(
 
 def _pipeline(
     positions: "Positions",
-    false_alarm_rate: float,
-    round_s: float,
     track: bool = False,
     assume_source: bool = False,
     calibration: Path | None = None,
@@ -90,14 +89,7 @@ def _pipeline(
         from earbit.calibration import read_calibration
 
         choices["calibration"] = read_calibration(calibration, positions.ids)
-    locator = Locator(
-        positions.xy,
-        false_alarm_rate=false_alarm_rate,
-        round_s=round_s,
-        assume_source=assume_source,
-        **choices,
-    )
-    return Pipeline(locator, track=track)
+    return Pipeline(Locator(positions.xy, assume_source=assume_source, **choices), track=track)
 
 
 def _records(

@@ -8,7 +8,7 @@ import click
 from earbit.battery import CURRENTS, MODEL_NOTE
 from earbit.errors import InputError, import_extra
 from earbit.files.hints import PositionHints
-from earbit_tools.options import FILE, position_options
+from earbit_tools.options import FILE, OUTPUT_FOLDER, position_options
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _number(flag: str, low: float, high: float, text: str, default: float | None
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=OUTPUT_FOLDER,
     help="Folder for the plan's files.  [default: a new one, plan]",
 )
 @position_options

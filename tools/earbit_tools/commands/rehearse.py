@@ -11,7 +11,7 @@ import click
 
 from earbit.physics.ground import GROUNDS
 from earbit_hil.boards.models import MODELS
-from earbit_tools.options import FILE, site_argument
+from earbit_tools.options import FILE, OUTPUT_FILE, site_argument
 from earbit_tools.output import RecordWriter, format_option, tell
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ _DEFAULTS = {"trials": (10, 1), "shots": (5, 1), "quiet_minutes": (5, 0)}
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     help="The picture: a PNG, SVG or PDF file.  [default: a new rehearsal.png]",
 )
 @format_option

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from earbit_tools.options import FILE, site_argument, stretch_options
+from earbit_tools.options import FILE, OUTPUT_FILE, site_argument, stretch_options
 from earbit_tools.output import tell
 
 if TYPE_CHECKING:
@@ -14,13 +14,7 @@ if TYPE_CHECKING:
 
 @click.command("report")
 @site_argument
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The HTML file to write.",
-)
+@click.option("-o", "--output", required=True, type=OUTPUT_FILE, help="The HTML file to write.")
 @stretch_options
 @click.option("--truth", type=FILE, help="round,x,y of a test source, to measure the fixes by.")
 def command(site_path: Path, output: Path, stretch: "Stretch", truth: Path | None) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from earbit.files.records import place_columns, place_record
 from earbit.files.times import iso_time
 from earbit_tools.options import site_argument
 from earbit_tools.output import format_option, tell, write_records
@@ -44,7 +45,7 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
         write_records(rows, output_format, ["counter", "count", "meaning"])
     else:
         contact = "heard" if output_format == "table" else "last_contact"
-        place = ["x", "y", "lat", "lon"] if site.frame and output_format != "table" else ["x", "y"]
+        place = place_columns(site.frame is not None and output_format != "table")
         columns = ["id", *place, "state", contact, *_READINGS, "settings_pending", "faults"]
         write_records(_records(site, motes, now, output_format), output_format, columns)
     tell(*_overview(site, motes, summary, now))
@@ -53,8 +54,6 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
 def _records(
     site: "Site", motes: list["MoteStatus"], now: float, output_format: str
 ) -> Iterator[dict[str, Any]]:
-    from earbit.files.records import place_record
-
     frame = None if output_format == "table" else site.frame
     for mote in motes:
         record = mote._asdict()

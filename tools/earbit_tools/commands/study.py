@@ -6,6 +6,7 @@ import click
 
 from earbit import registry
 from earbit.errors import InputError
+from earbit_tools.options import OUTPUT_FOLDER
 from earbit_tools.output import format_option, write_records
 from earbit_tools.studies import STUDIES
 
@@ -18,7 +19,7 @@ _NOT_IN_TABLE = ("median_m", "no_fix_low", "no_fix_high", "counted_right")
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=OUTPUT_FOLDER,
     help="Folder for the CSV and the plots.  [default: a new one, STUDY-results]",
 )
 @click.option("--runs", type=click.IntRange(1, 1_000_000), help="Runs for each point.")

@@ -5,21 +5,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from earbit.errors import InputError, import_extra
+from earbit_tools.options import FILE, OUTPUT_FILE
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
     from earbit_tools.training.examples import Clip
     from earbit_tools.training.training import Trained
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command(context_settings={"show_default": True})
-@click.argument("index", type=_FILE)
+@click.argument("index", type=FILE)
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     required=True,
     metavar="MODEL",
     help="The model file to write.",
@@ -44,7 +43,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--background",
     "backgrounds",
-    type=_FILE,
+    type=FILE,
     multiple=True,
     metavar="FILE",
     help='A recording with nothing wanted in it, to mix under the clips and learn as "none of '

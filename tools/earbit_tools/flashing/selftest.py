@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from earbit.files.audio import SAMPLE_RATE_HZ
 from earbit.provision.bundle import script_source
 from earbit.provision.remote import Remote
 from earbit_protocol.records import FAULT_CLIPPING, FAULT_SILENT
 
-_RATE_HZ = 16000
 _RATE_TOLERANCE = 0.04  # ticks on an RC oscillator may be 3% out
 _LOUDEST_DB = -20  # 100 dB SPL on the usual microphones, which no workbench is
 
@@ -21,7 +21,7 @@ def problems(findings: dict[str, Any]) -> list[str]:
     found = [] if findings["sent"] else ["the radio could not send; check the power supply"]
     if "rate_hz" not in findings:
         return found
-    if abs(findings["rate_hz"] / _RATE_HZ - 1) > _RATE_TOLERANCE:
+    if abs(findings["rate_hz"] / SAMPLE_RATE_HZ - 1) > _RATE_TOLERANCE:
         found.append(f"the microphone gave {findings['rate_hz']} samples a second, not 16000")
     elif findings["faults"] & FAULT_SILENT:
         found.append(

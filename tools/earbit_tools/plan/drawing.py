@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from earbit.scene import Floats
-from earbit_tools.figures import COLOURS, literal, new_figure
+from earbit_tools.figures import COLOURS, label_motes, new_figure
 from earbit_tools.plan.forecast import firing_share
 from earbit_tools.plan.plan import Plan
 
 _CELLS = 3000  # in each map; more are smoother and slower
-_LABELLED_UP_TO_MOTES = 60
 _SOURCES_PER_PATCH = 30  # the maps are means over about this many simulated sources
 
 
@@ -68,9 +67,7 @@ def _draw_layout(axes: Any, plan: Plan) -> None:
     for x, y in plan.gateways:
         axes.fill(x + turn.real, y + turn.imag, color=COLOURS[0], alpha=0.1)
     axes.scatter(*plan.gateways.T, s=70, marker="^", color=COLOURS[0], zorder=2, label="Gateway")
-    if len(plan.ids) <= _LABELLED_UP_TO_MOTES:
-        for name, position in zip(plan.ids, plan.positions, strict=True):
-            axes.annotate(literal(name[:12]), position, (3, 3), textcoords="offset points", size=7)
+    label_motes(axes, plan.ids, plan.positions)
 
 
 def _draw_map(

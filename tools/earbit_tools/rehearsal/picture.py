@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from earbit_tools.figures import COLOURS, literal, new_figure
+from earbit_tools.figures import COLOURS, label_motes, literal, new_figure
 from earbit_tools.rehearsal.script import Rehearsal
 from earbit_tools.rehearsal.trials import SoundTrial
 
 _GATEWAY, _MISS, _HIT, _FALSE = COLOURS[:4]
 _MARKERS = {"lasting": "o", "shot": "*"}
-_LABELLED_UP_TO_MOTES = 60
 
 
 def draw(rehearsal: Rehearsal, title: str, path: Path) -> None:
@@ -25,10 +24,7 @@ def draw(rehearsal: Rehearsal, title: str, path: Path) -> None:
     axes.scatter(
         *np.transpose(stage.gateways), s=45, marker="^", color=_GATEWAY, label="Gateway", zorder=0
     )
-    for name, position in (
-        zip(ids, positions, strict=True) if len(ids) <= _LABELLED_UP_TO_MOTES else ()
-    ):
-        axes.annotate(literal(name[:12]), position, (3, 3), textcoords="offset points", size=7)
+    label_motes(axes, ids, positions)
     for number, trial in enumerate(trials, 1):
         _draw_trial(axes, number, trial)
     for told in rehearsal.false_incidents:

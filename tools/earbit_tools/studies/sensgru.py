@@ -13,8 +13,7 @@ from earbit_firmware.detectors.watcher import Watcher, judge_group
 from earbit_tools.figures import MARKERS, new_figure
 from earbit_tools.listening.fast_sphere import FastWatcher
 from earbit_tools.studies.bench import Bench
-
-Row = dict[str, Any]
+from earbit_tools.studies.summary import Row
 
 # From here to `PAPER`, the figures are the paper's. It has a node with 6 to 9 neighbours.
 ATTRIBUTE_COUNTS = range(2, 16)

@@ -32,10 +32,6 @@ class Tract:
         self.middle: Floats = shapely.get_coordinates(self._shape.centroid)[0]
 
     @classmethod
-    def rectangle(cls, width: float, height: float) -> "Tract":
-        return cls([(0, 0), (width, 0), (width, height), (0, height)])
-
-    @classmethod
     def around(cls, positions: Floats, source: object) -> "Tract":
         """The convex hull of motes."""
         hull = shapely.get_coordinates(shapely.MultiPoint(positions).convex_hull)

@@ -34,11 +34,11 @@ _OCTAVES_HZ = 62.5 * 2.0 ** np.arange(8)  # the octave bands' centres, up to hal
 class Forest:
     """`backgrounds` are recordings to mix under the sounds."""
 
-    def __init__(self, backgrounds: Sequence[Samples], round_ms: int, seed: int = 0) -> None:
+    def __init__(self, backgrounds: Sequence[Samples], round_ms: int) -> None:
         self._backgrounds = backgrounds
         self._round_ms = round_ms
         self._length = round_ms * SAMPLE_RATE_HZ // 1000
-        self._rng = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(0)
 
     def replay(self, sound: Samples) -> Samples:
         """(rounds, samples): the clip's loud rounds, cut afresh and played at another speed."""

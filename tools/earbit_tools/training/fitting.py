@@ -41,7 +41,8 @@ def fit(
     classes = np.array([numbers[label] for label in labels])
     weights = weights / np.bincount(classes, weights)[classes]
     weights[classes == len(names)] *= none_weight
-    centres, variances = _moments(features, weights)
+    centres = np.average(features, axis=0, weights=weights)
+    variances = np.average((features - centres) ** 2, axis=0, weights=weights)
     scales = np.maximum(np.sqrt(variances), _LEAST_SCALE)
     scaling = {"centres": centres.round(3).tolist(), "scales": scales.round(3).tolist()}
     points = [list(quantise_features(row, **scaling)) for row in features.tolist()]
@@ -54,11 +55,6 @@ def fit(
     header["reaches"] = [_reach(problem, solution, label) for label in range(len(names))]
     tables = np.concatenate([solution.rows, solution.extra], axis=None).clip(0, 255)
     return header | scaling | solution.header, tables.astype(np.uint8).tobytes()
-
-
-def _moments(features: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    means = np.average(features, axis=0, weights=weights)
-    return means, np.average((features - means) ** 2, axis=0, weights=weights)
 
 
 def _reach(problem: Problem, solution: Solution, label: int) -> list[int]:
