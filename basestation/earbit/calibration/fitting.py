@@ -49,7 +49,7 @@ def calibrate(
     """Learn from (R, N) bits, NaN for unknown, with one source at each of (R, 2) positions."""
     layout = Layout(positions)
     details = {"offsets_db": offsets_db, "level_db": level_db}
-    trial = _Trial(layout, np.asarray(bits), _places(sources), details, false_alarm_rate)
+    trial = _CrossValidation(layout, np.asarray(bits), _places(sources), details, false_alarm_rate)
     uncalibrated = trial.errors(trial.tested, "bayes")
     _check_match(layout, trial.sources[trial.tested], float(np.median(uncalibrated)))
     choices = [False]
@@ -88,7 +88,7 @@ def _check_match(layout: Layout, sources: Floats, error_m: float) -> None:
         )
 
 
-class _Trial:
+class _CrossValidation:
     """Rounds with known sources, split into folds by spot."""
 
     def __init__(

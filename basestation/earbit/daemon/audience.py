@@ -4,11 +4,10 @@ A new output is a `Listener` made from `(site, occasion)`, in a file of its own,
 `OUTPUTS`. It is imported only if the site uses it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
 
-from earbit.daemon.listener import Courier, Listener, Occasion, Truth
+from earbit.daemon.listener import Courier, Listener, Occasion, TrueSources
 from earbit.daemon.outputs.channels import has_channels
 from earbit.network.calendar import monotonic
 from earbit.site import Site
@@ -23,16 +22,15 @@ OUTPUTS: dict[str, tuple[str, Callable[[Settings], object]]] = {
 _FAREWELL_S = 5.0  # for all outputs together, well within the unit's TimeoutStopSec
 
 
-@contextmanager
 def open_outputs(
-    site: Site, web: bool = True, truth: Truth | None = None, rehearsal: bool = False
-) -> Iterator[list[Listener]]:
+    site: Site, web: bool = True, truth: TrueSources | None = None, rehearsal: bool = False
+) -> list[Listener]:
     """The listeners that the site's settings ask for. The caller starts and closes them."""
     opened: list[Listener] = []
     for name, (kind, is_wanted) in OUTPUTS.items():
         if is_wanted(site.settings) and (web or name != "web"):
             opened.append(resolve_name(kind)(site, Occasion(truth, rehearsal, tuple(opened))))
-    yield opened
+    return opened
 
 
 def outputs_differ(one: Site, other: Site) -> bool:
@@ -48,15 +46,13 @@ def outputs_differ(one: Site, other: Site) -> bool:
 class Audience:
     """Some listeners, each behind its courier."""
 
-    def __init__(self, listeners: AbstractContextManager[Sequence[Listener]]) -> None:
-        self._resources = ExitStack()
-        self.couriers = [Courier(one) for one in self._resources.enter_context(listeners)]
+    def __init__(self, listeners: Sequence[Listener]) -> None:
+        self.couriers = [Courier(one) for one in listeners]
 
     def close(self) -> None:
-        with self._resources:
-            couriers, self.couriers = self.couriers, []
-            for courier in couriers:
-                courier.close()
-            give_up_at = monotonic() + _FAREWELL_S
-            for courier in couriers:
-                courier.join(max(give_up_at - monotonic(), 0))
+        couriers, self.couriers = self.couriers, []
+        for courier in couriers:
+            courier.close()
+        give_up_at = monotonic() + _FAREWELL_S
+        for courier in couriers:
+            courier.join(max(give_up_at - monotonic(), 0))

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING_UPDATES = 100  # bounds the memory that a hung output holds
 
-Truth = Callable[[int], Sequence[Sequence[float]]]
+TrueSources = Callable[[int], Sequence[Sequence[float]]]
 """Gives the true (x, y) of each source in a round. Only a demo or a rehearsal knows them."""
 
 
@@ -65,7 +65,7 @@ class Listener:
 class Occasion(NamedTuple):
     """What an output is told as it opens, besides the site."""
 
-    truth: Truth | None = None
+    truth: TrueSources | None = None
     rehearsal: bool = False
     """Nothing that is heard is real, and whatever reaches a person must say so."""
     earlier: tuple[Listener, ...] = ()

@@ -1,7 +1,6 @@
 """One daemon to a site. The system drops the lock when its holder dies, however it dies."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from filelock import FileLock, Timeout
 
@@ -11,14 +10,8 @@ from earbit.site import Site
 LOCK_FILE = ".daemon.lock"
 
 
-@contextmanager
-def hold_site(site: Site) -> Iterator[None]:
-    lock = FileLock(site.path / LOCK_FILE, timeout=0, thread_local=False)
+def hold_site(site: Site) -> AbstractContextManager[object]:
     try:
-        lock.acquire()
+        return FileLock(site.path / LOCK_FILE, timeout=0, thread_local=False).acquire()
     except Timeout:
         raise EarbitError(f"another daemon is already running on {site.path}") from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -74,7 +74,6 @@ class Connection:
         address: Address,
         will: tuple[str, str] | None = None,
         on_connect: Callable[[], None] | None = None,
-        max_queued: int = MAX_QUEUED_MESSAGES,
     ) -> None:
         from paho.mqtt.client import Client
         from paho.mqtt.enums import CallbackAPIVersion
@@ -88,7 +87,7 @@ class Connection:
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         client.enable_logger(_paho_log)
         client.suppress_exceptions = True  # logged, where they would end the network thread
-        client.max_queued_messages_set(max_queued)
+        client.max_queued_messages_set(MAX_QUEUED_MESSAGES)
         client.reconnect_delay_set(*_RETRY_S)
         if address.user:
             client.username_pw_set(address.user, address.password)
@@ -113,7 +112,7 @@ class Connection:
         self._client.loop_start()
 
     def publish(self, topic: str, payload: str | bytes, qos: int = 0, retain: bool = False) -> bool:
-        """False if the message was dropped. At QoS 1, `max_queued` of them wait out an outage."""
+        """False if the message was dropped. At QoS 1, MAX_QUEUED_MESSAGES wait out an outage."""
         from paho.mqtt.enums import MQTTErrorCode
 
         outcome = self._client.publish(topic, payload, qos, retain).rc

@@ -26,8 +26,8 @@ class Notifier:
         self._clock = clock
         self._fed_s = -math.inf
 
-    def ready(self, status: str = "Listening") -> None:
-        self._send(f"READY=1\nSTATUS={' '.join(status.split())}")
+    def ready(self) -> None:
+        self._send("READY=1\nSTATUS=Listening")
 
     def alive(self) -> None:
         """Feed the watchdog if that is due. Call it from the loop whose stall means a restart."""

@@ -4,13 +4,13 @@ import logging
 import math
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 
 from earbit.daemon.audience import Audience, outputs_differ
 from earbit.daemon.engine import Engine
-from earbit.daemon.links.channel import Mailbox, News
 from earbit.daemon.links.finder import UsbLister, check_ports, usb_ports
+from earbit.daemon.links.mailbox import Mailbox, News
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.listener import Listener, Update
 from earbit.daemon.notifier import Notifier
@@ -25,12 +25,6 @@ _TURN_S = 0.1  # the longest that a stop or a line to send waits
 _CHORES_S = 0.5  # between looks at the ports and the site's files
 _LONELY_S = 15.0  # without a gateway after the start, until the log says so
 _REOPEN_S = 30.0  # between tries, while no outputs can be opened
-
-OutputOpener = Callable[[Site], AbstractContextManager[Sequence[Listener]]]
-
-
-def no_outputs(_: Site) -> AbstractContextManager[Sequence[Listener]]:
-    return nullcontext(())
 
 
 class Daemon:
@@ -47,7 +41,7 @@ class Daemon:
         site: Site,
         ports: Sequence[str] = (),
         listeners: Sequence[Listener] = (),
-        outputs: OutputOpener = no_outputs,
+        outputs: Callable[[Site], Sequence[Listener]] = lambda _: (),
         clock: Callable[[], float] = monotonic,
         list_usb: UsbLister = usb_ports,
     ) -> None:
@@ -78,7 +72,7 @@ class Daemon:
             stack.callback(self._engine.close)
             self._outputs = Audience(self._open_outputs(self._site))
             stack.callback(self._close_outputs)
-            self._own = Audience(nullcontext(self._listeners))
+            self._own = Audience(self._listeners)
             stack.callback(self._own.close)
             stack.callback(self._switchboard.close)
             stack.callback(self._notifier.stopping)

@@ -77,10 +77,6 @@ class Decisions:
         bits[bits == _UNKNOWN] = np.nan
         return bits
 
-    def offsets_db(self, start: int = 0, stop: int | None = None) -> Floats | None:
-        """(rounds, N), or None if no mote ever raised its threshold."""
-        return self.detail("offsets_db", start, stop)
-
     def detail(self, name: str, start: int = 0, stop: int | None = None) -> Floats | None:
         """(rounds, N) of a field of `Readings`, such as "level_db". None if the file has none."""
         values = self._details.get(name)

@@ -106,7 +106,7 @@ class Health:
         # Of each mote's trusted neighbours: their number, their rates, and how many hear when.
         trusted = judged & (self.verdicts == MoteState.OK)
         witnesses = trusted[self._neighbours].sum(axis=1)
-        around = (trusted * fired.sum(axis=0) / np.maximum(known_count, 1))[self._neighbours]
+        around = (trusted * fired_count / np.maximum(known_count, 1))[self._neighbours]
         hearing = np.ascontiguousarray((fired & trusted).T).view(np.uint8)
         support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
 

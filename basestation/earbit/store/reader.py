@@ -80,9 +80,9 @@ class Store:
         for page in self._pages(stretch):
             yield from self._fixes_of(page)
 
-    def incidents(self, stretch: Stretch = EVERYTHING, after_id: int = 0) -> list[Incident]:
+    def incidents(self, stretch: Stretch = EVERYTHING) -> list[Incident]:
         """The incidents that overlap the stretch. They outlast the retention of their rounds."""
-        rows = self._query("SELECT * FROM incidents WHERE id > ? ORDER BY id", after_id)
+        rows = self._query("SELECT * FROM incidents ORDER BY id")
         spans = self._all_spans() if rows else []
         wanted = [part for span in spans if (part := span.within(stretch))]
         if stretch != EVERYTHING:

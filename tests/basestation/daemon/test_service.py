@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -193,10 +193,9 @@ def test_edits_are_taken_up_while_running_and_a_bad_one_is_not(site, field, capl
     opened, path = [], site.path / "site.toml"
     text = path.read_text()
 
-    @contextmanager
     def outputs(site):
         opened.append(site.name)
-        yield []
+        return []
 
     with daemon(site, field.paths, outputs=outputs) as collector:
         await_new_fix(collector)
@@ -230,7 +229,7 @@ def test_outputs_that_fail_to_open_again_are_tried_until_they_do(site, field, mo
         tries.append(site.name)
         if 1 < len(tries) < 5:
             raise RuntimeError("a library's fault")
-        return nullcontext([heard] * (len(tries) > 1))
+        return [heard] * (len(tries) > 1)
 
     with daemon(site, field.paths, outputs=outputs) as collector:
         await_new_fix(collector)

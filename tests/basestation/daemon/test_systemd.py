@@ -32,11 +32,11 @@ def test_readiness_watchdog_and_stopping(manager):
     environment = {"NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "60000000"}
     now = 0
     notifier = Notifier(environment, lambda: now)
-    notifier.ready("Listening\nMAINPID=1")
+    notifier.ready()
     for now in range(60):  # noqa: B007
         notifier.alive()
     notifier.stopping()
-    ready = "READY=1\nSTATUS=Listening MAINPID=1"
+    ready = "READY=1\nSTATUS=Listening"
     assert heard(manager) == [ready, *["WATCHDOG=1"] * 4, "STOPPING=1"]
 
 

@@ -32,13 +32,13 @@ _AMPLE_DAYS = 90  # of room on the disk; fewer earn a warning
 _STALE_S = 30.0  # beyond the three rounds by which a sound store may lag
 _FARTHEST_ZONE_M = 20_000  # a zone to ignore that is further from the motes is taken for a slip
 
-Result = Literal["ok", "warning", "problem"]
-Verdict = tuple[Result, str]
+Grade = Literal["ok", "warning", "problem"]
+Remark = tuple[Grade, str]
 
 
 class Finding(NamedTuple):
     check: str
-    result: Result
+    result: Grade
     detail: str
 
 
@@ -48,7 +48,7 @@ def diagnose(path: Path, ports: Sequence[str] = ()) -> Iterator[Finding]:
     except (EarbitError, OSError) as error:
         yield Finding("settings", "problem", str(error))
         return
-    checks: dict[str, Callable[[], Iterator[Verdict]]] = {
+    checks: dict[str, Callable[[], Iterator[Remark]]] = {
         "settings": doctor.settings,
         "permissions": doctor.permissions,
         "store": doctor.store,
@@ -59,19 +59,19 @@ def diagnose(path: Path, ports: Sequence[str] = ()) -> Iterator[Finding]:
     }
     for name, check in checks.items():
         try:
-            yield from (Finding(name, *verdict) for verdict in check())
+            yield from (Finding(name, *remark) for remark in check())
         except (EarbitError, OSError) as error:
             yield Finding(name, "problem", str(error))
 
 
 @dataclass
 class Doctor:
-    """Each check yields its verdicts. An error that it raises is a problem too."""
+    """Each check yields its remarks. An error that it raises is a problem too."""
 
     site: Site
     ports: Sequence[str]
 
-    def settings(self) -> Iterator[Verdict]:
+    def settings(self) -> Iterator[Remark]:
         make_pipeline(setup_of(self.site))
         for rule in read_rules(self.site.settings.alerts.ignore, self.site.frame):
             away_m = min((rule.distance_m(mote.x, mote.y) for mote in self.site.motes), default=0)
@@ -84,7 +84,7 @@ class Doctor:
             Address.parse(self.site.settings.mqtt.url.get_secret_value())
         yield "ok", f"{len(self.site.motes)} motes, located by {self.site.settings.locate.method}"
 
-    def permissions(self) -> Iterator[Verdict]:
+    def permissions(self) -> Iterator[Remark]:
         site, settings = self.site, self.site.path / "site.toml"
         for path in site.path, *site.path.glob(f"{site.store_path.name}*"):
             if not os.access(path, os.W_OK):
@@ -94,7 +94,7 @@ class Doctor:
         site.read_key()
         yield "ok", "the key can be read by its owner alone"
 
-    def store(self) -> Iterator[Verdict]:
+    def store(self) -> Iterator[Remark]:
         with Store(self.site.store_path) as store:
             store.check()
             spans = store.spans()
@@ -106,7 +106,7 @@ class Doctor:
             yield "problem", "the daemon runs, but has stored nothing lately; see its log"
         yield "ok", f"{rounds:,} rounds, until {iso_time(spans[-1].end)}"
 
-    def disk(self) -> Iterator[Verdict]:
+    def disk(self) -> Iterator[Remark]:
         free = shutil.disk_usage(self.site.path).free
         detail, days = f"{free / 1e6:,.0f} MB free", self._days_left(free)
         if days is not None:
@@ -117,7 +117,7 @@ class Doctor:
             remedy = "; make room, or set store.retention_days"
             yield "problem" if free < _MIN_FREE_BYTES else "warning", detail + remedy
 
-    def clock(self) -> Iterator[Verdict]:
+    def clock(self) -> Iterator[Remark]:
         now = time.time()
         remedy = "give the host a network with NTP or a clock module, or run: sudo date -s DATE"
         if now < wallclock.EARLIEST_TIME:
@@ -127,7 +127,7 @@ class Doctor:
         else:
             yield "ok", f"synchronised, at {iso_time(now)}"
 
-    def gateways(self) -> Iterator[Verdict]:
+    def gateways(self) -> Iterator[Remark]:
         if self._daemon_runs():
             yield from self._links_of_daemon()
             return
@@ -141,7 +141,7 @@ class Doctor:
             remedy = "plug it in with a cable that carries data, or name it in links.ports"
             yield "problem", f"no gateway was found; {remedy}"
 
-    def alerts(self) -> Iterator[Verdict]:
+    def alerts(self) -> Iterator[Remark]:
         channels = open_channels(self.site.settings.alerts)
         if not channels:
             yield "warning", "nobody is told of incidents; see [alerts] in site.toml"
@@ -169,7 +169,7 @@ class Doctor:
         retention = self.site.settings.store.retention_days
         return None if retention and recorded + days > retention else days
 
-    def _links_of_daemon(self) -> Iterator[Verdict]:
+    def _links_of_daemon(self) -> Iterator[Remark]:
         """The daemon has the ports, so its word is taken."""
         with Store(self.site.store_path) as store:
             links = store.summary().get("links", [])

@@ -7,11 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from earbit.daemon.links.channel import Link, Mailbox, News
-from earbit.daemon.links.finder import is_bridge
+from earbit.daemon.links.mailbox import ByteLink, Mailbox, News
 from earbit.daemon.links.mqtt_link import MqttLink
-from earbit.daemon.links.serial_link import SerialLink
-from earbit.daemon.mqtt import Address
+from earbit.daemon.links.switchboard import close_links, open_link
 from earbit.network.gateway_link import GatewayLink
 from earbit.network.keyring import Keyring
 from earbit.site import Site
@@ -20,7 +18,7 @@ GREETING_S = 6.0  # a board may reboot when its port is opened
 
 
 class _Greeting:
-    def __init__(self, link: Link, site_tag: bytes) -> None:
+    def __init__(self, link: ByteLink, site_tag: bytes) -> None:
         self.link = link
         self.outcome: str | None = None
         self.gateway = GatewayLink(link.name, site_tag, Counter(), self._conclude)
@@ -50,13 +48,14 @@ class _Greeting:
 
 def greet(site: Site, ports: Sequence[str]) -> list[tuple[bool, str]]:
     """For each port, whether the site's gateway answered, and what happened. All go at once."""
-    site_tag, channel = Keyring(site.read_key()).site_tag, Mailbox(time.monotonic)
-    links = [_open(port, site, channel) for port in ports]
+    site_tag, mailbox = Keyring(site.read_key()).site_tag, Mailbox(time.monotonic)
+    wanted = site.settings.links
+    links = [open_link(port, mailbox, wanted.dtr, wanted.rts) for port in ports]
     greetings = {link: _Greeting(link, site_tag) for link in links}
     give_up_at = time.monotonic() + GREETING_S
     try:
         while time.monotonic() < give_up_at and not all(g.outcome for g in greetings.values()):
-            arrived, now = channel.take(0.05)
+            arrived, now = mailbox.take(0.05)
             for news in arrived:
                 greetings[news.link].take(news)
             for link, greeting in greetings.items():
@@ -64,18 +63,9 @@ def greet(site: Site, ports: Sequence[str]) -> list[tuple[bool, str]]:
                 if query := greeting.gateway.outgoing(now, lambda _: b""):
                     link.write(query)
     finally:
-        channel.close()
-        for link in links:
-            link.close()
-            if isinstance(link, SerialLink):
-                link.join(1.0)
+        mailbox.close()
+        close_links(links)
     return [(g.gateway.up, f"{g.link.name}: {g.explanation()}") for g in greetings.values()]
-
-
-def _open(port: str, site: Site, channel: Mailbox) -> Link:
-    if is_bridge(port):
-        return MqttLink(Address.parse(port), channel)
-    return SerialLink(port, channel, site.settings.links.dtr, site.settings.links.rts)
 
 
 def _permission_remedy(port: str) -> str | None:

@@ -8,8 +8,8 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from earbit.daemon.links.channel import Link, Mailbox, News
 from earbit.daemon.links.finder import UsbLister, usb_ports
+from earbit.daemon.links.mailbox import ByteLink, Mailbox, News
 from earbit.daemon.links.mqtt_link import topics
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.mqtt import Address, Connection
@@ -67,10 +67,10 @@ class _Uplink:
 
     name = "broker"
 
-    def __init__(self, address: Address, channel: Mailbox) -> None:
+    def __init__(self, address: Address, mailbox: Mailbox) -> None:
         self._up, down = topics(address)
         self.connection = Connection(address)
-        self.connection.subscribe(down, lambda _, data: channel.put(self, "data", data))
+        self.connection.subscribe(down, lambda _, data: mailbox.put(self, "data", data))
 
     def write(self, data: bytes) -> None:
         self.connection.publish(self._up, data)
@@ -93,13 +93,13 @@ class Bridge:
     ) -> None:
         self.backlog = Backlog()
         self._clock = clock
-        self._channel = Mailbox(clock)
-        self._uplink = _Uplink(address, self._channel)
-        self._switchboard = Switchboard(self._channel, list_usb)
+        self._mailbox = Mailbox(clock)
+        self._uplink = _Uplink(address, self._mailbox)
+        self._switchboard = Switchboard(self._mailbox, list_usb)
         self._switchboard.want(ports, dtr, rts)
-        self._splitters: dict[Link, lines.LineSplitter] = {}
-        self._heard_s: dict[Link, float] = {}
-        self._gateway: Link | None = None
+        self._splitters: dict[ByteLink, lines.LineSplitter] = {}
+        self._heard_s: dict[ByteLink, float] = {}
+        self._gateway: ByteLink | None = None
         self._had_contact = False
         self._stopping = False
 
@@ -112,7 +112,7 @@ class Bridge:
         notifier.ready()
         try:
             while not self._stopping:
-                arrived, now = self._channel.take(_TURN_S)
+                arrived, now = self._mailbox.take(_TURN_S)
                 for news in arrived:
                     self._take(news)
                 self._switchboard.poll(now)
@@ -150,7 +150,7 @@ class Bridge:
         for message in self.backlog.hear_daemon(now):
             self._uplink.write(message)
 
-    def _pass_up(self, link: Link, data: bytes, now: float) -> None:
+    def _pass_up(self, link: ByteLink, data: bytes, now: float) -> None:
         good = []
         for raw in self._splitters[link].feed(data):
             kind, payload = lines.decode_line(raw) or (b"", b"")

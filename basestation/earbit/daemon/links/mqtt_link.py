@@ -1,6 +1,6 @@
 """The daemon's end of a gateway that `earbit bridge` links through a broker."""
 
-from earbit.daemon.links.channel import Mailbox
+from earbit.daemon.links.mailbox import Mailbox
 from earbit.daemon.mqtt import Address, Connection
 
 _DEFAULT_PREFIX = "earbit/gateway"
@@ -15,13 +15,13 @@ def topics(address: Address) -> tuple[str, str]:
 class MqttLink:
     """It is open from the start, and stays so: the connection mends itself."""
 
-    def __init__(self, address: Address, channel: Mailbox) -> None:
+    def __init__(self, address: Address, mailbox: Mailbox) -> None:
         self.name = repr(address)
-        self._channel = channel
+        self._mailbox = mailbox
         up, self._down = topics(address)
         self._connection = Connection(address)
-        self._connection.subscribe(up, lambda _, data: channel.put(self, "data", data))
-        channel.put(self, "opened")
+        self._connection.subscribe(up, lambda _, data: mailbox.put(self, "data", data))
+        mailbox.put(self, "opened")
         self._connection.start()
 
     def write(self, data: bytes) -> None:
@@ -29,4 +29,4 @@ class MqttLink:
 
     def close(self) -> None:
         self._connection.close()
-        self._channel.put(self, "closed", reason="was closed")
+        self._mailbox.put(self, "closed", reason="was closed")

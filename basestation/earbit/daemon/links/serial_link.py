@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import serial
 
-from earbit.daemon.links.channel import Mailbox
+from earbit.daemon.links.mailbox import Mailbox
 
 BAUD_RATE = 115_200  # that of MicroPython's console on a UART
 _READ_BYTES = 16 << 10  # over a second of the line, so that one read catches up
@@ -28,9 +28,9 @@ else:
 class SerialLink:
     """One attempt at a port: it opens, reads until it fails or is closed, and says "closed"."""
 
-    def __init__(self, name: str, channel: Mailbox, dtr: bool = True, rts: bool = True) -> None:
+    def __init__(self, name: str, mailbox: Mailbox, dtr: bool = True, rts: bool = True) -> None:
         self.name = name
-        self._channel = channel
+        self._mailbox = mailbox
         self._lines = dtr, rts
         self._writes: deque[bytes] = deque(maxlen=_MAX_WRITES)
         self._wake = threading.Event()
@@ -54,12 +54,12 @@ class SerialLink:
         try:
             port = open_port(self.name, *self._lines)
         except _PORT_ERRORS as error:
-            self._channel.put(self, "closed", reason=f"cannot be opened: {_cause(error)}")
+            self._mailbox.put(self, "closed", reason=f"cannot be opened: {_cause(error)}")
             return
         writer = threading.Thread(target=self._write_to, args=(port,), daemon=True)
         try:
             writer.start()
-            self._channel.put(self, "opened")
+            self._mailbox.put(self, "opened")
             self._read_from(port)
         except _PORT_ERRORS as error:
             reason = f"was lost: {_cause(error)}"
@@ -67,7 +67,7 @@ class SerialLink:
             self.close()
             writer.join(_POLL_S)
             close_port(port)
-            self._channel.put(self, "closed", reason=reason)
+            self._mailbox.put(self, "closed", reason=reason)
 
     def _read_from(self, port: serial.SerialBase) -> None:
         while not self._closing.is_set():
@@ -77,7 +77,7 @@ class SerialLink:
                 ready = select.select([port], [], [], _POLL_S)[0]
                 data = port.read(_READ_BYTES) if ready else b""
             if data:
-                self._channel.put(self, "data", data)
+                self._mailbox.put(self, "data", data)
 
     def _write_to(self, port: serial.SerialBase) -> None:
         """A port that cannot be written shows itself to the reader, or by its silence."""

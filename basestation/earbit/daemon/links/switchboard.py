@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from earbit.daemon.links.channel import Link, Mailbox, News
 from earbit.daemon.links.finder import UsbLister, check_ports, find_ports, is_bridge, usb_ports
+from earbit.daemon.links.mailbox import ByteLink, Mailbox, News
 from earbit.daemon.links.mqtt_link import MqttLink
 from earbit.daemon.links.serial_link import SerialLink
 from earbit.daemon.mqtt import Address
@@ -20,10 +20,24 @@ _STRANGER_RETRY_S = 15.0, 300.0
 _CLOSE_S = 1.0  # the wait for each port's reader to end
 
 
+def open_link(port: str, mailbox: Mailbox, dtr: bool, rts: bool) -> ByteLink:
+    if is_bridge(port):
+        return MqttLink(Address.parse(port), mailbox)
+    return SerialLink(port, mailbox, dtr, rts)
+
+
+def close_links(links: Sequence[ByteLink]) -> None:
+    for link in links:
+        link.close()
+    for link in links:
+        if isinstance(link, SerialLink):
+            link.join(_CLOSE_S)
+
+
 @dataclass
 class _Port:
     named: bool
-    link: Link | None = None
+    link: ByteLink | None = None
     had_gateway: bool = False
     was_opened: bool = False
     was_silent: bool = False
@@ -33,13 +47,13 @@ class _Port:
 
 
 class Switchboard:
-    def __init__(self, channel: Mailbox, list_usb: UsbLister = usb_ports) -> None:
-        self._channel = channel
+    def __init__(self, mailbox: Mailbox, list_usb: UsbLister = usb_ports) -> None:
+        self._mailbox = mailbox
         self._list_usb = list_usb
         self._wanted: Sequence[str] = ()
         self._lines = True, True
         self._ports: dict[str, _Port] = {}
-        self._links: dict[str, Link] = {}  # those that are open, by name
+        self._links: dict[str, ByteLink] = {}  # those that are open, by name
         self._search_at = -math.inf
 
     def want(self, ports: Sequence[str], dtr: bool = True, rts: bool = True) -> None:
@@ -64,7 +78,8 @@ class Switchboard:
         for name, named in found.items():
             port = self._ports.setdefault(name, _Port(named))
             if port.link is None and now >= port.retry_at:
-                port.link, port.was_opened, port.was_silent = self._open(name), False, False
+                port.link = open_link(name, self._mailbox, *self._lines)
+                port.was_opened = port.was_silent = False
 
     def note(self, news: News) -> bool:
         """Follow the opening and closing of links. False for the end of one that never opened."""
@@ -96,18 +111,8 @@ class Switchboard:
             link.write(data)
 
     def close(self) -> None:
-        self._channel.close()
-        links = [port.link for port in self._ports.values() if port.link]
-        for link in links:
-            link.close()
-        for link in links:
-            if isinstance(link, SerialLink):
-                link.join(_CLOSE_S)
-
-    def _open(self, name: str) -> Link:
-        if is_bridge(name):
-            return MqttLink(Address.parse(name), self._channel)
-        return SerialLink(name, self._channel, *self._lines)
+        self._mailbox.close()
+        close_links([port.link for port in self._ports.values() if port.link])
 
     def _plan_retry(self, port: _Port, news: News) -> None:
         is_stranger = port.was_silent and not (port.named or port.had_gateway)

@@ -7,7 +7,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from earbit.errors import EarbitError, InputError
 from earbit.site.output_settings import AlertSettings
@@ -80,8 +80,6 @@ class Webhook(Channel):
 
 
 class AppriseService(Channel):
-    _KINDS: ClassVar = {"incident": "warning"}
-
     def __init__(self, label: str, url: str) -> None:
         import apprise
 
@@ -98,7 +96,7 @@ class AppriseService(Channel):
         sent = self._apprise.notify(
             title=alert["title"],
             body=alert["text"],
-            notify_type=self._KINDS.get(alert["kind"], "info"),
+            notify_type="warning" if alert["kind"] == "incident" else "info",
             body_format="text",  # so that services which take HTML escape it
         )
         if not sent:

@@ -71,10 +71,8 @@ def sign_of_life(site: Site, update: Update, incidents: int | None) -> Alert:
     now, bits = update.round.time, update.round.bits
     fleet = upkeep.by_urgency(update.fleet, site.settings.alerts.low_battery_v)
     visits = [mote.id for mote, advice in fleet if advice]
-    listening, problem = (
-        int(np.count_nonzero(bits.known & ~bits.excluded)),
-        upkeep.site_problem(update),
-    )
+    listening = int(np.count_nonzero(bits.known & ~bits.excluded))
+    problem = upkeep.site_problem(update)
     lines = [
         f"At {_clock(site, now)}, {listening} of {len(bits.codes)} motes were listening.",
         f"Incidents in the last 24 hours: {'unknown' if incidents is None else incidents}.",

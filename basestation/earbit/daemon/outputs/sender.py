@@ -13,8 +13,9 @@ FIRST_RETRY_S = 1.0  # doubled after each failure
 LONGEST_RETRY_S = 120.0  # the longest that an alert waits once the uplink is back
 
 
-class Sender:
+class Sender(threading.Thread):
     def __init__(self, channel: Channel, outbox: AlertOutbox) -> None:
+        super().__init__(name=channel.label, daemon=True)
         self.channel = channel
         self.sent = 0
         self.failures = 0
@@ -23,10 +24,6 @@ class Sender:
         self._closing = threading.Event()
         self._problem: str | None = None
         self._rejections: dict[str, int] = {}  # of each waiting alert
-        self._thread = threading.Thread(target=self._run, name=channel.label, daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
 
     def wake(self) -> None:
         self._news.set()
@@ -35,10 +32,7 @@ class Sender:
         self._closing.set()
         self._news.set()
 
-    def join(self, timeout_s: float) -> None:
-        self._thread.join(timeout_s)
-
-    def _run(self) -> None:
+    def run(self) -> None:
         pause_s = FIRST_RETRY_S
         while True:
             self._news.clear()

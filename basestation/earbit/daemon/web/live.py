@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from earbit.daemon.listener import Truth, Update
+from earbit.daemon.listener import TrueSources, Update
 from earbit.daemon.outputs import upkeep
 from earbit.daemon.web.geometry import bits_text
 from earbit.files.records import fix_record, place_record
@@ -24,7 +24,7 @@ Points = tuple[tuple[float, float], ...]
 
 
 class Live:
-    def __init__(self, truth: Truth | None = None) -> None:
+    def __init__(self, truth: TrueSources | None = None) -> None:
         self._truth = truth
         self._tracks: dict[int, tuple[int, Points]] = {}
         self._setup: Setup | None = None

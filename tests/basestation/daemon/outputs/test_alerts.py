@@ -30,13 +30,11 @@ def stage(tmp_path, webhook):
 
 @contextmanager
 def running(stage, rehearsal=False):
-    with open_outputs(
-        Site.open(stage.site.path), web=False, rehearsal=rehearsal
-    ) as stage.listeners:
-        (listener,) = stage.listeners
-        listener.start()
-        yield listener
-        listener.close()
+    stage.listeners = open_outputs(Site.open(stage.site.path), web=False, rehearsal=rehearsal)
+    (listener,) = stage.listeners
+    listener.start()
+    yield listener
+    listener.close()
     stage.listeners = []
 
 
@@ -49,8 +47,8 @@ def numbers(webhook):
 
 
 def test_nothing_is_opened_unless_configured(tmp_path):
-    with open_outputs(Stage(tmp_path).site, web=False) as listeners:
-        assert listeners == []
+    listeners = open_outputs(Stage(tmp_path).site, web=False)
+    assert listeners == []
 
 
 class Siren(Listener):
@@ -60,8 +58,8 @@ class Siren(Listener):
 
 def test_a_new_output_is_a_class_and_a_line(stage, monkeypatch):
     monkeypatch.setitem(OUTPUTS, "siren", (f"{__name__}:Siren", lambda _: True))
-    with open_outputs(stage.site, web=False, rehearsal=True) as (first, siren):
-        first.outbox.close()
+    first, siren = open_outputs(stage.site, web=False, rehearsal=True)
+    first.outbox.close()
     assert siren.occasion == Occasion(rehearsal=True, earlier=(first,))
 
 

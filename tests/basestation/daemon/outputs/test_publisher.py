@@ -22,12 +22,12 @@ def stage(tmp_path, broker, monkeypatch):
     url = broker.url.replace("//", "//earbit:hush-hush@")
     ignore = [{"x": 0, "y": 0, "radius_m": 20}]
     stage = Stage(tmp_path, mqtt={"url": url}, alerts={"ignore": ignore})
-    with open_outputs(stage.site, web=False) as stage.listeners:
-        (stage.publisher,) = stage.listeners
-        stage.publisher.start()
-        wait_until(stage.publisher.connection.connected.is_set)
-        yield stage
-        stage.publisher.close()
+    stage.listeners = open_outputs(stage.site, web=False)
+    (stage.publisher,) = stage.listeners
+    stage.publisher.start()
+    wait_until(stage.publisher.connection.connected.is_set)
+    yield stage
+    stage.publisher.close()
 
 
 class HomeAssistant:
@@ -101,10 +101,10 @@ def test_an_incident_that_spans_a_restart_is_opened_once(stage, broker):
         stage.play((50, 50))
         wait_until(lambda: home.on(f"{TOPIC}/incident"))
         stage.publisher.close()
-        with open_outputs(stage.site, web=False) as stage.listeners:
-            (stage.publisher,) = stage.listeners
-            stage.publisher.start()
-            stage.sound((50, 50))
+        stage.listeners = open_outputs(stage.site, web=False)
+        (stage.publisher,) = stage.listeners
+        stage.publisher.start()
+        stage.sound((50, 50))
         wait_until(lambda: "closed" in home.on(f"{TOPIC}/incident")[-1])
         assert len(home.on(f"{TOPIC}/incident")) == 2
 

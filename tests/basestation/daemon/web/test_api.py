@@ -271,12 +271,12 @@ def test_tiles_from_a_folder(tmp_path):
 def test_metrics_parse_and_hold_no_secret(tmp_path, webhook):
     ids = ['a "quoted"\\ name', "b", "c", "d"]
     stage = Stage(tmp_path, 4, ids=ids, web={"port": 0}, alerts={"webhooks": [webhook.url]})
-    with open_outputs(stage.site) as stage.listeners:
-        server = stage.listeners[-1]
-        server.start()
-        stage.play((10, 10))
-        text = httpx.get(f"{server.url}metrics").text
-        server.close()
+    stage.listeners = open_outputs(stage.site)
+    server = stage.listeners[-1]
+    server.start()
+    stage.play((10, 10))
+    text = httpx.get(f"{server.url}metrics").text
+    server.close()
     samples = {
         (sample.name, *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(text)

@@ -10,7 +10,7 @@ MAX_WAITING_BYTES = 256 << 10
 _NEWS_BYTES = 64  # what a piece of news is charged besides its data
 
 
-class Link(Protocol):
+class ByteLink(Protocol):
     """A way to one gateway. No method blocks."""
 
     name: str
@@ -23,7 +23,7 @@ class Link(Protocol):
 class News(NamedTuple):
     time: float
     """When it happened, so that a busy daemon does not make a frame late."""
-    link: Link
+    link: ByteLink
     what: Literal["opened", "data", "closed"]
     data: bytes = b""
     reason: str = ""
@@ -33,14 +33,14 @@ class Mailbox:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._news: deque[News] = deque()
-        self._waiting: Counter[Link] = Counter()
+        self._waiting: Counter[ByteLink] = Counter()
         lock = threading.Lock()
         self._filled, self._emptied = threading.Condition(lock), threading.Condition(lock)
         self._closed = False
 
     def put(
         self,
-        link: Link,
+        link: ByteLink,
         what: Literal["opened", "data", "closed"],
         data: bytes = b"",
         reason: str = "",
