@@ -188,10 +188,10 @@ def test_the_state_stays_bounded_however_many_sources_come():
     site = Site(replace(SITE, motes=36, power=1e5))
     sizes = []
     for _ in range(40):
-        site.hear(6, site.rng.uniform(50, 250, 2)).hear(14)
+        site.hear(20, site.rng.uniform(50, 250, 2)).hear(14)
         state = site.pipeline.state()
         sizes.append(len(json.dumps({key: state[key] for key in state if key != "locator"})))
-    assert site.pipeline.next_ids.track > 25
+    assert site.pipeline.next_ids.track > 25 and site.pipeline.next_ids.incident > 1
     assert np.median(sizes[30:]) < 1.5 * np.median(sizes[5:15])
 
 

@@ -36,6 +36,8 @@ class Course(NamedTuple):
     """How long a typical one of the motes has heard it."""
     height_db: float = 0.0
     """Over the floor, at a typical one. Bits cannot tell."""
+    width_m: float = 0.0
+    """Of the patch of these motes, where it is narrowest."""
     unbroken: bool = False
     """Without levels: the motes have fired in every one of the last beats."""
 

@@ -22,6 +22,8 @@ _BANG_ROUNDS = 2  # to rouse a mote takes this many more, so that a bang and its
 _UNKNOWN = 255  # in place of a height
 _LEAST_ROUSED_RATE = 0.02  # a real background has swells of several seconds
 _MOST_ROUSED_RATE = 0.9  # so that no mote's habit explains everything
+# Without levels, a sound's core is the motes that fire nearly as often as the few busiest.
+_CORE_SHARE, _CORE_MOTES = 0.7, 3
 _HABIT_SPANS = 16  # about four minutes
 _BACKGROUND_MARGIN_DB = 1.5  # over its peaks, for its next swell
 _NAMING_S = 120  # a saw that few motes hear should be told within this time
@@ -77,6 +79,8 @@ class Recent:
         # A mote that the sound has only just reached is neither roused nor quiet.
         settled = now.known & ~now.fired & (2 * self._fired <= self._rousing)
         known = roused | settled & (np.count_nonzero(heights_db >= 0, axis=0) >= self._rousing)
+        if now.level_db is None:  # then how often a mote fires is all that shows its level
+            roused &= self._fired >= _CORE_SHARE * np.sort(self._fired)[-_CORE_MOTES:][0]
         rates = np.minimum(rates, _MOST_ROUSED_RATE)
         plain = replace(now, onset_s=None, sounds=None, loss=None)
         return replace(plain, fired=roused, known=known, firing_rate=rates, level_db=level_db)

@@ -31,6 +31,8 @@ _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 
 _FALSE_SOURCE_S = 120  # as long as an incident stays open
 
 _GUSTS_TOGETHER = 0.1  # those that meet a row of motes head on
+_FASTEST_GUST_M_S = 20  # a gale
+_SEEMS_TOGETHER_S = 3  # for each further second that one takes to cross them, a third as many do
 _GUSTS_THAT_STAY = 1e-4  # on one patch of motes
 _GUSTS_LIKE_BANGS = 5e-4  # those that have come and gone within a second or two
 _SLOWEST_GUST_RISE_S = 6  # that of a gust that lasts 15 s
@@ -86,7 +88,8 @@ def lasting_risks(
     cloudburst = math.log(_cloudbursts(course)) - over_even - course.together_since
     gust = math.log(_GUSTS * _gusts_staying(course))
     gust -= min(over_weather, _GUST_SHAPE * over_weather)
-    gust -= min(course.together, -math.log(_GUSTS_TOGETHER))
+    crossing_s = max(course.width_m / _FASTEST_GUST_M_S - _SEEMS_TOGETHER_S, 0)
+    gust -= min(course.together, crossing_s - math.log(_GUSTS_TOGETHER))
     return Risks(
         math.log(_CHANCE_LOOKS) - shape.source - course.together - here,
         _log_sum(shower, cloudburst, gust) - in_weather,

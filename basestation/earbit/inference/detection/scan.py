@@ -22,7 +22,9 @@ _WEATHER_SHARE = 0.002
 _FRONTS_PER_WEATHER = (5e-5, 0.03)
 _CLIMATE_ROUNDS = 500  # about a shower
 _NOISE_MARGIN = 3.0  # the ln odds with which weather must explain a round to be reported
-_SHOWN_LATELY = 6  # rounds. While they show sources by themselves, only a tracker needs more
+# Rounds. A gust seldom shows a source in so many running. While one of so many shows a source, only
+# a tracker needs the last minute weighed.
+_SHOWN_LATELY = 6
 _STILL_HEARD_SIGMAS = 3.5  # chance passes this in well under a hundredth of rounds
 
 
@@ -36,6 +38,7 @@ class Scan(FusionRule):
         self._vouching = Vouching(layout, options, self._shapes)
         self._rarity = -math.log(options.site_false_alarm_rate)
         self._climate = 0.0  # the share of rounds with site-wide noise
+        self._shown = 0  # the rounds running that have each shown a source by themselves
         self._unshown = _SHOWN_LATELY  # the rounds since one showed a source by itself, up to that
 
     def decide(self, observation: Observation) -> Judgement:
@@ -47,18 +50,20 @@ class Scan(FusionRule):
         return self._decide(observation, must_be_sure=True)
 
     def state(self) -> dict[str, Any]:
-        return {"climate": self._climate, "unshown": self._unshown} | self._vouching.state()
+        shown = [self._shown, self._unshown]
+        return {"climate": self._climate, "shown": shown} | self._vouching.state()
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._climate, self._unshown = state["climate"], state["unshown"]
+        self._climate, (self._shown, self._unshown) = state["climate"], state["shown"]
         self._vouching.restore(state)
 
     def _decide(self, observation: Observation, must_be_sure: bool) -> Judgement:
         now = self._vouching.add(observation)
         alone = self._verdict(now)
         is_shown = alone is Verdict.SOURCE
-        # Bits hardly show a course. But two rounds running may rule weather out by their shape.
-        is_no_weather = is_shown and not self._unshown and now.level_db is None
+        self._shown = min(self._shown + 1, _SHOWN_LATELY) if is_shown else 0
+        # Bits hardly show a course. But a gust that looks like a source soon becomes a band.
+        is_no_weather = self._shown == _SHOWN_LATELY and now.level_db is None
         self._unshown = 0 if is_shown else min(self._unshown + 1, _SHOWN_LATELY)
         needs_weighing = must_be_sure or self._unshown == _SHOWN_LATELY
         is_far = needs_weighing and self._vouching.weigh(now, is_no_weather)

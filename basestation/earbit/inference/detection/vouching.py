@@ -10,7 +10,7 @@ from earbit.inference.detection.course import Course, course_of
 from earbit.inference.detection.recent import Recent
 from earbit.inference.detection.rivals import Risks, lasting_risks, tolerated_risk
 from earbit.inference.detection.shapes import Shape, Shapes
-from earbit.inference.likelihood.area import AROUND
+from earbit.inference.likelihood.area import AROUND, Singles
 from earbit.inference.observation import Observation
 from earbit.inference.options import MAX_SOURCES, Options
 from earbit.model.layout import Layout
@@ -92,6 +92,8 @@ class Vouching:
             return False
         lately = self._recent.summary(now).only(~reviewed)
         for _ in range(MAX_SOURCES):
+            if not self._is_worth_a_look(lately.fired, named):
+                break
             core = self._area.loudest((lately.heights_db + named) * lately.fired)
             by_distance = self._area.distances(*self._area.motes[:, core]).argsort(kind="stable")
             risks = self._risks(lately, by_distance[: AROUND + 1], named)
@@ -103,11 +105,9 @@ class Vouching:
                 until, count = self._round + int(rest_s / self._round_s), int(lately.fired.sum())
                 self._rest = _Rest(until, count, risks.is_far)
                 return self._rest.is_far
-            hearing = _within_reach(lately, by_distance)
+            hearing = _within_reach(roused & lately.known, lately.known, by_distance)
             self._vouched[hearing] = self._round
             lately = lately.only(~hearing)
-            if not self._is_worth_a_look(lately.fired, named):
-                break
         return False
 
     def state(self) -> dict[str, Any]:
@@ -140,6 +140,7 @@ class Vouching:
         place = shape.place if lately.level_db is not None else self._area.motes[:, nearest[0]]
         delays_s = self._area.distances(*place)[witnesses] * self._area.unit_m / SPEED_OF_SOUND_M_S
         course = course_of(heights_db, delays_s / beat_s, beat_s, lately.level_db is not None)
+        course = course._replace(width_m=_width(self._area.motes[:, witnesses]) * self._area.unit_m)
         return lasting_risks(
             shape, course, float(named[witnesses].sum()), *self._as_it_has_stood(shape, course)
         )
@@ -159,9 +160,15 @@ class Vouching:
         return np.minimum(now, np.mean(self._looks, axis=0)[1:]).tolist()
 
 
-def _within_reach(lately: Observation, by_distance: NDArray[np.intp]) -> Mask:
+def _width(places: Singles) -> float:
+    """Of (2, M) places, across the direction in which they spread most."""
+    away = places - places.mean(axis=1, keepdims=True)
+    return float(np.ptp(np.linalg.eigh(away @ away.T)[1][:, 0] @ away))
+
+
+def _within_reach(roused: Mask, known: Mask, by_distance: NDArray[np.intp]) -> Mask:
     """The motes of the disc that holds most roused motes, and fewest others."""
-    votes = np.where(lately.fired, 1.0, _QUIET_VOTE * lately.known)[by_distance]
+    votes = np.where(roused, 1.0, _QUIET_VOTE * known)[by_distance]
     hearing = np.zeros(len(votes), bool)
     hearing[by_distance[: votes.cumsum().argmax() + 1]] = True
     return hearing

@@ -41,7 +41,6 @@ _STRAY_SHARE = 0.02  # assumed share of motes that are misplaced or deaf
 _STRAY_SPAN_DB = 40  # a stray's level is anywhere in this
 # How far over the threshold chance takes a mote: mostly a swell, sometimes a bird or a twig.
 _CHANCE_SHARES, _CHANCE_SCALES_DB = np.array([0.75, 0.25]), np.array([2.5, 12.0])
-_WANTED_BY_CHANCE = 0.05
 # The nearest motes place a source, and a few far ones bound it.
 NEAR_MOTES = 24
 _FAR_MOTES = 12
@@ -109,7 +108,6 @@ class Levels:
         by_chance = rates[heard] * (by_chance @ _CHANCE_SHARES)
         if observation.sounds is not None:
             named = observation.sounds[heard] == SOUND_WANTED
-            by_chance *= np.where(named, _WANTED_BY_CHANCE, 1)
             if 2 * np.count_nonzero(named) > len(heard):
                 self._loudness = loudness._replace(most_db=_LOUDEST_SAW_DB)
         self._strays = singles(by_chance + _STRAY_SHARE / _STRAY_SPAN_DB * len(heard) / len(motes))
