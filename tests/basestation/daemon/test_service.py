@@ -151,6 +151,7 @@ def test_a_gateway_behind_a_url_is_reached_again_after_a_lost_connection(site):
     assert board.timeline.round_ms == 100
 
 
+@pytest.mark.no_cover  # it runs in real time
 def test_noise_without_a_line_end_is_read_in_bounded_memory(site, field):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"socket://127.0.0.1:{server.getsockname()[1]}"
@@ -189,6 +190,7 @@ def test_a_hung_or_broken_output_holds_nothing_up(site, field, monkeypatch, capl
     assert caplog.text.count("Broken failed: no route") == 1
 
 
+@pytest.mark.no_cover  # it runs in real time
 def test_edits_are_taken_up_while_running_and_a_bad_one_is_not(site, field, caplog):
     opened, path = [], site.path / "site.toml"
     text = path.read_text()

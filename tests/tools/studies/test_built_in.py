@@ -34,10 +34,11 @@ def test_tracking_halves_the_error_of_a_source_that_crosses_the_site(tmp_path, m
     assert np.allclose([row["median_speed"] for row in tracked], [1, 2], rtol=0.2)
 
 
+@pytest.mark.no_cover
 @pytest.mark.parametrize("details", [False, True])
 def test_a_hundred_gusts_give_no_incident(details):
-    counts = weather.listen(36_000, [0], Weather(gusts_per_hour=10, showers_per_day=0), details)
-    assert counts["rounds"] == 36_000
+    counts = weather.listen(14_400, [0], Weather(gusts_per_hour=25, showers_per_day=0), details)
+    assert counts["rounds"] == 14_400
     assert 0 < counts["site_noise_rounds"] < counts["weather_rounds"]
     assert counts["near_weather"] == 0
     assert counts["false_incidents"] <= 1  # chance gives one a week in calm air
