@@ -1,4 +1,5 @@
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,8 @@ MOST_HEAP_BYTES = 128 * 1024  # half of an nRF52840's RAM, though pointers here 
 def test_the_default_mote_allocates_nothing_for_a_block_and_needs_little_heap(tmp_path, board):
     site = Site.create(tmp_path / "site", ["a"], [(0, 0)], None, {"motes": {"round_s": 10}})
     for name, data in mote_files(site, "a", load_profile(board), native_arch()).items():
-        (tmp_path / name).write_bytes(data)
+        packed = name == "earbit.mpy" and native_arch()
+        (tmp_path / name).write_bytes(zlib.decompress(data) if packed else data)
     script = Path(__file__).with_name("locked_heap.py").read_text()
     done = subprocess.run(
         [find_micropython(), "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=20

@@ -36,7 +36,7 @@ def bundle_source(modules: Iterable[str], native: bool = True) -> str:
             if not bound.startswith("_"):
                 raise RuntimeError(f"{bound} comes from both {owners[bound]} and {origin}")
             _rename(body, bound, f"{bound}_{index}")
-        lines += [_unparse(_as_constant(node)) for node in body]
+        lines += [unparse(_as_constant(node)) for node in body]
     return "\n".join(lines) + "\n"
 
 
@@ -45,15 +45,6 @@ def script_source(module: str) -> str:
     tree = _Slimmer(native=True).visit(parse_module(module))
     body = [ast.unparse(node) for node in tree.body if not _own_import(node)]
     return "\n".join([f"from {BUNDLE} import *", *body, ""])
-
-
-def without_unused_functions(source: str, *users: str) -> str:
-    """Drops the functions that neither a bundle nor these scripts name: the host's, mostly."""
-    tree = ast.parse(source)
-    nodes = (node for code in (tree, *map(ast.parse, users)) for node in ast.walk(code))
-    named = {node.id for node in nodes if isinstance(node, ast.Name)}
-    kept = (n for n in tree.body if not isinstance(n, ast.FunctionDef) or n.name in named)
-    return "\n".join(map(_unparse, kept)) + "\n"
 
 
 def _own_import(node: ast.stmt) -> str | None:
@@ -93,7 +84,7 @@ def _rename(body: list[ast.stmt], old: str, new: str) -> None:
                 node.id = new
 
 
-def _unparse(statement: ast.stmt) -> str:
+def unparse(statement: ast.stmt) -> str:
     """`a, b = c, d` builds no tuple on a board, but only without the brackets that ast adds."""
     for node in ast.walk(statement):
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Tuple):

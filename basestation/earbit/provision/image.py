@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from earbit.errors import InputError
-from earbit.provision.bundle import BUNDLE, bundle_source, script_source, without_unused_functions
-from earbit.provision.compiler import compile_module
+from earbit.provision.bundle import BUNDLE, bundle_source, script_source
+from earbit.provision.compiler import EMULATED_ARCH, compile_module, stand_in
 from earbit.provision.extras import detector_extras
 from earbit.provision.profiles import Profile
+from earbit.provision.pruning import pruned
 from earbit.site import Site
 from earbit_protocol.auth import beacon_secret, mote_secret
 from earbit_protocol.detectors import DETECTORS
@@ -44,7 +45,9 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
     chosen = detectors.pop(motes.detector)
     spare = list(detectors.values())
     while True:
-        firmware = _firmware(profile.drivers.mote_board, _MOTE, (chosen, *spare), arch)
+        firmware = _firmware(
+            profile.drivers.mote_board, _MOTE, (chosen, *spare), arch, profile.arch
+        )
         files = _assemble(firmware, config, extras)
         excess_bytes = flash_bytes(files) - profile.filesystem_kib * 1024
         if excess_bytes <= 0:
@@ -62,7 +65,8 @@ def gateway_files(site: Site, radio: str, profile: Profile, arch: str | None) ->
     board = profile.drivers.gateway_board
     if board is None:
         raise InputError(f"a gateway must be an ESP32, and this is a {profile.name} board")
-    return _assemble(_firmware(board, _GATEWAY, (), arch), _config(site) | {"radio": radio}, {})
+    firmware = _firmware(board, _GATEWAY, (), arch, profile.arch)
+    return _assemble(firmware, _config(site) | {"radio": radio}, {})
 
 
 def flash_bytes(files: Mapping[str, bytes]) -> int:
@@ -85,7 +89,9 @@ def _assemble(firmware: bytes, config: dict[str, Any], extras: Files) -> Files:
 
 
 @cache
-def _firmware(board: str, program: str, detectors: tuple[str, ...], arch: str | None) -> bytes:
+def _firmware(
+    board: str, program: str, detectors: tuple[str, ...], arch: str | None, real_arch: str
+) -> bytes:
     board_module, board_class = board.split(":")
     program_module, program_class = program.split(":")
     modules = ["earbit_firmware.supervisor", board_module, program_module, *detectors]
@@ -93,4 +99,6 @@ def _firmware(board: str, program: str, detectors: tuple[str, ...], arch: str | 
     source += f"make_board = {board_class}\n"
     source += f"def main():\n    supervise(make_board, {program_class})\n"
     users = _MAIN.decode(), script_source("earbit_firmware.mote.selftest")
-    return compile_module(BUNDLE, without_unused_functions(source, *users), arch)
+    # Line numbers would point into a joined source that nobody has.
+    build = partial(compile_module, BUNDLE, pruned(source, *users), line_numbers=False)
+    return stand_in(build(arch), build(real_arch)) if arch == EMULATED_ARCH else build(arch)

@@ -13,6 +13,7 @@ import micropython
 from . import console
 from .console import Console, Poll, TextStream
 from .core import Core
+from .storage import import_from_flash
 from .ticks import Ticks
 
 TYPE_CHECKING = False
@@ -93,7 +94,7 @@ def restrict_imports(contents: "dict[str, dict[str, Any]]", absent: str) -> None
                 return models[top]
             if top in missing or top in models:
                 raise ImportError(f"no module named '{name}'")
-        return real_import(name, *arguments)
+        return import_from_flash(real_import, name, *arguments)
 
     builtins.__import__ = board_import  # type: ignore[assignment]
     for name in list(sys.modules):

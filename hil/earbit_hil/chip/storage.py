@@ -1,15 +1,24 @@
 """The flash chip under the board's littlefs, which can lose power in the middle of a write."""
 
+import errno
 import os
 import sys
 
+import deflate
 import vfs
 
 from . import libc
 from .core import Core
 
-_BLOCK_BYTES = 4096
-_BLOCK_COUNT, _BLOCK_SIZE, _ERASE = 4, 5, 6
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_BLOCK_BYTES = 4096  # what both families erase at once
+_BLOCK_COUNT, _BLOCK_SIZE, _ERASE = 4, 5, 6  # MP_BLOCKDEV_IOCTL_* in extmod/vfs.h
+_ZLIB_START = b"("  # deflate with a window of 1 KiB (RFC 1950); a plain .mpy starts with M
+_UNPACKED = "/.unpacked"
 _ERASED = b"\xff" * _BLOCK_BYTES
 
 
@@ -51,3 +60,46 @@ def mount(core: Core) -> None:
     vfs.mount(vfs.VfsLfs2(_BlockDevice(core)), root)
     os.chdir(root)
     sys.path[:] = ["", ".frozen"] + (["/lib"] if root == "/" else [root, root + "/lib"])
+
+
+class _Unpacked:
+    """A filesystem of one module, which is the only way to hand the importer a stream."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def mount(self, readonly: bool, mkfs: bool) -> None:
+        """There is nothing to prepare."""
+
+    def umount(self) -> None:
+        """Or to tidy."""
+
+    def stat(self, path: str) -> "Any":
+        if path[1:] != self._path:
+            raise OSError(errno.ENOENT)
+        return os.stat(self._path)
+
+    def open(self, path: str, mode: str) -> "Any":
+        return deflate.DeflateIO(open(self._path, mode), deflate.ZLIB, 0, True)  # noqa: SIM115
+
+
+def import_from_flash(importer: "Callable[..., Any]", name: str, *arguments: "Any") -> "Any":
+    """Also takes the stand-ins of `earbit.provision.compiler`, which hold the host's code."""
+    path = name + ".mpy"
+    if name in sys.modules or _first_byte(name + ".py") or _first_byte(path) != _ZLIB_START:
+        return importer(name, *arguments)
+    vfs.mount(_Unpacked(path), _UNPACKED)
+    sys.path.insert(0, _UNPACKED)
+    try:
+        return importer(name, *arguments)
+    finally:
+        sys.path.remove(_UNPACKED)
+        vfs.umount(_UNPACKED)
+
+
+def _first_byte(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(1)
+    except OSError:
+        return b""

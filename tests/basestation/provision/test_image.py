@@ -1,12 +1,14 @@
 import json
+import math
 
 import pytest
 
 from earbit.errors import InputError
 from earbit.provision import gateway_files, load_profile, load_profiles, mote_files
-from earbit.provision.bundle import bundle_source, without_unused_functions
+from earbit.provision.bundle import bundle_source
 from earbit.provision.compiler import ARCHITECTURES
 from earbit.provision.image import flash_bytes
+from earbit.provision.pruning import pruned
 from earbit.site import Site
 from earbit_hil.boards.flash import Flash
 
@@ -40,11 +42,30 @@ def test_the_arm_build_leaves_room_for_a_larger_model(site):
     assert flash_bytes(files | {"model.bin": bytes(12_000)}) <= 64 * 1024
 
 
-def test_functions_that_nothing_names_are_left_out():
+@pytest.mark.parametrize("filesystem_kib", [60, 64, 256])
+def test_an_emulated_board_is_charged_the_flash_of_the_real_build(site, filesystem_kib):
+    profile = load_profile("dk").model_copy(update={"filesystem_kib": filesystem_kib})
+    real, emulated = (mote_files(site, "a", profile, arch) for arch in (profile.arch, "x64"))
+    assert list(map(len, emulated.values())) == list(map(len, real.values()))
+
+
+def test_what_nothing_names_is_left_out_and_the_rest_works_as_before():
+    source = """
+from math import pi
+_A = const(2)
+B = _A * 3 + 1
+C = 1 / B
+D = 5
+from math import pi, e
+def a(): return b(), C, e
+def b(): return 2 * B
+def c(): return d()
+def d(): return D
+"""
     names = {}
-    source = "def a(): return b\ndef b(): pass\ndef c(): pass"
-    exec(without_unused_functions(source, "a()"), names)
-    assert set(names) == {"__builtins__", "a", "b"}
+    exec(pruned(source, "a()"), names)
+    assert set(names) == {"__builtins__", "a", "b", "C", "pi", "e"}
+    assert names["a"]() == (14, 1 / 7, math.e)
 
 
 def test_files_that_do_not_fit_are_refused(site):
