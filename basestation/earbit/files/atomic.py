@@ -1,9 +1,10 @@
-"""Writes a file so that a crash or power cut leaves either the old one or the whole new one."""
+"""Changes files so that a crash or power cut leaves either the old one or the whole new one."""
 
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TextIO
 
@@ -31,7 +32,7 @@ def atomic_text(path: Path, mode: int = 0o666) -> Iterator[TextIO]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
@@ -39,7 +40,13 @@ def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
         stream.write(text)
 
 
-def _sync_folder(folder: Path) -> None:
+def set_aside(path: Path) -> Path:
+    """Rename a damaged file to the first free NAME.damaged-N, and give that path."""
+    names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))
+
+
+def sync_folder(folder: Path) -> None:
     if os.name == "posix":  # Windows cannot open a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:

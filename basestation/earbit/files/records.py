@@ -62,6 +62,7 @@ def incident_record(incident: Incident, frame: "Frame | None") -> dict[str, Any]
         "likely_radius_m": incident.likely_radius_m and round(incident.likely_radius_m, 3),
         "bang": incident.bang,
         "wanted": incident.wanted,
+        "shots": incident.shots,
     }
 
 

@@ -29,6 +29,8 @@ class Incident(NamedTuple):
     likely_radius_m: float | None = None
     wanted: bool = False
     """Motes have said that it is a wanted sound, such as a chainsaw."""
+    shots: int = 0
+    """How many bangs it holds."""
     fixes: int = 0
     track_ids: tuple[int, ...] = ()
     """Its latest tracks. A store gives neither these nor `fixes`: each fix names its incident."""

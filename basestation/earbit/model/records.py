@@ -88,9 +88,9 @@ class Event(NamedTuple):
     round: int
     time: float
     kind: str
-    """mote, link, store, clock, site or daemon."""
+    """mote, link, store, clock, site, daemon or damage. A person is alerted to damage."""
     subject: str
-    """The mote's id or the link's name, if there is one."""
+    """The mote's id, or the name of the link or the damaged file, if there is one."""
     text: str
 
 

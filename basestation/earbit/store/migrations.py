@@ -14,13 +14,18 @@ class _Additions(NamedTuple):
     tables: dict[str, str]
 
 
-_FLAG = "INTEGER NOT NULL DEFAULT 0"
+_COUNT = _FLAG = "INTEGER NOT NULL DEFAULT 0"
 _FORMATS = [
     # 2. Its rounds may also have details, and its hints floors: see packing.py.
     _Additions(
         {
             "fixes": {"bearing_deg": "REAL", "bang": _FLAG},
-            "incidents": {"bearing_deg": "REAL", "likely_radius_m": "REAL", "wanted": _FLAG},
+            "incidents": {
+                "bearing_deg": "REAL",
+                "likely_radius_m": "REAL",
+                "wanted": _FLAG,
+                "shots": _COUNT,
+            },
         },
         {"far_sounds": "first_round INTEGER PRIMARY KEY, last_round INTEGER NOT NULL"},
     ),

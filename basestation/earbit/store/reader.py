@@ -312,7 +312,7 @@ def _overlaps(spans: list[Span], first: int, last: int) -> bool:
 
 def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
     number, first, last, x, y, radius_m, is_open, bang, outside, verdict, note = row[:11]
-    found, (bearing_deg, likely_radius_m, wanted) = row[11:13], row[13:16]
+    found, (bearing_deg, likely_radius_m, wanted, shots) = row[11:13], row[13:]
     opening, closing = _span_at(spans, first), _span_at(spans, last)
     assert opening and closing, "an incident is stored with a round"
     times = opening.time_of(first), closing.time_of(last + 1)
@@ -333,6 +333,7 @@ def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
         bearing_deg=bearing_deg,
         likely_radius_m=likely_radius_m,
         wanted=bool(wanted),
+        shots=shots or 0,
     )
 
 

@@ -33,7 +33,7 @@ _NO_FILE = -1, -1  # an identity that no file has, so that the next commit opens
 # A person's verdict is in the same row, and is left alone.
 _INCIDENT_COLUMNS = (
     *("id", "first_round", "last_round", "x", "y", "radius_m", "open", "bang", "outside"),
-    *("bearing_deg", "likely_radius_m", "wanted"),
+    *("bearing_deg", "likely_radius_m", "wanted", "shots"),
 )
 _UPSERT_INCIDENT = (
     f"INSERT INTO incidents ({', '.join(_INCIDENT_COLUMNS)})"

@@ -126,7 +126,7 @@ EXPORTS = {
             *("incident", "start", "end", "first_round", "last_round"),
             *(*_PLACE, "radius_m", "outside", "bang", "open"),
             *("verdict", "note", *(f"found_{axis}" for axis in _PLACE)),
-            *("bearing_deg", "wanted"),
+            *("bearing_deg", "wanted", "shots"),
         ),
         lambda record: _point(f"incident {record['incident']}", record, "start"),
     ),

@@ -49,10 +49,11 @@ async function showFarSounds() {
 }
 
 function row(incident) {
+  const shots = incident.shots ? [element("div", "soft", words.count(incident.shots, "shot"))] : [];
   return element(
     "tr",
     "",
-    element("td", "", link(`#incident/${incident.id}`, `Incident ${incident.id}`)),
+    element("td", "", link(`#incident/${incident.id}`, `Incident ${incident.id}`), ...shots),
     element("td", "prose", words.when(incident.start)),
     element("td", "number wide", words.duration(incident.duration_s)),
     element("td", "wide", words.place(incident)),

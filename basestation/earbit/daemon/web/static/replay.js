@@ -61,6 +61,7 @@ export class ReplayPage {
     const place = incident.x == null ? "no fix" : `${words.place(incident)} ${words.radius(incident)}`;
     byId("incident-summary").textContent =
       `${words.when(incident.start)} · ${words.duration(incident.duration_s)} · ${place}` +
+      (incident.shots ? ` · ${words.count(incident.shots, "shot")}` : "") +
       (incident.outside ? ` · ${words.beyond(incident)}` : "");
     Object.assign(byId("scrub"), { min: incident.first_round, max: incident.last_round });
   }
