@@ -5,6 +5,7 @@ from struct import pack
 
 KEY_BYTES = 32
 TAG_BYTES = 8  # a forgery has one chance in 2**64
+SALT_BYTES = 5  # what a join has room for; two issues of a number agree once in 2**40
 _BLOCK_BYTES = 64  # SHA-256's
 
 
@@ -29,9 +30,9 @@ class Key:
         return sha256(self.tag(message)).digest() == sha256(tag).digest()
 
 
-def mote_secret(site_secret: bytes, mote: int) -> bytes:
-    """The key that only this mote number and the host hold."""
-    return Key(site_secret).digest(b"earbit mote" + pack("<H", mote))
+def mote_secret(site_secret: bytes, mote: int, salt: bytes = b"") -> bytes:
+    """The key that only one board and the host hold. The salt is public."""
+    return Key(site_secret).digest(b"earbit mote" + pack("<H", mote) + salt)
 
 
 def beacon_secret(site_secret: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 from struct import calcsize, pack, unpack
 
-from earbit_protocol.auth import Key
+from earbit_protocol.auth import SALT_BYTES, Key
 from earbit_protocol.frames import (
     is_authentic,
     read_envelope,
@@ -34,11 +34,15 @@ SOUND_BANG = 2
 SOUND_WANTED = 3
 
 NONCE_BYTES = 8
+SALTED_NONCE_BYTES = 11  # the key's salt, then as many random bytes as a small frame has room for
 REPORT_ROUNDS = 16
 HISTORY_ROUNDS = 32
 DETAILS_BYTES = 3
 LEVEL_STEPS_PER_DB = 2
-ONSET_BITS = 14
+# An onset may lie this far outside its round: an edge is known only 144 ms after it, and a sound
+# that begins late in one round may fire only the next.
+ONSET_MARGIN_MS = 256
+CLOCK_CLASSES = 8  # class k says that a clock's error has an sd of at most 2**k ms; the last, any
 COMMAND_LIFE_ROUNDS = 256
 # Reports on a round go out during this share of the next; the rest is for the serial link.
 REPORT_WINDOW_PERCENT = 80
@@ -47,7 +51,9 @@ _REPORT = "<HB"
 _REPORT_BYTES = calcsize(_REPORT)
 _HEARTBEAT = "<IBBBBBH"
 _BODY_BYTES = (_REPORT_BYTES, calcsize(_HEARTBEAT), NONCE_BYTES, 4, 2, SETTINGS_BYTES)
-_BATTERY_STEP_MV = 20
+_BATTERY_STEP_MV = 20  # a byte then reaches 5.1 V
+_ONSET_BITS = 14  # what the sound leaves of two bytes
+_DECIDED_BITS = 5  # enough for REPORT_ROUNDS; the clock's class has the rest of the byte
 
 
 def read_header(record: bytes) -> tuple[int, int, int] | None:
@@ -61,6 +67,8 @@ def read_header(record: bytes) -> tuple[int, int, int] | None:
     extra = len(record_body(record)) - _BODY_BYTES[kind]
     if kind == REPORT and extra > 0:
         extra %= DETAILS_BYTES
+    elif kind == JOIN and extra == SALTED_NONCE_BYTES - NONCE_BYTES:
+        extra = 0
     return None if extra else header
 
 
@@ -68,28 +76,56 @@ def _byte(value: float) -> int:
     return round(max(0, min(255, value)))
 
 
-def pack_details(level_db: float, onset: float, sound: int) -> bytes:
-    """The level over the threshold, the share of the round before its sharpest rise, a SOUND_."""
-    steps = max(0, min((1 << ONSET_BITS) - 1, int(onset * (1 << ONSET_BITS))))
-    return pack("<BH", _byte(level_db * LEVEL_STEPS_PER_DB), sound << ONSET_BITS | steps)
+def _onset_step_ms(round_ms: int) -> int:
+    return (round_ms + 2 * ONSET_MARGIN_MS >> _ONSET_BITS) + 1
+
+
+def pack_details(level_db: float, onset_ms: int, sound: int, round_ms: int) -> bytes:
+    """The level over the threshold, the time from the round's start to its rise, and a SOUND_."""
+    step_ms = _onset_step_ms(round_ms)
+    late_ms = max(0, min(round_ms + 2 * ONSET_MARGIN_MS, onset_ms + ONSET_MARGIN_MS))
+    return pack(
+        "<BH", _byte(level_db * LEVEL_STEPS_PER_DB), sound << _ONSET_BITS | late_ms // step_ms
+    )
+
+
+def read_details(word: int, round_ms: int) -> tuple[float, int, int]:
+    """What was packed, from its bytes as a little-endian integer, or from an array of those."""
+    onset_ms = (word >> 8 & (1 << _ONSET_BITS) - 1) * _onset_step_ms(round_ms) - ONSET_MARGIN_MS
+    return (word & 255) / LEVEL_STEPS_PER_DB, onset_ms, word >> 8 + _ONSET_BITS
+
+
+def clock_class(sd_ms: float) -> int:
+    kind = 0
+    while kind < CLOCK_CLASSES - 1 and sd_ms > 1 << kind:
+        kind += 1
+    return kind
 
 
 def report_record(
-    key: Key, mote: int, round_number: int, history: int, decided: int, details: bytes = b""
+    key: Key,
+    mote: int,
+    round_number: int,
+    history: int,
+    decided: int,
+    details: bytes = b"",
+    clock: int = 0,
 ) -> bytes:
     """`history` and `decided` are as in a `Heartbeat`, and are cut to REPORT_ROUNDS.
 
-    `details` holds those of the newest fired rounds, newest first.
+    `details` holds those of the newest fired rounds, newest first. `clock` is a `clock_class`.
     """
-    body = pack(_REPORT, history & (1 << REPORT_ROUNDS) - 1, min(decided, REPORT_ROUNDS))
+    decided = clock << _DECIDED_BITS | min(decided, REPORT_ROUNDS)
+    body = pack(_REPORT, history & (1 << REPORT_ROUNDS) - 1, decided)
     return seal_record(key, REPORT, mote, round_number, body + details)
 
 
-def read_report(record: bytes) -> tuple[int, int, bytes]:
-    """(history, decided, details)"""
+def read_report(record: bytes) -> tuple[int, int, bytes, int]:
+    """(history, decided, details, clock)"""
     body = record_body(record)
-    history, decided = unpack(_REPORT, body[:_REPORT_BYTES])
-    return history, min(decided, REPORT_ROUNDS), body[_REPORT_BYTES:]
+    history, byte = unpack(_REPORT, body[:_REPORT_BYTES])
+    clock, decided = divmod(byte, 1 << _DECIDED_BITS)
+    return history, min(decided, REPORT_ROUNDS), body[_REPORT_BYTES:], clock
 
 
 class Heartbeat:
@@ -144,6 +180,12 @@ def read_heartbeat(record: bytes) -> Heartbeat:
 def join_record(key: Key, mote: int, last_round: int, nonce: bytes) -> bytes:
     """`last_round` is the last round that the mote heard of since it started, or 0."""
     return seal_record(key, JOIN, mote, last_round, nonce)
+
+
+def join_salt(record: bytes) -> bytes:
+    """With it, a host can check the join of a board that it has never heard of."""
+    nonce = record_body(record)
+    return nonce[:SALT_BYTES] if len(nonce) == SALTED_NONCE_BYTES else b""
 
 
 def welcome_record(key: Key, mote: int, round_number: int, round_ms: int, nonce: bytes) -> bytes:

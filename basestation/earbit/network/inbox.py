@@ -9,11 +9,14 @@ import numpy as np
 from earbit.model.fleet import MoteState
 from earbit.model.readings import Readings
 from earbit.model.records import Setup
+from earbit.network.clones import CloneSpotter
 from earbit.network.downlink import Downlink
 from earbit.network.keyring import Keyring
 from earbit.network.liveness import Liveness
-from earbit.network.numbering import Witnesses
+from earbit.network.numbering import OtherRuns, Witnesses
 from earbit.network.open_rounds import OpenRounds
+from earbit.site import Roster
+from earbit.site.findings import Finding, KeyId
 from earbit_protocol import frames, records
 from earbit_protocol.records import COMMAND, HEARTBEAT, JOIN, REPORT, WELCOME
 
@@ -32,7 +35,7 @@ class Inbox:
         self,
         keyring: Keyring,
         liveness: Liveness,
-        revoked: frozenset[int],
+        other_runs: OtherRuns,
         counters: Counter[str],
         time_of: Callable[[int], float],
         tell: Callable[[str, str, int], None],
@@ -41,30 +44,38 @@ class Inbox:
         self.rounds = OpenRounds(liveness.setup.numbers, 0, liveness.setup.round_s)
         self.downlink = Downlink(liveness.setup.mote_settings)
         self.witnesses = Witnesses()
+        self.findings: list[Finding] = []
+        """Those that the roster lacks. Each rests on an authentic record."""
+        self._other_runs = other_runs
+        self._clones = CloneSpotter()
         self._keyring = keyring
         self._counters = counters
         self._time_of = time_of
         self._tell = tell
-        self.revoke(revoked)
+        self._choose_columns()
 
     def begin(self, first: int) -> None:
         """Start afresh at this round."""
         setup = self.liveness.setup
         self.rounds = OpenRounds(setup.numbers, first, setup.round_s)
         self.liveness.restart_count()
+        self._other_runs.begin(first)
 
-    def revoke(self, revoked: frozenset[int]) -> None:
-        """Refuse these numbers from now on, even if the setup still has them."""
-        self._revoked = revoked
-        numbers = enumerate(self.liveness.setup.numbers.tolist())
-        self._columns = {mote: column for column, mote in numbers if mote not in revoked}
+    def rekey(self, roster: Roster) -> None:
+        """Take only this roster's keys from now on, even if the setup still has others."""
+        self._keyring.follow(roster)
+        self._choose_columns()
+
+    def find(self, finding: Finding) -> None:
+        if finding not in self.findings and finding not in self._keyring.roster.findings:
+            self.findings.append(finding)
 
     def change(self, setup: Setup) -> bool:
         """Go on with another setup. True if the motes need new settings."""
         if not np.array_equal(setup.numbers, self.liveness.setup.numbers):
             self.rounds = self.rounds.for_motes(setup.numbers, setup.round_s)
         self.liveness = self.liveness.for_setup(setup)
-        self.revoke(self._revoked)
+        self._choose_columns()
         downlink = Downlink(setup.mote_settings)
         if downlink.body == self.downlink.body:
             return False
@@ -81,13 +92,15 @@ class Inbox:
         elif mote == 0 and kind == JOIN:
             pass  # a board that tests its radio after flashing
         elif not self._keyring.verify(mote, record):
+            if kind == JOIN and (key_id := self._keyring.meet(mote, record)):
+                return self._take_stranger(kind, key_id, number, rssi_dbm)
             self._counters["frames_forged"] += 1
         elif column is None:
-            return self._take_stranger(kind, mote, number, rssi_dbm)
+            return self._take_stranger(kind, self._keyring.key_id(mote), number, rssi_dbm)
         elif kind == JOIN:
             self._witness(column, mote, number)
             return WELCOME, mote
-        elif refusal := self._refusal(kind, column, mote, number, link):
+        elif refusal := self._refusal(record, kind, column, mote, number, link):
             self._counters[refusal] += 1
         elif kind == REPORT:
             self._take_report(record, column, number, rssi_dbm)
@@ -104,7 +117,14 @@ class Inbox:
         silent_is_quiet, trusted, unbiased, went_silent = liveness.presence(rounds.open, listening)
         for column in went_silent.tolist():
             rounds.retract(column, liveness.last_heard(column))
+        self._clones.forget_before(rounds.open + 1)
         return rounds.close(silent_is_quiet, trusted, unbiased)
+
+    def _choose_columns(self) -> None:
+        roster = self._keyring.roster
+        sound = roster.by_number.keys() - roster.revoked_numbers
+        numbers = enumerate(self.liveness.setup.numbers.tolist())
+        self._columns = {mote: column for column, mote in numbers if mote in sound}
 
     def _take_unreadable(self, record: bytes) -> None:
         mote = frames.outdated_sender(record) or 0
@@ -118,29 +138,40 @@ class Inbox:
 
     def _witness(self, column: int, mote: int, number: int) -> None:
         """A mote that has been in step with this run can only have been nudged ahead since."""
-        if number > self.rounds.newest + 1 and self.liveness.last_heard(column) < 0:
+        newest = self.rounds.newest
+        if self.liveness.last_heard(column) >= 0:
+            return
+        if number > newest + 1:
             self.witnesses.hear(mote, number)
+        if self._other_runs.hear(mote, number, newest, len(self._columns)):
+            self.find(Finding(kind="outrun"))
 
-    def _refusal(self, kind: int, column: int, mote: int, number: int, link: str) -> str | None:
+    def _refusal(
+        self, record: bytes, kind: int, column: int, mote: int, number: int, link: str
+    ) -> str | None:
         """The counter of an authentic record that is of no use."""
         rounds = self.rounds
-        if number > rounds.newest:
+        if not rounds.oldest <= number <= rounds.newest:
             self._witness(column, mote, number)
-            return "frames_early"
-        if number < rounds.oldest:
+            if number > rounds.newest:
+                return "frames_early"
             straggles = rounds.oldest - number <= _STRAGGLING_ROUNDS
             return "frames_late" if straggles else "frames_replayed"
         in_time = number >= rounds.open
         if in_time:
             self.liveness.reach(column, number, link)  # a duplicate too shows who can hear the mote
+            interval = self.liveness.setup.mote_settings["heartbeat_rounds"]
+            if self._clones.hear(kind, mote, number, record, interval):
+                self.find(Finding(kind="cloned", number=mote, salt=self._keyring.key_id(mote)[1]))
         if not rounds.is_new(kind, column, number):
             return "frames_duplicate" if in_time else "frames_replayed"
         return None
 
     def _take_report(self, record: bytes, column: int, number: int, rssi: int) -> None:
         rounds = self.rounds
-        history, decided, details = records.read_report(record)
-        self._counters["bits_repaired"] += rounds.report(column, number, history, decided, details)
+        history, decided, details, clock = records.read_report(record)
+        repaired = rounds.report(column, number, history, decided, details, clock)
+        self._counters["bits_repaired"] += repaired
         if number < rounds.open:
             self.liveness.lose_reports(np.array([column]))
             self._counters["frames_late"] += 1
@@ -160,11 +191,16 @@ class Inbox:
         return (COMMAND, mote) if pending and is_newest and number >= self.rounds.open else None
 
     def _take_stranger(
-        self, kind: int, mote: int, number: int, rssi: int
+        self, kind: int, key_id: KeyId, number: int, rssi: int
     ) -> tuple[int, int] | None:
         """An unplaced mote may join, so that it is heard and shown. A revoked one may not."""
-        revoked = mote in self._revoked
+        roster, (mote, salt) = self._keyring.roster, key_id
+        revoked = key_id in roster.revoked_keys
         self._counters["frames_revoked" if revoked else "frames_unplaced"] += 1
+        if not revoked and key_id not in roster.by_key:
+            self.find(Finding(kind="unknown", number=mote, salt=salt))
+        if key_id != self._keyring.key_id(mote):
+            return None  # its number is another board's
         fresh = kind != JOIN and self.rounds.open <= number <= self.rounds.newest
         time = self._time_of(number + 1) if fresh else None
         state = MoteState.REVOKED if revoked else MoteState.UNPLACED

@@ -1,23 +1,51 @@
-"""Checks frames against the keys that derive from the site's, and signs the host's own."""
+"""Checks records against the keys that derive from the site's, and signs the host's own."""
 
+from earbit.site import Roster
+from earbit.site.findings import KeyId
 from earbit_protocol.auth import Key, beacon_secret, mote_secret, site_tag
 from earbit_protocol.frames import is_authentic
+from earbit_protocol.records import join_salt
 
 
 class Keyring:
-    def __init__(self, site_secret: bytes) -> None:
+    """Knows one key for each number: the roster's, or else that of a board which has joined."""
+
+    def __init__(self, site_secret: bytes, roster: Roster | None = None) -> None:
         self.beacon_key = Key(beacon_secret(site_secret))
         self.site_tag = site_tag(self.beacon_key)
         self._secret = site_secret
+        self._salts: dict[int, str] = {}
+        self.follow(roster or Roster())
+
+    def follow(self, roster: Roster) -> None:
+        self.roster = roster
+        self._listed = dict([*roster.revoked_keys, *(key.key_id for key in roster.retired)])
+        self._listed |= dict(roster.by_key.keys())
+        self._salts |= self._listed
         self._keys: dict[int, Key] = {}
 
-    def key(self, mote: int) -> Key:
-        return self._keys.get(mote) or Key(mote_secret(self._secret, mote))
+    def key_id(self, mote: int) -> KeyId:
+        return mote, self._salts.get(mote, "")
 
-    def verify(self, mote: int, frame: bytes) -> bool:
+    def key(self, mote: int) -> Key:
+        return self._keys.get(mote) or self._derive(*self.key_id(mote))
+
+    def verify(self, mote: int, record: bytes) -> bool:
         """Only keys that have proved themselves are kept, so forgeries take no memory."""
         key = self.key(mote)
-        if not is_authentic(key, frame):
+        if not is_authentic(key, record):
             return False
         self._keys[mote] = key
         return True
+
+    def meet(self, mote: int, join: bytes) -> KeyId | None:
+        """The key that signed a join which `verify` refused, if it is a key of this site."""
+        salt = join_salt(join).hex()
+        if not is_authentic(key := self._derive(mote, salt), join):
+            return None
+        if mote not in self._listed:
+            self._salts[mote], self._keys[mote] = salt, key
+        return mote, salt
+
+    def _derive(self, mote: int, salt: str) -> Key:
+        return Key(mote_secret(self._secret, mote, bytes.fromhex(salt)))

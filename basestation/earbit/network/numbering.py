@@ -9,8 +9,10 @@ import os
 import secrets
 import struct
 import time
+from contextlib import suppress
 from pathlib import Path
 
+from earbit.files.atomic import set_aside
 from earbit.model.records import LAST_ROUND
 from earbit.network.calendar import EARLIEST_TIME
 
@@ -45,12 +47,20 @@ class Lease:
         self._last_stored = last_stored
         self._end = 0
         self.restored = last_stored > 0
+        self.damaged = False
         content = path.read_bytes() if path.exists() else b""
         # One that a power cut has garbled is as good as lost, and a leap makes up for that.
         version, end, written_ns = _LEASE.unpack(content.ljust(_LEASE.size, b"\0")[: _LEASE.size])
         if (version, len(content)) == (_FORMAT, _LEASE.size) and end <= LAST_ROUND:
             self._end = end
             self.restored = bool(written_ns) and not self._was_written_at(written_ns)
+        elif path.exists():
+            self.damaged = True
+            with suppress(OSError):
+                set_aside(path)
+        used = max(self._end, last_stored)
+        self.horizon = used + HOLDOVER_ROUNDS if used else 0
+        """No board can have got beyond this round from the earlier runs of this folder."""
 
     def admits(self, number: int) -> bool:
         """Whether a gateway that is in this round still follows the newest timeline."""
@@ -58,9 +68,8 @@ class Lease:
 
     def fresh_round(self, wall_time: float, clock_sure: bool) -> int:
         """Where to start when no gateway has the time."""
-        used = max(self._end, self._last_stored)
         by_date = min(int((wall_time - EARLIEST_TIME) * _ROUNDS_PER_SECOND), CEILING)
-        first = max(used + HOLDOVER_ROUNDS if used else 1, by_date)
+        first = max(self.horizon, 1, by_date)
         if self.restored and first < CEILING:
             # The random part sets two restores of one backup apart.
             leap = _RESTORE_LEAP if clock_sure else _BLIND_RESTORE_LEAP
@@ -104,8 +113,8 @@ class Witnesses:
         self._claims[mote] = max(number, self._claims.get(mote, 0))
 
     def verdict(self, current: int, motes: int) -> int | None:
-        """The round to move to. It takes two motes, so that a stolen one cannot do it."""
-        quorum = 2 if motes > 1 else 1
+        """The round to move to, if this many motes have made their case."""
+        quorum = _quorum(motes)
         if len(self._claims) < quorum:
             return None
         claims = sorted(self._claims.values())
@@ -119,3 +128,35 @@ class Witnesses:
             return False
         self._allowance -= target - current
         return True
+
+
+class OtherRuns:
+    """Boards that name rounds which neither this run nor an earlier one of this folder used.
+
+    Only a later or another copy of the folder can have given them those. So a recording of such a
+    board proves it as well as the board does, and no other recording can suggest it.
+    """
+
+    def __init__(self, horizon: int) -> None:
+        self._horizon = horizon
+        self._first: int | None = None
+        self._motes: set[int] = set()
+
+    def begin(self, first: int) -> None:
+        self._first = self._first or first
+
+    def is_foreign(self, number: int, current: int) -> bool:
+        is_ours = self._first is not None and self._first <= number <= current + HOLDOVER_ROUNDS
+        return number > self._horizon and not is_ours
+
+    def hear(self, mote: int, number: int, current: int, motes: int) -> bool:
+        """True once in a run, when enough of this many motes have named such a round."""
+        if mote in self._motes or not self.is_foreign(number, current):
+            return False
+        self._motes.add(mote)
+        return len(self._motes) == _quorum(motes)
+
+
+def _quorum(motes: int) -> int:
+    """It takes two motes to be believed, so that a stolen one is not."""
+    return min(motes, 2)

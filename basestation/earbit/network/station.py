@@ -23,8 +23,10 @@ from earbit.network.gateway_link import GatewayLink
 from earbit.network.inbox import Inbox
 from earbit.network.keyring import Keyring
 from earbit.network.liveness import Liveness
-from earbit.network.numbering import CEILING, HOLDOVER_ROUNDS, Lease
+from earbit.network.numbering import CEILING, HOLDOVER_ROUNDS, Lease, OtherRuns
 from earbit.network.round_clock import RoundSchedule
+from earbit.site import Roster
+from earbit.site.findings import Finding
 from earbit_protocol import frames, records
 
 # How long to wait for a gateway that knows the time, before choosing a first round without it.
@@ -44,7 +46,7 @@ class Station:
         self,
         secret: bytes,
         liveness: Liveness,
-        revoked: frozenset[int],
+        roster: Roster,
         lease: Lease,
         clock: WallClock,
         now: float,
@@ -53,10 +55,14 @@ class Station:
         self.counters: Counter[str] = Counter()
         self.gateways: dict[str, GatewayLink] = {}
         self.timeline: RoundSchedule | None = None
-        self._keyring = Keyring(secret)
+        self._keyring = Keyring(secret, roster)
+        self._other_runs = OtherRuns(lease.horizon)
+        of_mote = partial(tell, "mote")
         self._inbox = Inbox(
-            self._keyring, liveness, revoked, self.counters, self._date_of, partial(tell, "mote")
+            self._keyring, liveness, self._other_runs, self.counters, self._date_of, of_mote
         )
+        if lease.restored and roster.is_old:  # it has no seal that would have told
+            self._inbox.find(Finding(kind="copied"))
         self._hints: Hints | None = None
         self._lease = lease
         self.clock = clock
@@ -90,9 +96,14 @@ class Station:
     def fleet(self, time: float) -> Fleet:
         return self._inbox.liveness.fleet(time)
 
-    def revoke(self, numbers: frozenset[int]) -> None:
-        """Refuse these motes from now on, even if the setup still has them."""
-        self._inbox.revoke(numbers)
+    def rekey(self, roster: Roster) -> None:
+        """Take only this roster's keys from now on, even if the setup still has others."""
+        self._inbox.rekey(roster)
+
+    def take_findings(self) -> list[Finding]:
+        """What has come to light about the keys, and is not in the roster."""
+        findings, self._inbox.findings = self._inbox.findings, []
+        return findings
 
     def await_gateways(self, now: float) -> None:
         """Start the wait for a gateway that knows the time again, after a slow start-up."""
@@ -215,11 +226,14 @@ class Station:
             return
         number, phase_ms, round_ms = told
         theirs = RoundSchedule(number, now - phase_ms / 1000, round_ms)
+        current = self.timeline.at(now)[0] if self.timeline else 0
+        all_must_join = round_ms != self._round_ms
         if self.timeline is None:
             if not self._lease.admits(number) or number > CEILING + CEILING // 4:
                 return
+            # Only by its join is a board known that the folder may lack.
+            all_must_join |= self._keyring.roster.may_be_stale
         else:
-            current = self.timeline.at(now)[0]
             margin = max(2, math.ceil(1000 / round_ms))
             if number <= current + margin or not self._inbox.witnesses.allow(current, number):
                 return
@@ -229,10 +243,13 @@ class Station:
                 "a gateway knows of later rounds; was the site restored?",
                 logging.WARNING,
             )
-        if round_ms == self._round_ms:
-            self._begin(theirs, number)
-        else:
+        if self._other_runs.is_foreign(number, current):
+            self._inbox.find(Finding(kind="outrun"))
+            all_must_join = True
+        if all_must_join:
             self._leap(number + HOLDOVER_ROUNDS, now)
+        else:
+            self._begin(theirs, number)
 
     def _start_afresh(self, now: float) -> None:
         date = self.clock.read(now)

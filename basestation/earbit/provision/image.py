@@ -12,7 +12,7 @@ from earbit.provision.extras import detector_extras
 from earbit.provision.profiles import Profile
 from earbit.provision.pruning import pruned
 from earbit.site import Site
-from earbit_protocol.auth import beacon_secret, mote_secret
+from earbit_protocol.auth import beacon_secret
 from earbit_protocol.detectors import DETECTORS
 
 CONFIG_FORMAT = 2
@@ -35,11 +35,11 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
 
     `arch` is what the board reports; None means that it cannot run native code.
     """
-    number = site.roster.mote(mote_id).number
+    mote = site.roster.mote(mote_id)
     motes = site.settings.motes
     options, extras = detector_extras(site, arch)
     config = _config(site) | profile.wiring()
-    config |= {"mote": number, "key": mote_secret(site.read_key(), number).hex()}
+    config |= {"mote": mote.number, "salt": mote.salt, "key": site.read_mote_key(mote).hex()}
     config |= {"round_ms": motes.round_ms, "settings": motes.radio_settings(), "options": options}
     detectors = {name: place.split(":")[0] for name, place in DETECTORS.items()}
     chosen = detectors.pop(motes.detector)

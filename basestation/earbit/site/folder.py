@@ -1,6 +1,5 @@
 """A site's folder: making it, opening it and changing its motes."""
 
-import json
 import os
 import secrets
 from collections.abc import Callable, Mapping, Sequence
@@ -13,19 +12,18 @@ from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
-from earbit.files.text import read_text
 from earbit.model.frame import Frame
-from earbit.site import roster, settings
+from earbit.site import settings
 from earbit.site.roster import Roster, SiteMote
+from earbit.site.roster_file import ROSTER_FILE, change_roster, create_roster, read_roster
 from earbit.site.section import validated
 from earbit.site.settings import Settings
-from earbit.site.settings_file import check_format, read_settings, render_settings
+from earbit.site.settings_file import read_settings, render_settings
+from earbit_protocol.auth import KEY_BYTES, mote_secret
 
 SETTINGS_FILE = "site.toml"
-ROSTER_FILE = "motes.json"
 KEY_FILE = "site.key"
 STORE_FILE = "store.sqlite"
-KEY_BYTES = 32  # as long as the SHA-256 digests that derive the other keys from it
 _OWNER_ONLY = 0o600
 
 
@@ -36,7 +34,8 @@ class Site:
     path: Path
     settings: Settings
     roster: Roster
-    _stamp: object = field(default=None, repr=False, compare=False)
+    settings_error: str = ""
+    _stamps: object = field(default=None, repr=False, compare=False)
 
     @classmethod
     def create(
@@ -58,14 +57,14 @@ class Site:
         chosen |= settings_by_table or {}
         validated(Settings, chosen, "the new site's settings")
         points = np.asarray(positions, dtype=float).reshape(-1, 2).tolist()
-        motes = Roster(frame=frame).added((i, x, y) for i, (x, y) in zip(ids, points, strict=True))
+        motes = Roster.founded(((i, x, y) for i, (x, y) in zip(ids, points, strict=True)), frame)
         path.mkdir(parents=True, exist_ok=True)
         if (path / KEY_FILE).exists():
             raise InputError(
                 f"{path} holds a {KEY_FILE} but no {SETTINGS_FILE}. If motes were flashed from it, "
                 f"restore {SETTINGS_FILE} (`format = 1` will do); if not, delete the key"
             )
-        _write_roster(path, motes)
+        create_roster(path, motes)
         write_atomically(path / KEY_FILE, secrets.token_hex(KEY_BYTES) + "\n", _OWNER_ONLY)
         # Owner-only too, because passwords and tokens go in it.
         write_atomically(path / SETTINGS_FILE, render_settings(chosen), _OWNER_ONLY)
@@ -73,15 +72,35 @@ class Site:
 
     @classmethod
     def open(cls, path: str | Path) -> "Site":
+        site = cls.open_despite_settings(path)
+        if site.settings_error:
+            raise InputError(site.settings_error)
+        return site
+
+    @classmethod
+    def open_despite_settings(cls, path: str | Path) -> "Site":
+        """For work that a typo must not hold up. With a `settings_error`, they are the defaults."""
         path = Path(path)
         if path.name == SETTINGS_FILE:
             path = path.parent
-        if not (path / SETTINGS_FILE).is_file():
+        if not any((path / name).is_file() for name in (SETTINGS_FILE, ROSTER_FILE)):
             raise InputError(
                 f"{path} is not a site: it has no {SETTINGS_FILE}. Make one with `earbit init`"
             )
-        stamp = _stamp(path)  # taken first, so that a change during the reading is seen later
-        return cls(path, read_settings(path / SETTINGS_FILE), _read_roster(path), stamp)
+        stamps = _stamps(path)  # taken first, so that a change during the reading is seen later
+        try:
+            chosen, error = read_settings(path / SETTINGS_FILE), ""
+        except (InputError, OSError) as refusal:
+            chosen, error = Settings(), str(refusal)
+        return cls(path, chosen, read_roster(path), error, stamps)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a person should mend in the folder."""
+        warnings = list(self.roster.warnings.values())
+        if self.settings_error:
+            warnings.append(f"{self.settings_error}. The daemon cannot start until that is mended.")
+        return warnings
 
     @property
     def name(self) -> str:
@@ -119,37 +138,25 @@ class Site:
             raise InputError(f"{path} is damaged; restore it from a backup of the site")
         return key
 
+    def read_mote_key(self, mote: SiteMote) -> bytes:
+        return mote_secret(self.read_key(), mote.number, bytes.fromhex(mote.salt))
+
     def changed_on_disk(self) -> bool:
         """Whether the settings or motes were written since. It costs two `stat` calls."""
-        return _stamp(self.path) != self._stamp
+        return _stamps(self.path) != self._stamps
 
     def change_motes(self, change: Callable[[Roster], Roster]) -> "Site":
         """Apply `change` to the roster on disk, under a lock so that no other change is lost."""
-        from filelock import FileLock
-
-        with FileLock(self.path / f".{ROSTER_FILE}.lock", timeout=30):
-            changed = change(_read_roster(self.path))
-            _write_roster(self.path, changed)
-        return replace(self, roster=changed)
+        return replace(self, roster=change_roster(self.path, change))
 
 
-def _stamp(folder: Path) -> object:
+def _stamp(path: Path) -> object:
     try:
-        stats = [(folder / name).stat() for name in (SETTINGS_FILE, ROSTER_FILE)]
+        stat = path.stat()
     except FileNotFoundError:
         return None
-    return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]
+    return stat.st_ino, stat.st_ctime_ns, stat.st_size
 
 
-def _read_roster(folder: Path) -> Roster:
-    path = folder / ROSTER_FILE
-    try:
-        data = json.loads(read_text(path))
-        check_format(data, roster.FORMAT, path)
-    except (json.JSONDecodeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({error}); restore it from a backup") from error
-    return validated(Roster, data, path)
-
-
-def _write_roster(folder: Path, content: Roster) -> None:
-    write_atomically(folder / ROSTER_FILE, content.model_dump_json(indent=1) + "\n")
+def _stamps(folder: Path) -> object:
+    return _stamp(folder / SETTINGS_FILE), _stamp(folder / ROSTER_FILE)

@@ -1,8 +1,10 @@
-"""The motes of a site, and the radio numbers that their keys derive from.
+"""The motes of a site, and the numbers and salts that their keys derive from.
 
-A number is given out once. Replacing or revoking a mote retires its number, and with it its key.
+A folder gives a number out once, but a backup or a copy of it may give the same one out again.
+So each key that is issued after the site was made also has a random salt.
 """
 
+import secrets
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,28 +18,31 @@ from earbit.errors import InputError
 from earbit.files.limits import MAX_COORDINATE_M, MAX_ID_LENGTH, MAX_MOTES
 from earbit.files.safe_text import normal_id
 from earbit.model.frame import Frame
+from earbit.site.findings import Finding, KeyId, Salt
 from earbit.site.section import Section, validated
+from earbit_protocol.auth import SALT_BYTES
 
-FORMAT = 1
+FORMAT = 2
 MAX_NUMBER = 65535  # a record carries its mote in two bytes
 
 Place = tuple[str, float, float]
 """A mote's id, x and y."""
 
 
-class SiteMote(Section):
+class IssuedKey(Section):
     id: str = Field(min_length=1, max_length=MAX_ID_LENGTH)
     number: int = Field(ge=1, le=MAX_NUMBER)
+    salt: Salt = ""
+
+    @property
+    def key_id(self) -> KeyId:
+        return self.number, self.salt
+
+
+class SiteMote(IssuedKey):
     x: float = Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)
     y: float = Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)
     enabled: bool = True
-
-
-class Retired(Section):
-    """A number whose key is refused for good, and the id that it had."""
-
-    id: str
-    number: int
 
 
 class Roster(Section):
@@ -46,15 +51,30 @@ class Roster(Section):
     format: int = FORMAT
     frame: Frame | None = None
     motes: tuple[SiteMote, ...] = Field(default=(), max_length=MAX_MOTES)
-    retired: tuple[Retired, ...] = ()
+    retired: tuple[IssuedKey, ...] = ()
+    """The keys that are refused for good."""
+    unspent: tuple[int, ...] = ()
+    """The numbers whose keys were issued in this very folder, and have never left it."""
+    findings: tuple[Finding, ...] = ()
+
+    @classmethod
+    def founded(cls, places: Iterable[Place], frame: Frame | None) -> "Roster":
+        """The motes of a new site. Its key is new, so theirs need no salt."""
+        return cls(frame=frame).added(places, salt_bytes=0)
 
     @model_validator(mode="after")
     def _all_distinct(self) -> Self:
-        for kind, values in ("id", self.ids), ("number", self._numbers()):
+        numbers = [key.number for key in (*self.motes, *self.retired)]
+        for kind, values in ("id", self.ids), ("number", numbers):
             for value, count in Counter(values).most_common(1):
                 if count > 1:
                     raise ValueError(f"the {kind} {value!r} is already in use")
         return self
+
+    @property
+    def is_old(self) -> bool:
+        """Format 1 had no seal, and did not say which keys had left the folder."""
+        return self.format == 1
 
     @cached_property
     def ids(self) -> list[str]:
@@ -74,8 +94,33 @@ class Roster(Section):
         return {mote.number: mote for mote in self.motes}
 
     @cached_property
+    def by_key(self) -> dict[KeyId, SiteMote]:
+        return {mote.key_id: mote for mote in self.motes}
+
+    @cached_property
+    def revoked_keys(self) -> frozenset[KeyId]:
+        found = (finding.key_id for finding in self.findings if finding.kind == "revoked")
+        return frozenset([*(entry.key_id for entry in self.retired), *found])
+
+    @cached_property
     def revoked_numbers(self) -> frozenset[int]:
-        return frozenset(entry.number for entry in self.retired)
+        """Those under which only a revoked key is known."""
+        sound = {number for number, _ in self.by_key.keys() - self.revoked_keys}
+        return frozenset(number for number, _ in self.revoked_keys) - sound
+
+    @cached_property
+    def unspent_numbers(self) -> frozenset[int]:
+        return frozenset(self.by_number if self.is_old else self.unspent)
+
+    @property
+    def may_be_stale(self) -> bool:
+        return any(finding.kind in ("copied", "outrun", "unknown") for finding in self.findings)
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        """What a person should do about the keys, under a title each."""
+        ids = {key_id: mote.id for key_id, mote in self.by_key.items()}
+        return dict(filter(None, (one.warning(ids.get(one.key_id)) for one in self.findings)))
 
     def mote(self, mote_id: str) -> SiteMote:
         mote_id = normal_id(mote_id)
@@ -83,46 +128,72 @@ class Roster(Section):
             raise InputError(f"the site has no mote {mote_id!r}; `earbit mote list` shows them")
         return self.by_id[mote_id]
 
-    def added(self, places: Iterable[Place]) -> "Roster":
+    def added(self, places: Iterable[Place], salt_bytes: int = SALT_BYTES) -> "Roster":
         new = [
-            {"id": normal_id(mote_id), "number": number, "x": x, "y": y}
+            {"id": normal_id(mote_id), "x": x, "y": y}
+            | {"number": number, "salt": secrets.token_hex(salt_bytes)}
             for number, (mote_id, x, y) in enumerate(places, self._next_number())
         ]
-        return self._with([*self.motes, *new])
+        numbers = (mote["number"] for mote in new)
+        return self._with(motes=[*self.motes, *new], unspent=[*self._unspent(), *numbers])
 
     def moved(self, places: Iterable[Place]) -> "Roster":
         new = {self.mote(mote_id).id: {"x": x, "y": y} for mote_id, x, y in places}
-        return self._with([mote.model_dump() | new.get(mote.id, {}) for mote in self.motes])
+        return self._with(motes=[mote.model_dump() | new.get(mote.id, {}) for mote in self.motes])
 
     def anchored(self, frame: Frame | None) -> "Roster":
         """A site of local metres learns where on Earth it is, or a whole site has moved."""
-        return Roster(frame=frame or self.frame, motes=self.motes, retired=self.retired)
+        return self._with(frame=frame or self.frame)
 
     def switched(self, mote_id: str, enabled: bool) -> "Roster":
-        return self._with(self._changed(mote_id, enabled=enabled))
+        return self._with(motes=self._changed(mote_id, enabled=enabled))
 
-    def replaced(self, mote_id: str) -> "Roster":
+    def replaced(self, mote_id: str, enabled: bool = True) -> "Roster":
         """Another board takes the mote's id and place, under a new key."""
-        motes = self._changed(mote_id, number=self._next_number(), enabled=True)
-        return self._with(motes, retiring=self.mote(mote_id))
+        number, salt = self._next_number(), secrets.token_hex(SALT_BYTES)
+        motes = self._changed(mote_id, number=number, salt=salt, enabled=enabled)
+        return self._retiring(self.mote(mote_id), motes, number)
 
     def revoked(self, mote_id: str) -> "Roster":
         gone = self.mote(mote_id)
-        return self._with([mote for mote in self.motes if mote is not gone], retiring=gone)
+        return self._retiring(gone, [mote for mote in self.motes if mote is not gone])
 
-    def _numbers(self) -> list[int]:
-        return [mote.number for mote in self.motes] + [entry.number for entry in self.retired]
+    def spent(self, mote: SiteMote) -> "Roster":
+        """The mote's key is about to leave the folder."""
+        return self._with(unspent=self._unspent(but=mote.number))
+
+    def noting(self, findings: Iterable[Finding]) -> "Roster":
+        """Once another copy of the folder is known of, any key here may have left by that one."""
+        new = [finding for finding in findings if finding not in self.findings]
+        has_a_twin = any(finding.kind != "cloned" for finding in new)
+        unspent = [] if has_a_twin else self._unspent()
+        return self._with(findings=[*self.findings, *new], unspent=unspent)
+
+    def confirmed(self) -> "Roster":
+        """A person has checked the list of motes, so the boards that it lacks are shut out."""
+        kept = (one for one in self.findings if one.kind in ("unknown", "revoked"))
+        return self._with(findings=[one.model_dump() | {"kind": "revoked"} for one in kept])
 
     def _next_number(self) -> int:
-        return max(self._numbers(), default=0) + 1
+        known: list[IssuedKey | Finding] = [*self.motes, *self.retired, *self.findings]
+        return max((key.number for key in known), default=0) + 1
+
+    def _unspent(self, but: int = 0) -> list[int]:
+        return sorted(self.unspent_numbers - {but})
 
     def _changed(self, mote_id: str, **changes: object) -> list[object]:
         old = self.mote(mote_id)
         return [old.model_dump() | changes if mote is old else mote for mote in self.motes]
 
-    def _with(self, motes: list[object], retiring: SiteMote | None = None) -> "Roster":
-        retired = self.retired
-        if retiring:
-            retired += (Retired(id=retiring.id, number=retiring.number),)
-        content = {"frame": self.frame, "motes": motes, "retired": retired}
+    def _retiring(self, old: SiteMote, motes: list[object], *issued: int) -> "Roster":
+        return self._with(
+            motes=motes,
+            retired=[*self.retired, IssuedKey(id=old.id, number=old.number, salt=old.salt)],
+            unspent=[*self._unspent(but=old.number), *issued],
+            findings=[finding for finding in self.findings if finding.key_id != old.key_id],
+        )
+
+    def _with(self, **changes: object) -> "Roster":
+        content = {name: getattr(self, name) for name in Roster.model_fields}
+        content |= {"format": FORMAT, "unspent": self._unspent()} | changes
         return validated(Roster, content, "the site's motes")

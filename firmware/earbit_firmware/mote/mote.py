@@ -1,13 +1,14 @@
 """The mote: audio blocks in, one bit a round out. The same on every board."""
 
 import gc
+from binascii import unhexlify
 from time import ticks_add, ticks_ms
 
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.mote.reporter import Reporter
 from earbit_firmware.network.session import Session
 from earbit_firmware.stored import config_key, load_settings, save_settings
-from earbit_protocol.records import FAULT_DETECTOR, FAULT_RADIO, REPORT_WINDOW_PERCENT
+from earbit_protocol.records import FAULT_DETECTOR, FAULT_RADIO, REPORT_WINDOW_PERCENT, pack_details
 from earbit_protocol.settings import digest_settings, unpack_settings
 
 TYPE_CHECKING = False
@@ -31,8 +32,9 @@ class Mote:
         self._detector_settings: dict = {}
         self._adopt(round_ms, body)
         beacon_key = config_key(config, "beacon_key")
+        salt = unhexlify(config.get("salt", ""))
         self._session = Session(
-            board.radio, self._number, self._key, beacon_key, round_ms, ticks_ms()
+            board.radio, self._number, self._key, beacon_key, round_ms, ticks_ms(), salt
         )
         self._clock = self._session.clock
         self._reporter: Reporter | None = None
@@ -97,7 +99,9 @@ class Mote:
         if board.radio.restarts != self._radio_restarts:
             self._radio_restarts = board.radio.restarts
             reporter.faults |= FAULT_RADIO
-        report = reporter.record(round_number, bit, detector.details if self._details else b"")
+        told = detector.told
+        details = pack_details(*told, clock.round_ms) if told and self._details else b""
+        report = reporter.record(round_number, bit, details, 4 if details else 0)
         records = [report] if report else []
         beats = reporter.is_heartbeat_due(round_number, self._heartbeat_rounds)
         if beats:

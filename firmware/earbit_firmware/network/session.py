@@ -13,6 +13,7 @@ from earbit_protocol.records import (
     COMMAND,
     COMMAND_LIFE_ROUNDS,
     NONCE_BYTES,
+    SALTED_NONCE_BYTES,
     WELCOME,
     join_record,
     read_beacon,
@@ -38,7 +39,14 @@ class Session:
     """`clock` runs from the start, so that the detector can learn before the mote has joined."""
 
     def __init__(
-        self, radio: "Radio", mote: int, key: Key, beacon_key: Key, round_ms: int, now: "Ticks"
+        self,
+        radio: "Radio",
+        mote: int,
+        key: Key,
+        beacon_key: Key,
+        round_ms: int,
+        now: "Ticks",
+        salt: bytes = b"",
     ) -> None:
         self.outbox = Outbox(radio)
         self.clock = RoundClock(0, 0, round_ms, now)
@@ -47,6 +55,7 @@ class Session:
         self._radio = radio
         self._mote = mote
         self._key = key
+        self._salt = salt
         self._beacon_key = beacon_key
         self._last_round = 0
         self._nonce = b""
@@ -78,7 +87,7 @@ class Session:
     def _ask_to_join(self, now: "Ticks") -> None:
         self.outbox.wake()  # an ESP32's random numbers are sound only while its radio is on
         if not self._nonce or ticks_diff(now, self._nonce_drawn) > _NONCE_LIFE_MS:
-            self._nonce = urandom(NONCE_BYTES)
+            self._nonce = (self._salt + urandom(NONCE_BYTES))[:SALTED_NONCE_BYTES]
             self._nonce_drawn = now
         join = join_record(self._key, self._mote, self._last_round, self._nonce)
         self.outbox.post([join], True, 0)

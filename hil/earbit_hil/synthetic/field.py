@@ -37,7 +37,7 @@ class SimulatedMotes:
 
     def __init__(self, site: Site, gateways: int = 1, seed: int = 0, reach_m: float = 100) -> None:
         settings, count = site.settings.motes, len(site.motes)
-        self.keyring = Keyring(site.read_key())
+        self.keyring = Keyring(site.read_key(), site.roster)
         self.gateways = [SimulatedGateway(self.keyring, board) for board in range(gateways)]
         self.rng = np.random.default_rng(seed)
         scene = Scene(count, false_alarm_rate=settings.false_alarm_rate)
@@ -87,8 +87,14 @@ class SimulatedMotes:
 class VirtualSite:
     """Simulated motes and a real base station, in virtual time."""
 
-    def __init__(self, site: Site, motes: SimulatedMotes, calendar: Calendar | None = None) -> None:
-        self.site, self.motes = site, motes
+    def __init__(
+        self,
+        site: Site,
+        motes: SimulatedMotes,
+        calendar: Calendar | None = None,
+        durable: bool = False,
+    ) -> None:
+        self.site, self.motes, self._durable = site, motes, durable
         self.calendar = calendar or steady_calendar(0)
         self.now = 0.0
         self.cut: set[str] = set()
@@ -98,7 +104,9 @@ class VirtualSite:
         self.start()
 
     def start(self) -> None:
-        self.base = Engine(self.site, self.now, self._updates.append, self.calendar, durable=False)
+        self.base = Engine(
+            self.site, self.now, self._updates.append, self.calendar, durable=self._durable
+        )
         for name in self.links:
             self.base.open_link(name, self.now)
         self._exchange()

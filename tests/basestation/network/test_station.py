@@ -20,8 +20,8 @@ from earbit_protocol import frames, lines, records
 from earbit_protocol.settings import unpack_settings
 from support.stations import ScriptedSite
 
-BANG = records.pack_details(31.5, 0.25, records.SOUND_BANG)
-SAW = records.pack_details(4, 0.5, records.SOUND_WANTED)
+BANG = records.pack_details(31.5, 250, records.SOUND_BANG, 1000)
+SAW = records.pack_details(4, 500, records.SOUND_WANTED, 1000)
 
 
 @pytest.fixture
@@ -341,7 +341,8 @@ def test_a_new_round_length_starts_at_numbers_that_no_mote_is_near(field):
 
 
 def test_a_revoked_key_is_refused_and_shown(field):
-    field.base.reload(field.site.change_motes(lambda roster: roster.replaced("m1")))
+    field.base.reload(site := field.site.change_motes(lambda roster: roster.replaced("m1")))
+    field.motes.keyring.follow(site.roster)
     field.close_round(field.heartbeat(1))
     join = records.join_record(field.key(2), 2, 0, bytes(8))
     update = field.close_round(field.heartbeat(2), join, field.heartbeat(5, history=1))

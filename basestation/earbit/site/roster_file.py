@@ -1,0 +1,89 @@
+"""Reads and writes motes.json, and notices when an older one has taken its place.
+
+No copy of a file can keep its ctime, so motes.seal notes that after each write. And `revoked/`
+has an empty file for each retired key, which outlasts a backup that is unpacked over the folder.
+"""
+
+import json
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from earbit.errors import InputError
+from earbit.files.atomic import write_atomically
+from earbit.files.text import read_text
+from earbit.site.findings import Finding, KeyId
+from earbit.site.roster import FORMAT, Roster
+from earbit.site.section import validated
+from earbit.site.settings_file import check_format
+from earbit_protocol.auth import SALT_BYTES
+
+ROSTER_FILE = "motes.json"
+_SEAL_FILE = "motes.seal"
+_REVOKED_FOLDER = "revoked"
+_REVOKED_NAME = re.compile(f"([0-9]+)-([0-9a-f]{{{2 * SALT_BYTES}}})?")
+_LOCK_S = 30  # far longer than a change takes, even on a busy memory card
+
+
+def create_roster(folder: Path, roster: Roster) -> None:
+    shutil.rmtree(folder / _REVOKED_FOLDER, ignore_errors=True)  # of a site that was here before
+    _write(folder, roster)
+
+
+def read_roster(folder: Path) -> Roster:
+    roster, is_sealed = _read(folder)
+    if not is_sealed:
+        # A writer may be between the file and its seal. A read-only folder has no lock to take.
+        with suppress(OSError), _lock(folder):
+            roster, _ = _read(folder)
+    return roster
+
+
+def change_roster(folder: Path, change: Callable[[Roster], Roster]) -> Roster:
+    """Under a lock, so that no other change is lost."""
+    with _lock(folder):
+        roster = change(_read(folder)[0])
+        _write(folder, roster)
+    return roster
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    return FileLock(folder / f".{ROSTER_FILE}.lock", timeout=_LOCK_S)
+
+
+def _read(folder: Path) -> tuple[Roster, bool]:
+    """The roster with what the folder shows about it, and whether it is the file last written."""
+    path, seal = folder / ROSTER_FILE, folder / _SEAL_FILE
+    try:
+        data = json.loads(read_text(path))
+        check_format(data, FORMAT, path)
+    except (json.JSONDecodeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged ({error}); restore it from a backup") from error
+    roster = validated(Roster, data, path)
+    is_sealed = seal.read_bytes() == _seal_of(path).encode() if seal.exists() else roster.is_old
+    if is_sealed:
+        return roster, True
+    forgotten = _revoked_keys(folder) - {entry.key_id for entry in roster.retired}
+    revoked = (Finding(kind="revoked", number=n, salt=salt) for n, salt in sorted(forgotten))
+    return roster.noting([Finding(kind="copied"), *revoked]), False
+
+
+def _write(folder: Path, roster: Roster) -> None:
+    write_atomically(folder / ROSTER_FILE, roster.model_dump_json(indent=1) + "\n")
+    write_atomically(folder / _SEAL_FILE, _seal_of(folder / ROSTER_FILE))
+    for number, salt in {entry.key_id for entry in roster.retired} - _revoked_keys(folder):
+        (folder / _REVOKED_FOLDER).mkdir(exist_ok=True)
+        (folder / _REVOKED_FOLDER / f"{number}-{salt}").touch()
+
+
+def _seal_of(path: Path) -> str:
+    return f"{path.stat().st_ctime_ns}\n"
+
+
+def _revoked_keys(folder: Path) -> set[KeyId]:
+    names = (_REVOKED_NAME.fullmatch(path.name) for path in (folder / _REVOKED_FOLDER).glob("*"))
+    return {(int(name[1]), name[2] or "") for name in names if name}
