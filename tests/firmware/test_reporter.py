@@ -13,7 +13,8 @@ def levels_told(bits):
     """For each report, the rounds whose details it holds. A round's level is its number."""
     reporter, told = Reporter(KEY, 1), []
     for number, bit in enumerate(bits):
-        details = records.pack_details(number / records.LEVEL_STEPS_PER_DB, 0, records.SOUND_OTHER)
+        level_db = number / records.LEVEL_STEPS_PER_DB
+        details = records.pack_details(level_db, 0, records.SOUND_OTHER, 1000)
         if report := reporter.record(number, bit, details):
             told.append(list(records.read_report(report)[2][:: records.DETAILS_BYTES]))
     return told
@@ -45,7 +46,7 @@ def test_a_report_is_signed_and_without_details_holds_only_bits():
     _, report = after([1, 0, 1])
     assert frames.is_authentic(KEY, report)
     assert records.read_header(report) == (records.REPORT, 7, 2)
-    assert records.read_report(report) == (0b101, 3, b"")
+    assert records.read_report(report) == (0b101, 3, b"", 0)
 
 
 def test_a_report_holds_16_rounds_and_a_heartbeat_32():

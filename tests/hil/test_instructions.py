@@ -41,9 +41,9 @@ def test_energy_is_exact_at_full_scale_and_with_a_large_offset(cpu):
         for block in extreme_blocks(1600):
             detector = make_detector({})
             detector.feed(bytearray(block))
-            total, low, high = detector.sums
+            total, low, high = detector.sums[:3]
             assert total - 2**26 == block.sum(dtype=int)
-            assert low + (high << 16) == (block.astype(int) ** 2).sum()
+            assert low + (high << 14) == (block.astype(int) ** 2).sum()
 
 
 def measurements(detector):

@@ -12,7 +12,7 @@ from earbit_protocol.settings import SETTINGS_BYTES, pack_settings, unpack_setti
 SITE = bytes(range(32))
 SECRET = mote_secret(SITE, 7)
 KEY = Key(SECRET)
-DETAILS = records.pack_details(12.5, 0.25, records.SOUND_BANG)
+DETAILS = records.pack_details(12.5, 250, records.SOUND_BANG, 1000)
 RECORDS = [
     records.report_record(KEY, 7, 99, 0b11, 16, 2 * DETAILS),
     records.heartbeat_record(KEY, 7, 99, records.Heartbeat(2**32 - 1, 32, -60, -55, 3700, 0, 1)),
@@ -32,9 +32,9 @@ def test_the_hash_is_standard_hmac():
 
 def test_a_report_can_be_made_from_the_manual_alone():
     key = hmac.digest(SITE, b"earbit mote\x07\x00", "sha256")
-    signed = struct.pack("<BHIB HB BH", 0b010_00000, 7, 99, 6, 0b101, 9, 25, 2 << 14 | 4096)
+    signed = struct.pack("<BHIB HB BH", 0b010_00000, 7, 99, 6, 0b101, 3 << 5 | 9, 25, 2 << 14 | 506)
     expected = signed + hmac.digest(key, signed, "sha256")[:8]
-    assert records.report_record(KEY, 7, 99, 0b101, 9, DETAILS) == expected
+    assert records.report_record(KEY, 7, 99, 0b101, 9, DETAILS, 3) == expected
 
 
 @pytest.mark.parametrize("frame", RECORDS)
@@ -79,9 +79,26 @@ def test_a_body_of_the_wrong_length_is_not_read(kind, size):
     assert records.read_header(frames.seal_record(KEY, kind, 7, 99, bytes(size))) is None
 
 
+def repacked(*details, round_ms):
+    word = int.from_bytes(records.pack_details(*details, round_ms), "little")
+    return records.read_details(word, round_ms)
+
+
 def test_details_out_of_range_are_clamped_and_leave_the_sound_alone():
-    assert records.pack_details(-3, -0.1, records.SOUND_OTHER) == b"\x00\x00\x40"
-    assert records.pack_details(float("inf"), 1.2, records.SOUND_OTHER) == b"\xff\xff\x7f"
+    assert repacked(-3, -900, 1, round_ms=1000) == (0, -256, 1)
+    assert repacked(float("inf"), 99_000, 1, round_ms=15_871) == (127.5, 15_871 + 256, 1)
+
+
+@pytest.mark.parametrize(("round_ms", "step_ms"), [(100, 1), (15_871, 1), (15_872, 2), (60_000, 4)])
+def test_an_onset_keeps_4_ms_in_the_longest_round(round_ms, step_ms):
+    for onset_ms in [*range(-256, 0), *range(round_ms, round_ms + 257)]:
+        _, told_ms, sound = repacked(1, onset_ms, 2, round_ms=round_ms)
+        assert sound == 2 and 0 <= onset_ms - told_ms < step_ms
+
+
+def test_a_clocks_class_never_flatters_it():
+    classes = [records.clock_class(sd_ms) for sd_ms in (0, 1, 1.1, 4, 5, 64, 65, 9000)]
+    assert classes == [0, 0, 1, 2, 3, 6, 7, 7]
 
 
 @pytest.mark.parametrize(

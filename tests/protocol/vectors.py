@@ -22,13 +22,13 @@ key = auth.Key(auth.mote_secret(site, 258))
 beacon_key = auth.Key(auth.beacon_secret(site))
 body = settings.pack_settings(SETTINGS)
 beat = records.Heartbeat(0x8000000F, 32, -62.5, -58, 3700, 0, settings.digest_settings(body))
-details = records.pack_details(12.5, 0.25, records.SOUND_BANG)
-details += records.pack_details(3, 0.75, records.SOUND_WANTED)
+details = records.pack_details(12.5, 250, records.SOUND_BANG, 1000)
+details += records.pack_details(3, -100, records.SOUND_WANTED, 1000)
 made = {
     "mote key": auth.mote_secret(site, 258),
     "beacon key": auth.beacon_secret(site),
     "site tag": auth.site_tag(beacon_key),
-    "report": records.report_record(key, 258, ROUND, 0b101, 16, details),
+    "report": records.report_record(key, 258, ROUND, 0b101, 16, details, 2),
     "heartbeat": records.heartbeat_record(key, 258, ROUND, beat),
     "join": records.join_record(key, 258, 0, NONCE),
     "welcome": records.welcome_record(key, 258, ROUND, 1000, NONCE),
@@ -43,7 +43,7 @@ print(f"`{line.strip().decode()}`")
 assert lines.unpack_heard(lines.decode_line(b"\xff#E\x00" + line)[1]) == [(made["report"], -70)]
 assert lines.decode_line(line[:9] + line[10:]) is None
 assert records.read_header(made["report"]) == (records.REPORT, 258, ROUND)
-assert records.read_report(made["report"]) == (0b101, 16, details)
+assert records.read_report(made["report"]) == (0b101, 16, details, 2)
 assert records.read_heartbeat(made["heartbeat"]).__dict__ == beat.__dict__
 assert records.read_beacon(beacon_key, made["beacon"]) == (ROUND, 250, 1000)
 assert frames.is_authentic(key, made["welcome"], NONCE)

@@ -2,14 +2,14 @@
 
 from functools import cache
 from pathlib import Path
-from struct import unpack
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
 
+from earbit_firmware.detectors import make_detector
 from earbit_hil import sounds
-from earbit_protocol.records import LEVEL_STEPS_PER_DB, ONSET_BITS
+from earbit_tools.listening.lanes import feed_rounds
 from earbit_tools.listening.rounds import listen
 
 RATE = 16_000
@@ -65,11 +65,14 @@ def bits(wave, **settings):
     return np.array([record["bit"] for record in listen([samples(wave)], settings)], dtype=float)
 
 
-def told(detector):
-    """(level over the threshold in dB, onset as a share of the round, SOUND_) of a fired round."""
-    steps, rest = unpack("<BH", detector.details)
-    sound, onset = divmod(rest, 1 << ONSET_BITS)
-    return steps / LEVEL_STEPS_PER_DB, onset / (1 << ONSET_BITS), sound
+def onsets(wave, **settings):
+    """(seconds from the start of the wave, SOUND_) for each fired round, after 2 s of learning."""
+    detector, heard = make_detector({"learning_ms": 2000} | settings), []
+    for number, _ in enumerate(feed_rounds(detector, [samples(wave)])):
+        if detector.decide():
+            _, onset_ms, sound = detector.told
+            heard.append(((number * detector.round_ms + onset_ms) / 1000, sound))
+    return heard
 
 
 def write_wav(path, wave):

@@ -7,7 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit_protocol.records import SOUND_BANG, SOUND_OTHER, SOUND_WANTED
+from earbit_protocol.records import (
+    CLOCK_CLASSES,
+    ONSET_MARGIN_MS,
+    SOUND_BANG,
+    SOUND_OTHER,
+    SOUND_WANTED,
+)
 
 Codes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
@@ -23,6 +29,8 @@ EXCLUDED = 4  # disabled or found faulty: the bit is kept, but was left out of t
 
 MAX_LEVEL_DB = 200  # louder than air can carry
 MAX_ONSET_S = 3600  # longer than any round
+ONSET_MARGIN_S = ONSET_MARGIN_MS / 1000  # how far before or after its round an onset may lie
+CLOCK_SD_S = 2.0 ** np.arange(CLOCK_CLASSES) / 1000  # for each class that a mote can tell
 
 STATE_NAMES = ("presumed", "fired", "unknown", "quiet")
 SOUND_NAMES = {SOUND_OTHER: "other", SOUND_BANG: "bang", SOUND_WANTED: "wanted"}
@@ -73,12 +81,14 @@ class Readings:
     level_db: Floats | None = None
     """How far over its threshold a fired mote heard the round; NaN if it did not say."""
     onset_s: Floats | None = None
-    """From the start of the round to its sharpest rise, likewise."""
+    """From the start of the round to its sharpest rise, likewise. It may be negative."""
     sounds: Codes | None = None
     """What it sounded like: a key of SOUND_NAMES, or 0."""
     offsets_db: Floats | None = None
     """How far the mote had raised its threshold, as those of store format 1 did."""
     hints: Hints | None = None
+    clock_sd_s: Floats | None = None
+    """The standard deviation of each onset's clock, by the mote's own word: one of CLOCK_SD_S."""
 
     @property
     def states(self) -> Codes:

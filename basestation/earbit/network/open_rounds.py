@@ -1,11 +1,12 @@
 """The recent rounds of every mote, which reports fill in and histories repair."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbit.model.readings import (
+    CLOCK_SD_S,
     EXCLUDED,
     FIRED,
     PRESUMED,
@@ -19,10 +20,9 @@ from earbit.model.readings import (
 from earbit_protocol.records import (
     DETAILS_BYTES,
     HISTORY_ROUNDS,
-    LEVEL_STEPS_PER_DB,
-    ONSET_BITS,
     REPORT,
     REPORT_ROUNDS,
+    read_details,
 )
 
 # No heartbeat that is on time reaches further back than this.
@@ -58,7 +58,8 @@ class OpenRounds:
         self._depth = max(wanted, 2 * SETTLING_ROUNDS)
         self._codes = np.full((self._depth, len(numbers)), UNKNOWN, np.uint8)
         self._seen = np.zeros_like(self._codes)  # a bit for each kind of frame
-        self._details = np.zeros_like(self._codes, np.uint32)  # as on the air; 0 for none
+        self._details = np.zeros_like(self._codes, np.int32)  # as on the air; 0 for none
+        self._clocks = np.zeros_like(self._codes)  # the class that came with those details
         self._changed = np.zeros(self._depth, bool)
         self._histories: list[History] = []
 
@@ -77,7 +78,9 @@ class OpenRounds:
         self._seen[cell] = seen | 1 << kind
         return not seen & 1 << kind
 
-    def report(self, column: int, number: int, history: int, decided: int, details: bytes) -> bool:
+    def report(
+        self, column: int, number: int, history: int, decided: int, details: bytes, clock: int
+    ) -> bool:
         """Enter a report. True if it shows a fired bit that its closed round lacked."""
         cell = number % self._depth, column
         before = self._codes.item(cell)
@@ -86,7 +89,7 @@ class OpenRounds:
         self._changed[cell[0]] = True
         if history >> 1:  # heartbeats confirm the quiet rounds, at less cost
             self._histories.append(History(column, number, history, decided, REPORT_ROUNDS))
-        self._enter_details(column, number, history, details)
+        self._enter_details(column, number, history, details, clock)
         return number < self.open and state == FIRED and before & STATE_MASK != FIRED
 
     def heartbeat(self, column: int, number: int, history: int, decided: int) -> None:
@@ -165,16 +168,19 @@ class OpenRounds:
         for number in range(self.open, self.newest + 1):
             new, old = (number % rounds._depth, here), (number % self._depth, there)
             rounds._codes[new], rounds._seen[new] = self._codes[old], self._seen[old]
-            rounds._details[new] = self._details[old]
+            rounds._details[new], rounds._clocks[new] = self._details[old], self._clocks[old]
         return rounds
 
-    def _enter_details(self, column: int, newest: int, history: int, details: bytes) -> None:
+    def _enter_details(
+        self, column: int, newest: int, history: int, details: bytes, clock: int
+    ) -> None:
         """The details are those of the history's fired rounds, newest first."""
         fired = (newest - age for age in range(history.bit_length()) if history >> age & 1)
         for at, number in zip(range(0, len(details), DETAILS_BYTES), fired, strict=False):
             cell = number % self._depth, column
             if number >= self.oldest and not self._details.item(cell):
                 self._details[cell] = int.from_bytes(details[at : at + DETAILS_BYTES], "little")
+                self._clocks[cell] = clock
                 self._changed[cell[0]] = True
 
     def _as_it_stands(self, number: int) -> Readings:
@@ -182,12 +188,13 @@ class OpenRounds:
         return self._readings(row, self._codes[row].copy())
 
     def _readings(self, row: int, codes: Codes) -> Readings:
-        """Onsets are rounded as the store rounds them, so that a replay sees the same."""
-        details = self._details[row]
-        sounds = (details >> 8 + ONSET_BITS).astype(np.uint8) * (codes & STATE_MASK == FIRED)
-        if not np.count_nonzero(sounds):
+        details: Any = self._details[row] * (codes & STATE_MASK == FIRED)
+        if not np.count_nonzero(details):
             return Readings(codes)
+        level_db, onset_ms, sound = read_details(details, round(1000 * self._round_s))
+        sounds = np.asarray(sound, np.uint8)
         told = np.where(sounds, 1, np.nan)
-        onsets = (details >> 8) % (1 << ONSET_BITS) / (1 << ONSET_BITS)
-        onset_s = np.rint(onsets * (1000 * self._round_s)) / 1000
-        return Readings(codes, told * (details & 255) / LEVEL_STEPS_PER_DB, told * onset_s, sounds)
+        clock_sd_s = told * CLOCK_SD_S[self._clocks[row]]
+        return Readings(
+            codes, told * level_db, told * onset_ms / 1000, sounds, clock_sd_s=clock_sd_s
+        )

@@ -2,8 +2,14 @@
 
 from math import log, sqrt
 
-from earbit_firmware.detectors.band import Band
-from earbit_firmware.detectors.kernels import sum_squares, survey_block
+from earbit_firmware.detectors.band import MAX_BLOCK_SAMPLES, Band
+from earbit_firmware.detectors.kernels import (
+    SEGMENT_SAMPLES,
+    TOTAL_BIAS,
+    Energy,
+    sum_squares,
+    survey_block,
+)
 from earbit_firmware.detectors.onset import Onset
 from earbit_firmware.detectors.threshold import DB_PER_LOG, Threshold
 from earbit_firmware.detectors.viper import make_words
@@ -14,7 +20,6 @@ from earbit_protocol.records import (
     FAULT_SILENT,
     SOUND_BANG,
     SOUND_OTHER,
-    pack_details,
 )
 
 _FULL_SCALE_DB = 90.309  # 32768 squared
@@ -50,18 +55,19 @@ class EnergyDetector:
         self.level_db = self.floor_db = -120.0
         self.threshold_db = 0.0
         self.faults = FAULT_LEARNING
-        self.details = b""  # of the last round, if it fired
+        # If the last round fired: its level over the threshold, its onset in ms, and its SOUND_.
+        self.told: tuple[float, int, int] | None = None
         self._grace = 0  # the rounds that may yet clip; none until the microphone has proved sound
         self.onset = Onset()
+        self._energy = Energy()
         self.survey = make_words(2)
-        self.sums = make_words(3)
+        self.sums = make_words(3 * (MAX_BLOCK_SAMPLES // SEGMENT_SAMPLES + 1))
         self.start_round()
 
     def start_round(self) -> None:
         self.samples = self._clipped = self._flat = 0
         self._lost = False
-        self.onset.start_round()
-        self._energy_low = self._energy_middle = self._energy_high = 0  # units 1, 2**16, 2**32
+        self._energy.clear()
 
     def feed(self, block: bytearray | memoryview) -> None:
         """Take 16 kHz little-endian int16 samples, at most 1600. Allocates nothing."""
@@ -77,26 +83,10 @@ class EnergyDetector:
         self._clipped += self.survey[0]
         if not self.survey[1]:
             self._flat += count
-        # Energy about the block's mean is sum(x * x) - total * total / count. With total =
-        # mean * count + rest, the second term is mean * (total + rest) + rest * rest / count.
-        # That product needs 41 bits, so it is formed in pieces that stay small integers.
-        sums = self.sums
-        total = sums[0] - 0x4000000
-        mean = total // count
-        rest = total - mean * count
-        total += rest
-        cross = (mean >> 8) * (total & 255) + (mean & 255) * (total >> 8)
-        low = sums[1] - (rest * rest + (count >> 1)) // count
-        low -= ((cross & 255) << 8) + (mean & 255) * (total & 255)
-        middle = sums[2] - (mean >> 8) * (total >> 8) + (low >> 16) - (cross >> 8)
-        low &= 0xFFFF
-        self.onset.add(middle, low, self.samples, count)
-        self.samples += count
-        low += self._energy_low
-        middle += self._energy_middle + (low >> 16)
-        self._energy_low = low & 0xFFFF
-        self._energy_middle = middle & 0xFFFF
-        self._energy_high += middle >> 16
+        sums, first = self.sums, self.samples
+        power = self._energy.add(sums[0] - TOTAL_BIAS, sums[1], sums[2], count)
+        self.onset.add(power, first, count, sums)
+        self.samples = first + count
 
     def lose_audio(self) -> None:
         self._lost = True
@@ -111,13 +101,13 @@ class EnergyDetector:
             bit = self.judge()
         elif self.threshold.learning:
             self.faults |= FAULT_LEARNING
-        self.details = self._describe() if bit else b""
+        self.told = self._describe() if bit else None
+        self.onset.end_round(self.samples, bit == 1 or self._lost)
         self.start_round()
         return bit
 
     def round_level_db(self) -> float:
-        energy = (self._energy_high * 65536.0 + self._energy_middle) * 65536.0 + self._energy_low
-        return power_to_db(max(0.0, energy) / self.samples)
+        return power_to_db(max(0.0, self._energy.total()) / self.samples)
 
     def judge(self) -> int | None:
         """The bit of a round whose audio is sound."""
@@ -135,9 +125,12 @@ class EnergyDetector:
         """What a round that has fired sounded like."""
         return SOUND_BANG if self.onset.is_bang() else SOUND_OTHER
 
-    def _describe(self) -> bytes:
-        onset = self.onset.sample / self.samples
-        return pack_details(self.level_db - self.threshold_db, onset, self.sound())
+    def onset_sample(self) -> int:
+        return self.onset.sample
+
+    def _describe(self) -> tuple[float, int, int]:
+        onset_ms = round(self.onset_sample() / self.samples * self.round_ms)
+        return self.level_db - self.threshold_db, onset_ms, self.sound()
 
     def _microphone_faults(self) -> int:
         if self._lost or not self.samples:

@@ -1,6 +1,16 @@
 """The per-sample work that every detector does. See `viper` for the rules that kernels keep."""
 
+from array import array
+
 from earbit_firmware.detectors.viper import micropython, ptr16, ptr32
+
+SEGMENT_SAMPLES = 64  # 4 ms, in which sound goes 1.4 m
+TOTAL_BIAS = 0x4000000  # keeps a sum of 1600 samples positive
+_LIMB_BITS = 14  # a sample times such a limb is still a small integer
+_LIMB = 0x3FFF
+# In quarters of a count squared, so that a forest's quiet, about 5, is not rounded away.
+_LEAST_POWER = 4  # keeps near silence from looking sharp
+_MOST_POWER = 0x7F00000  # 108 dB SPL. Eight of these still add up to a small integer
 
 
 @micropython.viper
@@ -27,25 +37,70 @@ def survey_block(block: object, count: int, out: object):  # type: ignore[no-unt
 
 @micropython.viper
 def sum_squares(block: object, count: int, out: object):  # type: ignore[no-untyped-def]
-    """out = [2**26 + sum(x), low, high], where sum(x * x) = low + 65536 * high.
+    """Three words for each segment, and for the end: of the samples x from there to the end,
+    2**26 + sum(x), low and high, where sum(x * x) = low + 2**14 * high.
 
     Each is below 2**27 for 1600 samples. `wrapped` may overflow, but only its low bits are kept.
     Taking samples in pairs saves a fifth of the instructions.
     """
     samples = ptr16(block)
+    words = ptr32(out)
     total = ((samples[count - 1] ^ 0x8000) - 0x8000) * (count & 1)
     wrapped = total * total
     high = wrapped >> 16
     count &= 0xFFFE
-    while count:
-        count -= 2
-        value = (samples[count] ^ 0x8000) - 0x8000
-        other = (samples[count + 1] ^ 0x8000) - 0x8000
-        total += value + other
-        value = value * value + other * other
-        wrapped += value
-        high += (value >> 16) & 0xFFFF
-    words = ptr32(out)
-    words[0] = total + 0x4000000
-    words[1] = (wrapped - (high << 16)) & 0x3FFFFFFF
-    words[2] = high
+    place = (count + 63 >> 6) * 3
+    while True:
+        words[place] = total + 0x4000000
+        words[place + 1] = (wrapped - (high << 16)) & 0x3FFFFFFF
+        words[place + 2] = high << 2
+        if not count:
+            return
+        place -= 3
+        while True:
+            count -= 2
+            value = (samples[count] ^ 0x8000) - 0x8000
+            other = (samples[count + 1] ^ 0x8000) - 0x8000
+            total += value + other
+            value = value * value + other * other
+            wrapped += value
+            high += (value >> 16) & 0xFFFF
+            if not count & 63:
+                break
+
+
+class Energy:
+    """A sum of squares, each about its own block's mean. Exact, in small integers."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._low = self._middle = self._high = 0  # limbs, whose carries wait for `total`
+
+    def total(self) -> float:
+        return (self._high * (_LIMB + 1.0) + self._middle) * (_LIMB + 1) + self._low
+
+    def of_segment(self, sums: array, index: int) -> int:
+        """Hold only this segment of a block, and give its power."""
+        self.clear()
+        at = 3 * index
+        total, low = sums[at] - sums[at + 3], sums[at + 1] - sums[at + 4]
+        return self.add(total, low, sums[at + 2] - sums[at + 5], SEGMENT_SAMPLES)
+
+    def add(self, total: int, low: int, high: int, count: int) -> int:
+        """Add samples with these sums, as `sum_squares` names them, and give their power."""
+        # Energy about the mean is sum(x * x) - total * total / count. With total = mean * count +
+        # rest, the second term is mean * (total + rest) + rest * rest / count.
+        mean = total // count
+        rest = total % count
+        total += rest
+        low -= mean * (total & _LIMB) + (rest * rest + (count >> 1)) // count
+        high += (low >> _LIMB_BITS) - mean * (total >> _LIMB_BITS)
+        low &= _LIMB
+        self._low += low
+        self._middle += high & _LIMB
+        self._high += high >> _LIMB_BITS
+        if high <= _LIMB:
+            return ((high << _LIMB_BITS | low) << 2) // count + _LEAST_POWER
+        return min(high // count, _MOST_POWER >> _LIMB_BITS + 2) << _LIMB_BITS + 2

@@ -54,13 +54,14 @@ class SegmentsDetector(EnergyDetector):
     def start_round(self) -> None:
         super().start_round()
         self._sharpest = self._before_sharpest = 1  # the ratio has 8 fractional bits
+        self._sharpest_sample = 0
+        self._is_contrast = False  # whether that test came nearer to firing
 
     def measure(self, block: object, in_band: object, count: int) -> None:
         super().measure(block, in_band, count)
         sum_differences(in_band, count, self.differences)
 
     def absorb(self, count: int) -> None:
-        super().absorb(count)
         differences, sharpest = self.differences, self._sharpest
         recent = self._recent or differences[0] << 4
         for index in range(count >> 5):
@@ -69,9 +70,16 @@ class SegmentsDetector(EnergyDetector):
             if (total << 8) // before > sharpest:
                 sharpest = (total << 8) // before
                 self._before_sharpest = before
+                self._sharpest_sample = self.samples + (index << 5)
             recent += total - (recent >> 4)
         self._recent = recent
         self._sharpest = sharpest
+        super().absorb(count)
+
+    def onset_sample(self) -> int:
+        """A click too faint to show in a whole block is timed by the segment that it fired."""
+        is_faint = self._is_contrast and not self.onset.is_bang()
+        return self._sharpest_sample if is_faint else self.onset.sample
 
     def judge(self) -> int | None:
         """The levels that are reported are those of whichever test came nearer to firing."""
@@ -82,6 +90,7 @@ class SegmentsDetector(EnergyDetector):
         level_db = power_to_db((before * self._sharpest / 256) ** 2)
         threshold_db = before_db + self._contrast_threshold.threshold_db + self.margin_db
         self._contrast_threshold.learn(level_db - before_db)
-        if learning or level_db - threshold_db > self.level_db - self.threshold_db:
+        self._is_contrast = level_db - threshold_db > self.level_db - self.threshold_db
+        if learning or self._is_contrast:
             self.level_db, self.threshold_db = level_db, threshold_db
         return None if learning else int(self.level_db > self.threshold_db)

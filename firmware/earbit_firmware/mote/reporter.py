@@ -29,7 +29,9 @@ class Reporter:
         self._details = b""
         self._gap_rounds = _FIRST_GAP_ROUNDS
 
-    def record(self, round_number: int, bit: int | None, details: bytes) -> bytes | None:
+    def record(
+        self, round_number: int, bit: int | None, details: bytes, clock: int = 0
+    ) -> bytes | None:
         """Note a round's bit, and return its report unless silence says the same.
 
         A report repeats the details of the fired round before, in case they were lost. It does not
@@ -51,7 +53,7 @@ class Reporter:
             told = details + self._details if repeats else details
             self._details = details
         return report_record(
-            self._key, self._mote, round_number, self._history, self._decided, told
+            self._key, self._mote, round_number, self._history, self._decided, told, clock
         )
 
     def is_heartbeat_due(self, round_number: int, heartbeat_rounds: int) -> bool:

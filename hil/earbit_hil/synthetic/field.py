@@ -54,6 +54,7 @@ class SimulatedMotes:
             for mote in site.motes
         }
         self._next = -1
+        self._round_ms = settings.round_ms
 
     def speak(self, number: int) -> list[list[bytes]]:
         """Decide a round, and give the frames that each gateway hears of it."""
@@ -70,7 +71,7 @@ class SimulatedMotes:
             if dead:
                 mote.leave()
                 continue
-            for frame in mote.end_round(number, fired, level):
+            for frame in mote.end_round(number, fired, level, self._round_ms):
                 if self.rng.random() >= self.loss:
                     frames.append(frame)
         return heard

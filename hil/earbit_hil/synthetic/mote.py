@@ -23,14 +23,15 @@ class SimulatedMote:
         """Lose the site's time. It joins again during the next round that it ends."""
         self._reporter = None
 
-    def end_round(self, number: int, fired: bool, level_db: float) -> list[bytes]:
+    def end_round(self, number: int, fired: bool, level_db: float, round_ms: int) -> list[bytes]:
         reporter = self._reporter
         if reporter is None:  # a mote says nothing of the round in which it joined
             self._reporter = Reporter(self._key, self._number)
             return []
         details = b""
         if fired and self._details:
-            details = records.pack_details(level_db, self._rng.random(), records.SOUND_OTHER)
+            onset_ms = int(self._rng.integers(round_ms))
+            details = records.pack_details(level_db, onset_ms, records.SOUND_OTHER, round_ms)
         report = reporter.record(number, fired, details)
         said = [report] if report else []
         if reporter.is_heartbeat_due(number, self._heartbeat_rounds):

@@ -6,7 +6,7 @@ from earbit_hil import sounds
 from earbit_protocol.model_file import suits_rounds
 from earbit_protocol.records import FAULT_DETECTOR, SOUND_BANG, SOUND_OTHER, SOUND_WANTED
 from earbit_tools.listening.lanes import feed_rounds
-from support.sound import RATE, engine_model, noise, samples, told
+from support.sound import RATE, engine_model, noise, samples
 
 QUIET = np.zeros(RATE)
 ENGINE = 100 * sounds.engine(7, 2)[:RATE]
@@ -34,7 +34,7 @@ def hear(tmp_path):
 
 
 def sounds_of(rounds):
-    return [told(detector)[2] if bit else None for detector, bit in rounds]
+    return [detector.told[2] if bit else None for detector, bit in rounds]
 
 
 def test_it_classifies_only_loud_rounds_within_two_of_a_loud_one(hear):

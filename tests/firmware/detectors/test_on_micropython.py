@@ -26,7 +26,7 @@ with open("sound", "rb") as file:
             detector.feed(block)
             if LOCK:
                 micropython.heap_unlock()
-        print(json.dumps([detector.decide(), detector.level_db, list(detector.details)]))
+        print(json.dumps([detector.decide(), detector.level_db, list(detector.told or ())]))
 """
 
 
@@ -57,7 +57,9 @@ def test_micropython_agrees_with_cpython_and_feeds_without_allocating(
     for wave in np.fromfile("sound", "<i2").reshape(30, -1):
         feed(detector, wave)
         bit = detector.decide()
-        expected.append([bit, pytest.approx(detector.level_db), list(detector.details)])
+        expected.append(
+            [bit, pytest.approx(detector.level_db), pytest.approx(list(detector.told or ()))]
+        )
     assert [json.loads(line) for line in output.splitlines()] == expected
     assert 1 in [bit for bit, *_ in expected[-4:]]
 

@@ -49,7 +49,7 @@ def test_lanes_classify_the_rounds_that_a_mote_classifies():
     for _, wave in zip(lanes.feed_rounds(host, [sound]), sound.reshape(10, -1), strict=True):
         feed(mote, wave)
         assert host.features() == mote.features()
-        assert (host.decide(), host.details) == (mote.decide(), mote.details)
+        assert (host.decide(), host.told) == (mote.decide(), mote.told)
         assert host.probability == mote.probability
     assert mote.probability is not None
 

@@ -9,7 +9,7 @@ from earbit.model.readings import SOUND_NAMES
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.combined import CombinedDetector
 from earbit_firmware.detectors.unusual import SOUND_ATTRIBUTES, QuarterSphereDetector
-from earbit_protocol.records import FAULT_CLIPPING, FAULT_LEARNING, FAULT_SILENT, ONSET_BITS
+from earbit_protocol.records import FAULT_CLIPPING, FAULT_LEARNING, FAULT_SILENT
 from earbit_tools.listening.lanes import feed_rounds
 
 _FAULT_NAMES = {FAULT_SILENT: "silent", FAULT_CLIPPING: "clipping", FAULT_LEARNING: "learning"}
@@ -31,7 +31,7 @@ def listen(sound: Iterable[Samples], settings: dict[str, Any]) -> Iterator[dict[
             "threshold_db": None if bit is None else round(detector.threshold_db, 3),
             "bit": bit,
             "fault": fault,
-            "sound": _sound_name(detector.details),
+            "sound": SOUND_NAMES[detector.told[2]] if detector.told else None,
         }
         if isinstance(detector, CombinedDetector):
             record["probability"] = detector.probability
@@ -39,7 +39,3 @@ def listen(sound: Iterable[Samples], settings: dict[str, Any]) -> Iterator[dict[
             record["threshold_db"] = None  # its boundary is a sphere, not a level
             record["moved"] = [SOUND_ATTRIBUTES[index] for index in detector.moved]
         yield record
-
-
-def _sound_name(details: bytes) -> str | None:
-    return SOUND_NAMES.get(int.from_bytes(details[1:], "little") >> ONSET_BITS)

@@ -29,6 +29,7 @@ BIT_COLUMNS = (
     "level_db",
     "onset_s",
     "sound",
+    "clock_sd_s",
 )
 
 _Place = tuple[str, float, float]
@@ -99,7 +100,7 @@ def _meaning(code: int) -> Record:
         "offset_db": 0,
         "state": STATE_NAMES[bits.states[0]],
         "excluded": bool(bits.excluded[0]),
-    } | dict.fromkeys(BIT_COLUMNS[-3:])
+    } | dict.fromkeys(BIT_COLUMNS[-4:])
 
 
 def _details(readings: Readings) -> dict[int, Record]:
@@ -115,6 +116,7 @@ def _details(readings: Readings) -> dict[int, Record]:
             "level_db": level_db.item(mote),
             "onset_s": onset_s.item(mote),
             "sound": SOUND_NAMES[sounds.item(mote)],
+            "clock_sd_s": None if readings.clock_sd_s is None else readings.clock_sd_s.item(mote),
         }
         for mote in np.flatnonzero(sounds).tolist()
     }
