@@ -5,9 +5,9 @@ measured on a mote, and a board's regulator, USB bridge and LEDs add to them (`b
 """
 
 from dataclasses import astuple, dataclass, replace
-from typing import NamedTuple
 
 from earbit.errors import InputError
+from earbit_protocol.radios import own_radio
 
 MODEL_NOTE = "a model from data-sheet currents, not a measurement"
 USABLE_SHARE = 0.8  # of a battery's rated capacity, before the voltage is too low
@@ -21,7 +21,6 @@ class Usage:
     cpu_s: float = 0.0  # busy, as opposed to waiting for audio
     radio_s: float = 0.0  # on for any reason: starting, listening or sending
     transmit_s: float = 0.0
-    radio_starts: int = 0
 
     def __sub__(self, earlier: "Usage") -> "Usage":
         return Usage(*(a - b for a, b in zip(astuple(self), astuple(earlier), strict=True)))
@@ -55,27 +54,23 @@ CURRENTS = {
 }
 
 
-class _Habits(NamedTuple):
-    cpu_share: float
-    report_s: float  # of radio time
-    heartbeat_s: float
-    transmit_s: float  # within either
-
-
 # The firmware's, as metered on the emulator, whose tests hold them to 20%.
-_ESPNOW_HABITS = _Habits(0.016, 0.14, 0.14, 0.0014)
-_BLE_HABITS = _Habits(0.042, 0.0043, 0.056, 0.004)
+# Each is the busy share of the time, and the seconds spent spinning in waits for each frame.
+_CPU_HABITS = {"esp32": (0.016, 0.009), "nrf": (0.042, 0.0)}
 
 
 def typical_usage(
     chip: str, false_alarm_rate: float = 0.01, round_s: float = 1.0, heartbeat_rounds: int = 16
 ) -> Usage:
     """One round of a mote in range of its gateway, which fires in this share of rounds."""
-    habits = _BLE_HABITS if chip == "nrf52840" else _ESPNOW_HABITS
+    currents_of(chip)  # refuses an unknown one
+    radio = own_radio(chip)
+    cpu_share, spin_s = next(one for kind, one in _CPU_HABITS.items() if chip.startswith(kind))
     heartbeats = 1 / heartbeat_rounds
-    radio_s = false_alarm_rate * habits.report_s + heartbeats * habits.heartbeat_s
-    transmit_s = (false_alarm_rate + heartbeats) * habits.transmit_s
-    return Usage(round_s, habits.cpu_share * round_s, min(round_s, radio_s), transmit_s)
+    radio_s = false_alarm_rate * radio.report_s + heartbeats * radio.heartbeat_s
+    transmit_s = (false_alarm_rate + heartbeats) * radio.transmit_s
+    cpu_s = cpu_share * round_s + (false_alarm_rate + heartbeats) * spin_s
+    return Usage(round_s, cpu_s, min(round_s, radio_s), transmit_s)
 
 
 def currents_of(chip: str, **changes: float) -> Currents:

@@ -16,6 +16,8 @@ class Microphone(Protocol):
         """The next 256 samples, or None after `wait_ms`. A driver may wait a block instead."""
 
 class Radio(Protocol):
+    """Made from the board's config. Its profile is in `earbit_protocol.radios`."""
+
     copies: int  # how often a mote sends each frame
     frame_bytes: int  # the most that a frame holds
     start_ms: int  # what `start` may take
@@ -34,6 +36,15 @@ class GatewayRadio(Radio, Protocol):
     def dropped(self) -> int: ...
 
 class Board(Protocol):
+    """Made from its config and its radio's class."""
+
+    @staticmethod
+    def print_error(error: Exception) -> None:
+        """Never blocks, since no watchdog may run yet."""
+
+    def tend(self) -> None:
+        """Housekeeping, about once a round. Raises if only a reset helps."""
+
     def feed_watchdog(self) -> None: ...
     def close(self) -> None:
         """Leave the board safe for mpremote: no DMA, no callbacks, a patient watchdog."""
@@ -44,8 +55,6 @@ class MoteBoard(Board, Protocol):
     @property
     def radio(self) -> Radio: ...
     def battery_mv(self) -> int: ...
-    def tend(self) -> None:
-        """Housekeeping, once a round."""
 
 class GatewayBoard(Board, Protocol):
     @property

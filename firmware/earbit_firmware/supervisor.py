@@ -1,9 +1,6 @@
-"""Runs a mote or gateway for good: restarts it after an error, and lets mpremote in."""
+"""Runs a mote or gateway until an error or Ctrl-C. After an error, `main.py` resets the board."""
 
-import sys
 from time import sleep_ms
-
-from machine import reset
 
 from earbit_firmware.stored import load_config
 
@@ -15,7 +12,11 @@ if TYPE_CHECKING:
 _PAUSE_MS = 500  # even in a crash loop, Ctrl-C finds a moment to land
 
 
-def supervise(make_board: "Callable[[dict], Any]", make_program: "Callable[..., Any]") -> None:
+def supervise(
+    make_board: "Callable[[dict], Any]",
+    make_program: "Callable[..., Any]",
+    print_error: "Callable[[Exception], None]",
+) -> None:
     board = None
     try:
         sleep_ms(_PAUSE_MS)
@@ -25,10 +26,9 @@ def supervise(make_board: "Callable[[dict], Any]", make_program: "Callable[..., 
         while True:
             board.feed_watchdog()
             program.step()
-    except Exception as error:  # noqa: BLE001 - nobody is there to restart a board in a field
-        sys.print_exception(error)
+    except Exception as error:
+        print_error(error)
+        raise
     finally:
         if board is not None:
             board.close()
-    sleep_ms(4 * _PAUSE_MS)
-    reset()

@@ -27,7 +27,7 @@ def grid_site(
 class Deployment:
     """Powers up a board for each mote, and in their middle a gateway for each radio they use.
 
-    `boards` names a model for all motes, or for some of them by id; the rest are ESP32s.
+    `boards` names a profile for all motes, or for some of them by id; the rest are ESP32s.
     `gateways` are other places for them.
     """
 
@@ -48,8 +48,8 @@ class Deployment:
             model = boards if isinstance(boards, str) else boards.get(mote.id, "esp32")
             profile = self._profiles[model]
             files = mote_files(site, mote.id, profile, native_arch())
-            self.motes[mote.id] = world.add_board(model, files, (mote.x, mote.y), name=mote.id)
-            radios[profile.drivers.radio] = None
+            self.motes[mote.id] = world.add_board(profile, files, (mote.x, mote.y), name=mote.id)
+            radios[profile.radio] = None
         x, y = np.mean([board.position for board in self.motes.values()], axis=0)
         for radio in radios:
             for position in gateways or [(x + 1, y + 1)]:

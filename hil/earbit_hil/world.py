@@ -10,6 +10,7 @@ import numpy as np
 
 from earbit.errors import EarbitError, InputError
 from earbit.physics.ground import GROUNDS
+from earbit.provision import Profile
 from earbit_hil.boards.board import Board
 from earbit_hil.boards.models import find_model
 from earbit_hil.boards.serial_port import SerialPort
@@ -63,7 +64,7 @@ class World:
 
     def add_board(
         self,
-        model: str = "esp32",
+        model: str | Profile = "esp32",
         files: Mapping[str, bytes | str] | None = None,
         position: Position = (0.0, 0.0),
         *,
@@ -73,7 +74,7 @@ class World:
         """Power up a board that has these files. A gateway runs faster with no microphone."""
         if len(self.boards) >= MAX_BOARDS:
             raise InputError(f"the emulator runs at most {MAX_BOARDS} boards")
-        name = name or f"{model}-{len(self.boards)}"
+        name = name or f"{model if isinstance(model, str) else model.name}-{len(self.boards)}"
         if any(board.name == name for board in self.boards):
             raise InputError(f"there is a board called {name!r} already")
         _allow_open_files(_FILES_PER_BOARD * len(self.boards) + 256)

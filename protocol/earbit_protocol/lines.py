@@ -6,8 +6,10 @@ Lines are printable and begin with `#`, so none can interrupt the board or run a
 from binascii import a2b_base64, b2a_base64, crc32, hexlify
 from struct import calcsize, pack, unpack_from
 
+from earbit_protocol.radios import RADIO_NAMES
+
 LINE_VERSION = 2
-MAX_LINE_BYTES = 512
+MAX_LINE_BYTES = 512  # 44 ms on the slowest link, and so the longest that a gateway is held up
 MAX_PAYLOAD_BYTES = 360  # 480 in base64, which fits a line
 # A board's input buffer holds 260 bytes and drops the rest.
 MAX_UNACKNOWLEDGED_BYTES = 256
@@ -19,11 +21,9 @@ LINE_HELLO = b"H"  # gateway: who it is
 LINE_FRAMES = b"F"  # gateway: frames that it heard
 LINE_ACK = b"A"  # gateway: the checksum of the last line that it read
 
-RADIO_NAMES = ("espnow", "ble")  # a radio's place is its number in a hello
-
 _START = b"#E"
-_CHECKSUM_BYTES = 8
-_HELLO = "<BBB6s8sIH"
+_CHECKSUM_BYTES = 8  # a CRC-32 in hexadecimal
+_HELLO = "<BBB6s8sIH"  # version, then the fields of `Hello` in order
 
 
 def _checksum(text: bytes) -> bytes:

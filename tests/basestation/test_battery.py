@@ -16,7 +16,7 @@ def test_battery_life_counts_the_board_and_the_usable_capacity():
 
 
 def test_a_period_is_the_difference_of_two_readings():
-    assert (Usage(30, 3, 2, 1, 9) - Usage(10, 1, 1, 1, 4)).radio_share == 0.05
+    assert (Usage(30, 3, 2, 1) - Usage(10, 1, 1, 1)).radio_share == 0.05
 
 
 def test_bad_input_is_named():

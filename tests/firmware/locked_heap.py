@@ -57,7 +57,7 @@ class Anything:
 
 
 time = sys.modules["time"] = Time()
-for name in "machine", "espnow", "network", "uctypes":
+for name in "machine", "esp32", "espnow", "network", "uctypes":
     sys.modules[name] = Anything()
 sys.modules["machine"].mem32 = Registers()
 

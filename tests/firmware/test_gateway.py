@@ -16,7 +16,8 @@ KEY, BEACON_KEY = Key(bytes(32)), Key(SECRET)
 class Link:
     """The board's stdin and stdout, and the poller that watches them."""
 
-    def __init__(self):
+    def __init__(self, time):
+        self._time = time
         self.unread = bytearray()
         self.lines = []
 
@@ -24,7 +25,8 @@ class Link:
         pass
 
     def poll(self, timeout_ms):
-        assert timeout_ms == 0
+        if timeout_ms and not self.unread:
+            self._time.sleep_ms(10)  # an RTOS tick
         return bool(self.unread)
 
     def read(self, count):
@@ -41,7 +43,7 @@ class Bench:
     def __init__(self, time, radio, link):
         self.time, self.radio, self.link = time, radio, link
         config = {"beacon_key": SECRET.hex(), "radio": "espnow", "channel": 6}
-        self.gateway = Gateway(SimpleNamespace(radio=radio), config)
+        self.gateway = Gateway(SimpleNamespace(radio=radio, tend=lambda: None), config)
 
     def run(self, ms):
         """Gives what was sent on the air meanwhile, with each beacon as "beacon"."""
@@ -78,7 +80,7 @@ class Bench:
 
 @pytest.fixture
 def untold(time, radio, monkeypatch):
-    link = Link()
+    link = Link(time)
     stream = SimpleNamespace(buffer=link)
     stand_ins = {
         "console.sys": SimpleNamespace(stdin=stream, stdout=stream),

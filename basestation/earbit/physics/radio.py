@@ -1,12 +1,11 @@
-"""How strongly each radio sends, how faint a frame it hears, and so how far it reaches."""
+"""How far a radio reaches."""
 
 from earbit.physics.ground import OPEN, radio_reach_m
+from earbit_protocol.radios import RadioProfile
 
-ESPNOW, BLE = "espnow", "ble"
-POWER_DBM = {ESPNOW: 20, BLE: 8}  # as the firmware sends
-SENSITIVITY_DBM = {ESPNOW: -98, BLE: -95}  # at 1 Mbit/s
+_FADING_MARGIN_DB = 10  # five times the spread of a frame's power in the open
 
 
-def reach_m(radio: str, power_dbm: float, margin_db: float = 10) -> float:
+def reach_m(radio: RadioProfile, margin_db: float = _FADING_MARGIN_DB) -> float:
     """The distance on open ground at which frames arrive `margin_db` above the sensitivity."""
-    return radio_reach_m(power_dbm - SENSITIVITY_DBM[radio] - margin_db, OPEN.radio_exponent)
+    return radio_reach_m(radio.power_dbm - radio.sensitivity_dbm - margin_db, OPEN.radio_exponent)

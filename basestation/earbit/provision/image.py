@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache, partial
 from typing import Any
 
 from earbit.errors import InputError
-from earbit.provision.bundle import BUNDLE, bundle_source, script_source
-from earbit.provision.compiler import EMULATED_ARCH, compile_module, stand_in
+from earbit.provision.bundle import BUNDLE
 from earbit.provision.extras import detector_extras
 from earbit.provision.profiles import Profile
-from earbit.provision.pruning import pruned
+from earbit.provision.program import MAIN, Program, build
 from earbit.site import Site
 from earbit_protocol.auth import beacon_secret
 from earbit_protocol.detectors import DETECTORS
@@ -18,13 +16,10 @@ from earbit_protocol.detectors import DETECTORS
 CONFIG_FORMAT = 2
 CONFIG_FILE = "config.json"
 MAIN_FILE = "main.py"
-_MAIN = f"from {BUNDLE} import main\nmain()\n".encode()
-_MOTE = "earbit_firmware.mote.mote:Mote"
-_GATEWAY = "earbit_firmware.gateway.gateway:Gateway"
 
 _BLOCK_BYTES = 4096  # what the flash erases at once
 _BLOCK_POINTER_BYTES = 8  # what littlefs spends in a block, on average, to link it
-_INLINE_BYTES = 32  # a file of at most one read's length stays in its folder's blocks
+_INLINE_BYTES = 128  # littlefs's cache; a file that fits it stays in its folder's blocks
 _RESERVED_BLOCKS = 3  # the root folder's pair, and one for settings that come by radio
 
 Files = dict[str, bytes]
@@ -45,9 +40,7 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
     chosen = detectors.pop(motes.detector)
     spare = list(detectors.values())
     while True:
-        firmware = _firmware(
-            profile.drivers.mote_board, _MOTE, (chosen, *spare), arch, profile.arch
-        )
+        firmware = build(Program.of_mote(profile, (chosen, *spare)), arch, profile.arch)
         files = _assemble(firmware, config, extras)
         excess_bytes = flash_bytes(files) - profile.filesystem_kib * 1024
         if excess_bytes <= 0:
@@ -62,10 +55,7 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
 
 
 def gateway_files(site: Site, radio: str, profile: Profile, arch: str | None) -> Files:
-    board = profile.drivers.gateway_board
-    if board is None:
-        raise InputError(f"a gateway must be an ESP32, and this is a {profile.name} board")
-    firmware = _firmware(board, _GATEWAY, (), arch, profile.arch)
+    firmware = build(Program.of_gateway(profile, radio), arch, profile.arch)
     return _assemble(firmware, _config(site) | {"radio": radio}, {})
 
 
@@ -85,20 +75,9 @@ def _config(site: Site) -> dict[str, Any]:
 def _assemble(firmware: bytes, config: dict[str, Any], extras: Files) -> Files:
     # main.py is last, so that a board never starts half of an installation.
     text = json.dumps(config, separators=(",", ":"), ensure_ascii=False)
-    return {f"{BUNDLE}.mpy": firmware, **extras, CONFIG_FILE: text.encode(), MAIN_FILE: _MAIN}
-
-
-@cache
-def _firmware(
-    board: str, program: str, detectors: tuple[str, ...], arch: str | None, real_arch: str
-) -> bytes:
-    board_module, board_class = board.split(":")
-    program_module, program_class = program.split(":")
-    modules = ["earbit_firmware.supervisor", board_module, program_module, *detectors]
-    source = bundle_source(modules, native=arch is not None)
-    source += f"make_board = {board_class}\n"
-    source += f"def main():\n    supervise(make_board, {program_class})\n"
-    users = _MAIN.decode(), script_source("earbit_firmware.mote.selftest")
-    # Line numbers would point into a joined source that nobody has.
-    build = partial(compile_module, BUNDLE, pruned(source, *users), line_numbers=False)
-    return stand_in(build(arch), build(real_arch)) if arch == EMULATED_ARCH else build(arch)
+    return {
+        f"{BUNDLE}.mpy": firmware,
+        **extras,
+        CONFIG_FILE: text.encode(),
+        MAIN_FILE: MAIN.encode(),
+    }

@@ -1,57 +1,71 @@
 """Board profiles: which drivers a board needs, and how it is wired. Each is one TOML file."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from earbit.errors import InputError
 from earbit.files.text import read_toml
 from earbit.site.section import Section, validated
+from earbit_protocol.radios import RADIOS, own_radio
 
 _BUILT_IN = Path(__file__).with_name("boards")
 SITE_FOLDER = "boards"
+_Pin = Annotated[int, Field(ge=0, le=63)]  # no chip has a higher number
+_VDDH_DIVIDER = 5
+_NRF_ANALOGUE_INPUTS = (2, 3, 4, 5, 28, 29, 30, 31, "vddh")
 
 
 class Family(NamedTuple):
+    """Its boards' classes are given as `module:Class` within `earbit_firmware.drivers`."""
+
     mote_board: str
     gateway_board: str | None
-    radio: str
     pins: frozenset[str]
-    modules: tuple[str, ...]  # what its drivers need and some builds lack
 
 
 FAMILIES = {
     "esp32": Family(
-        "earbit_firmware.drivers.esp32.mote_board:Esp32MoteBoard",
-        "earbit_firmware.drivers.esp32.gateway_board:Esp32GatewayBoard",
-        "espnow",
+        "esp32.mote_board:Esp32MoteBoard",
+        "esp32.gateway_board:Esp32GatewayBoard",
         frozenset({"sck", "ws", "sd"}),
-        ("espnow", "network", "hashlib", "json"),
     ),
-    "nrf": Family(
-        "earbit_firmware.drivers.nrf.mote_board:NrfMoteBoard",
-        None,
-        "ble",
-        frozenset({"clk", "din"}),
-        ("uctypes", "hashlib", "json"),
-    ),
+    "nrf": Family("nrf.mote_board:NrfMoteBoard", None, frozenset({"clk", "din"})),
 }
 
 
 class Battery(Section):
-    pin: int = Field(ge=0, le=63)
+    pin: _Pin | Literal["vddh"]
     divider: float = Field(ge=1, le=20)
+    enable_low: _Pin | None = None
+    enable_high: _Pin | None = None
+
+    @model_validator(mode="after")
+    def _is_one_circuit(self) -> Self:
+        if None not in (self.enable_low, self.enable_high):
+            raise ValueError("a battery has enable_low or enable_high, not both")
+        if self.pin == "vddh" and self.divider != _VDDH_DIVIDER:
+            raise ValueError(f"the chip's own divider on vddh is {_VDDH_DIVIDER}")
+        return self
+
+    @property
+    def switch(self) -> tuple[int, bool] | None:
+        """The pin that connects the divider, and the level at which it does."""
+        if self.enable_high is not None:
+            return self.enable_high, True
+        return None if self.enable_low is None else (self.enable_low, False)
 
 
 class Profile(Section):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     family: str
     machine: str = Field(min_length=1)  # how `sys.implementation._machine` begins or ends
     arch: str
     filesystem_kib: int = Field(ge=16)
     pins: dict[str, int]
+    radio_name: str | None = Field(None, alias="radio")
     battery: Battery | None = None
     dcdc: bool = False
     slow_crystal: bool = True
@@ -60,17 +74,34 @@ class Profile(Section):
     def _is_wired(self) -> Self:
         if self.family not in FAMILIES:
             raise ValueError(f"family must be one of {', '.join(FAMILIES)}")
+        usable = [name for name, radio in RADIOS.items() if self.family in radio.mote_drivers]
+        if self.radio not in usable:
+            raise ValueError(f"the radio of such a mote must be {' or '.join(usable)}")
         needed = self.drivers.pins
         if set(self.pins) - {"power"} != needed:
             raise ValueError(f"pins must name {', '.join(sorted(needed))}, and may name power")
         numbers = list(self.pins.values())
         if len(set(numbers)) < len(numbers) or not all(0 <= pin < 64 for pin in numbers):
             raise ValueError("pins must be different numbers from 0 to 63")
+        if self.battery:
+            self._check_battery(self.battery)
         return self
+
+    def _check_battery(self, battery: Battery) -> None:
+        if self.family == "nrf" and battery.pin not in _NRF_ANALOGUE_INPUTS:
+            raise ValueError(f"the battery's pin must be one of {_NRF_ANALOGUE_INPUTS}")
+        if self.family != "nrf" and battery.pin == "vddh":
+            raise ValueError("only an nRF52840 can measure its battery on vddh")
+        if battery.switch and battery.switch[0] in (battery.pin, *self.pins.values()):
+            raise ValueError(f"pin {battery.switch[0]} cannot also enable the battery's divider")
 
     @property
     def drivers(self) -> Family:
         return FAMILIES[self.family]
+
+    @property
+    def radio(self) -> str:
+        return self.radio_name or own_radio(self.family).name
 
     def suits(self, machine: str) -> bool:
         # Older releases write ESP32C3 for ESP32-C3.
@@ -79,7 +110,11 @@ class Profile(Section):
 
     def wiring(self) -> dict[str, Any]:
         """What the board's drivers read."""
-        return self.model_dump(include={"pins", "battery", "dcdc", "slow_crystal"})
+        wiring = self.model_dump(include={"pins", "dcdc", "slow_crystal"})
+        if battery := self.battery:
+            wiring["battery"] = battery.model_dump(include={"pin", "divider"})
+            wiring["battery"]["switch"] = battery.switch
+        return wiring
 
 
 def load_profiles(site_path: Path | None = None) -> dict[str, Profile]:

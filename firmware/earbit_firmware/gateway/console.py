@@ -20,7 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
-_BATCH_MS = 40
+_BATCH_MS = 40  # about what a full line takes on the link
 _MAX_BATCHES = 24  # a second of the link; later than that, a report has missed its round
 
 
@@ -49,6 +49,10 @@ class Console:
         if last:
             self.write(LINE_ACK, line_checksum(last))
         return messages
+
+    def idle(self) -> None:
+        """Sleep to the next RTOS tick, within 10 ms. So short a `sleep_ms` is a busy wait."""
+        self._poller.poll(1)
 
     def write(self, kind: bytes, payload: bytes) -> None:
         sys.stdout.buffer.write(encode_line(kind, payload))

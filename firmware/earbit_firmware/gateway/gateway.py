@@ -2,7 +2,7 @@
 
 import gc
 from os import urandom
-from time import sleep_ms, ticks_diff, ticks_ms
+from time import ticks_diff, ticks_ms
 
 from machine import unique_id
 
@@ -25,20 +25,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import GatewayBoard, Ticks
 
-_IDLE_MS = 10
-_CHORES_MS = 500
+_CHORES_MS = 500  # a beacon goes out with every second one
 _HELLO_CHORES = 10  # a hello every 5 s
 _SILENT_ROUNDS = 60  # more than the longest gap between heartbeats
 _MAX_SILENCES = 3  # restarts of the radio, before the whole board is reset
 _FRAMES_PER_STEP = 64  # so that a flood cannot keep the gateway from its serial link
-_MAX_MAIL = 512
-_MAX_QUEUED = 32
+_MAX_MAIL = 512  # a record for each mote, on twice the largest site that one link serves
+_MAX_QUEUED = 32  # more could not all be sent within _ANSWERS_MS
 _ANSWERS_MS = 150  # a mote listens for 250 ms, and needs the beacon too
 
 
 class Gateway:
     def __init__(self, board: "GatewayBoard", config: dict) -> None:
         beacon_key = config_key(config, "beacon_key")
+        self._board = board
         self._radio = board.radio
         self._radio.start()
         self._console = Console()
@@ -69,7 +69,7 @@ class Gateway:
             self._chores_done = now
             self._do_chores()
         if not self._console.flush(now):
-            sleep_ms(_IDLE_MS)
+            self._console.idle()
 
     def _obey(self, kind: bytes, payload: bytes) -> None:
         if kind == LINE_TIME:
@@ -154,6 +154,7 @@ class Gateway:
                 self._radio.stop()
                 self._radio.start()
         gc.collect()
+        self._board.tend()
 
     def _say_hello(self) -> None:
         self._hello.dropped = self._console.dropped + self._radio.dropped()

@@ -1,5 +1,6 @@
 """Tries the microphone and radio. It is sent over the REPL, so it takes no room on a board."""
 
+import gc
 from os import urandom
 from time import sleep_ms, ticks_diff, ticks_ms
 
@@ -14,14 +15,28 @@ if TYPE_CHECKING:
 
     from earbit_firmware.interfaces import MoteBoard, Radio
 
-_SETTLE_MS = 1000
+_SETTLE_MS = 1000  # as long as a mote discards
 _LISTEN_MS = 1500  # longer than the gap between a gateway's beacons
 
 
-def try_microphone(board: "MoteBoard", config: dict) -> dict:
+def _detector_settings(config: dict) -> dict:
     settings = unpack_settings(pack_settings(config["settings"]))
     settings.update(round_ms=config["round_ms"], options=config["options"])
-    make_detector(settings)  # raises if the site's detector cannot start on this board
+    return settings
+
+
+def try_heap(board: "MoteBoard", config: dict) -> int:
+    """The bytes free beside the site's detector. Raises if that does not start on this board."""
+    held = [make_detector(_detector_settings(config))] if "mote" in config else []
+    gc.collect()
+    board.tend()
+    free_bytes = gc.mem_free()
+    held.clear()
+    return free_bytes
+
+
+def try_microphone(board: "MoteBoard", config: dict) -> dict:
+    settings = _detector_settings(config)
     settings.update(detector="energy", round_ms=_LISTEN_MS)
     detector = make_detector(settings)
     microphone = board.microphone
@@ -63,14 +78,17 @@ def try_radio(radio: "Radio", config: dict) -> dict:
     return {"sent": radio.restarts == 0, "gateway_rssi_dbm": rssi_dbm}
 
 
-def self_test(make_board: "Callable[[dict], MoteBoard]") -> dict:
+def self_test(make_board: "Callable[[dict], MoteBoard]", **keys: str) -> dict:
+    """`keys` are for a board that has not been given its own yet."""
     config = load_config()
+    config.update(keys)
     board = make_board(config)
     try:
         result = try_radio(board.radio, config)
         if "mote" in config:
             result.update(try_microphone(board, config))
             result["battery_mv"] = board.battery_mv()
+        result["heap_free_bytes"] = try_heap(board, config)
         return result
     finally:
         board.close()

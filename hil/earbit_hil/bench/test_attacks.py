@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from earbit.physics.radio import BLE
+from earbit_hil.radio.air import BLE
 from earbit_protocol import records
 from earbit_protocol.advert import advert_data
 from earbit_protocol.auth import Key, beacon_secret

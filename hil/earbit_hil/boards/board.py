@@ -12,12 +12,18 @@ from earbit_hil.runtime.timeline import MICROSECONDS, to_us
 FAULTS = {
     "no-mem": "ESP-NOW's send fails with NO_MEM until Wi-Fi is restarted",
     "no-mem-until-reset": "the same, until the board is reset",
+    "torn-frame": "ESP-NOW's next receive races the Wi-Fi task, and raises ValueError",
+    "no-i2s": "from the next reset the build has no machine.I2S, as a C6's before 1.27",
+    "t5818": "the PDM microphone is a T5818, which takes none of an nRF's clock rates",
     "stalled-scan": "a BLE scan reports nothing until it is restarted",
     "stalled-scan-until-reset": "the same, until the board is reset",
     "no-slow-crystal": "an nRF's 32 kHz crystal never starts, which leaves ticks on the RC",
 }
 _RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
-_PASTE_BYTES = 128
+_PASTE_BYTES = 128  # the raw REPL's window, which it acknowledges
+_RC_PPM = 15_000  # nRF RC oscillators have been found from 0.2% slow to 2.7% fast
+_GC_PAUSE_US = 2000  # without SPIRAM (MicroPython issue 8428)
+_BATTERY_V = 3.8  # a lithium cell, half full
 
 
 class EmulatedBoardError(EarbitError):
@@ -45,11 +51,11 @@ class Board:
         self._run_until = run_until
         supervisor.conditions.update(
             clock_ppm=0,
-            rc_ppm=15_000,
+            rc_ppm=_RC_PPM,
             faults=[],
             writes_to_cut=0,
-            gc_pause_us=2000,
-            adc_uv=1_900_000,
+            gc_pause_us=_GC_PAUSE_US,
+            adc_uv=round(_BATTERY_V / self.model.battery_divider * 1e6),
             usb=True,
             shielded=False,
         )
@@ -118,6 +124,10 @@ class Board:
         """The voltage on every analogue pin."""
         self._supervisor.change(adc_uv=round(volts * 1e6))
 
+    def set_battery(self, volts: float) -> None:
+        """The voltage before the profile's divider, or before a halving one if it has none."""
+        self.set_adc(volts / self.model.battery_divider)
+
     def set_usb(self, plugged: bool) -> None:
         """Plug or unplug the USB cable of an nRF board that also has a battery."""
         self._supervisor.change(usb=plugged)
@@ -128,7 +138,7 @@ class Board:
         self._supervisor.change(shielded=shielded)
 
     def heap_bytes(self) -> int:
-        """The heap in use after a collection. It includes the models, at 64-bit sizes."""
+        """The heap in use after a collection. It is scaled to a board's 32-bit words."""
         used = self._supervisor.heap_bytes()
         if used is None:
             raise EarbitError(f"{self.name} is not running")
@@ -136,13 +146,12 @@ class Board:
 
     def usage(self) -> Usage:
         """What has been metered so far. Subtract an earlier reading to get that of a period."""
-        busy_us, radio_us, starts = self._supervisor.counts
+        busy_us, radio_us = self._supervisor.counts
         return Usage(
             seconds=self._supervisor.age_us / MICROSECONDS,
             cpu_s=busy_us / MICROSECONDS,
             radio_s=radio_us / MICROSECONDS,
             transmit_s=self._supervisor.radio.transmit_us / MICROSECONDS,
-            radio_starts=starts,
         )
 
     def execute(self, code: str, timeout_s: float = 30) -> str:

@@ -1,8 +1,17 @@
-"""The boards that can be emulated, with the facts in which they differ."""
+"""MicroPython's stock builds that can be emulated, with the facts in which they differ.
+
+A board profile is emulated on the build that it suits. Names, pins, memory and links are from each
+build's folder in MicroPython's source, and flash and boot times are estimates from the data sheets.
+"""
 
 from dataclasses import dataclass, replace
+from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from earbit.errors import InputError
+
+if TYPE_CHECKING:
+    from earbit.provision import Profile
 
 _KIB = 1024
 # What a program is taken to spend on each audio sample, and on the bytecode around each call
@@ -21,6 +30,7 @@ class Model:
     root: str
     cpu_mhz: int
     flash_bytes: int
+    heap_bytes: int
     erase_us: int
     write_us_per_byte: int
     boot_us: int
@@ -34,6 +44,13 @@ class Model:
     advertising_min_us: int = 20_000
     softdevice: bool = False
     pdm_pins: tuple[int, ...] = ()  # clock, data and power of a microphone on the board
+    radio_heap_bytes: int = 0  # what the heap can grow by, at the cost of starving Wi-Fi
+    rtos_tick_us: int = 0
+    uart_flow_control: bool = False
+    # From the profile.
+    battery_pin: int | str | None = None
+    battery_divider: float = 2
+    battery_switch: tuple[int, bool] | None = None  # a pin, and the level that connects it
 
     @property
     def sample_ns(self) -> int:
@@ -53,6 +70,10 @@ _ESP32 = Model(
     root="/",
     cpu_mhz=160,
     flash_bytes=2048 * _KIB,
+    # It starts at half this and doubles when full. The next doubling takes what Wi-Fi needs.
+    heap_bytes=112 * _KIB,
+    radio_heap_bytes=64 * _KIB,  # an estimate
+    rtos_tick_us=10_000,
     erase_us=45_000,
     write_us_per_byte=3,
     boot_us=300_000,
@@ -66,9 +87,17 @@ _ESP32 = Model(
     advertising_min_us=100_000,
 )
 _NEWER_ESP32 = replace(
-    _ESP32, input_bytes=0, input_only_pins=(), adc2_pins=(), i2s_buses=1, advertising_min_us=20_000
+    _ESP32,
+    heap_bytes=128 * _KIB,
+    input_bytes=0,
+    input_only_pins=(),
+    adc2_pins=(),
+    i2s_buses=1,
+    advertising_min_us=20_000,
 )
-_DK = Model(
+# Of 256 KiB, the stack has 8. Static data and the firmware's machine code are taken to have 24.
+_NRF_HEAP_BYTES = 224 * _KIB
+_NRF = Model(
     family="nrf",
     chip="nrf52840",
     build="PCA10056",
@@ -77,6 +106,7 @@ _DK = Model(
     root="/flash",
     cpu_mhz=64,
     flash_bytes=64 * _KIB,
+    heap_bytes=_NRF_HEAP_BYTES,
     erase_us=85_000,
     write_us_per_byte=10,
     boot_us=50_000,
@@ -114,52 +144,49 @@ MODELS = {
         adc1_pins=tuple(range(7)),
     ),
     "xiao": replace(
-        _DK,
+        _NRF,
         build="SEEED_XIAO_NRF52",
         machine="XIAO nRF52840 Sense with NRF52840",
         flash_bytes=256 * _KIB,
+        heap_bytes=_NRF_HEAP_BYTES - 0xE000,  # the SoftDevice's RAM, in s140_7.3.0.ld
         softdevice=True,
         pdm_pins=(32, 16, 42),
     ),
     "nano33": replace(
-        _DK,
+        _NRF,
         build="ARDUINO_NANO_33_BLE_SENSE",
         machine="Arduino Nano 33 BLE Sense with NRF52840",
+        heap_bytes=_NRF_HEAP_BYTES - 0x39C0,  # in s140_6.1.1.ld
         softdevice=True,
         pdm_pins=(26, 25, 17),
     ),
-    "dk": _DK,
+    "dk": replace(_NRF, uart_flow_control=True),
     "dongle": replace(
-        _DK,
+        _NRF,
         build="PCA10059",
         machine="PCA10059 with NRF52840",
-        pins=(
-            2,
-            4,
-            6,
-            *range(8, 19),
-            20,
-            22,
-            24,
-            26,
-            29,
-            *range(31, 35),
-            36,
-            38,
-            39,
-            41,
-            42,
-            43,
-            45,
-            47,
+        pins=tuple(
+            sorted({*range(2, 48)} - {3, 5, 7, 19, 21, 23, 25, 27, 28, 30, 35, 37, 40, 44, 46})
         ),
     ),
 }
+# Read from the folder, since commands list them before they import what reads a profile.
+BOARD_NAMES = sorted(
+    file.name.removesuffix(".toml") for file in (files("earbit") / "provision/boards").iterdir()
+)
 # The strictest of its family: a SoftDevice, a switched microphone and only 64 KiB.
-MODELS["nrf52840"] = MODELS["nano33"]
+ALIASES = {"nrf52840": "nano33"}
 
 
-def find_model(name: str) -> Model:
-    if name not in MODELS:
-        raise InputError(f"no emulated board is called {name!r}; there are: {', '.join(MODELS)}")
-    return MODELS[name]
+def find_model(board: "str | Profile") -> Model:
+    """The build that a profile suits, wired as it says. A name is that of a built-in profile."""
+    from earbit.provision import load_profile
+
+    profile = load_profile(ALIASES.get(board, board)) if isinstance(board, str) else board
+    model = next((model for model in MODELS.values() if profile.suits(model.machine)), None)
+    if model is None:
+        raise InputError(f"the emulator has no build of MicroPython for '{profile.machine}'")
+    if battery := profile.battery:
+        model = replace(model, battery_pin=battery.pin, battery_divider=battery.divider)
+        model = replace(model, battery_switch=battery.switch)
+    return model

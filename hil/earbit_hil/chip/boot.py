@@ -5,6 +5,7 @@ import sys
 from . import storage
 from .console import Console
 from .core import Core
+from .heap import Heap
 from .link import Link
 from .modules import common_modules, new_module, release, restrict_imports
 from .repl import Repl
@@ -17,12 +18,13 @@ def boot() -> None:
     ticks = Ticks(core)
     console = Console(core)
     sound = Sound(core)
-    contents = common_modules(core, ticks, console)
+    heap = Heap(core)
+    contents = common_modules(core, ticks, console, heap)
     if core.config["family"] == "esp32":
         from .esp32 import Esp32 as Family
     else:
         from .nrf import Nrf as Family  # type: ignore[assignment]
-    family = Family(core, ticks, sound, console)
+    family = Family(core, ticks, sound, console, heap)
     for name, attributes in family.modules().items():
         contents.setdefault(name, {}).update(attributes)
     main = new_module("__main__", {})
@@ -31,6 +33,7 @@ def boot() -> None:
 
     banner = f"MicroPython v{release()}; {core.config['machine']}\r\n"
     repl = Repl(console, main.__dict__, banner + 'Type "help()" for more information.\r\n')
+    heap.limit()
     booted = repl.run_file("boot.py")
     family.after_boot_py()
     repl.serve(run_main=booted)

@@ -11,8 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-POLLIN, POLLOUT, POLLERR, POLLHUP = 1, 4, 8, 16
-_FIFO_BYTES = 128
+POLLIN, POLLOUT, POLLERR, POLLHUP = 1, 4, 8, 16  # py/stream.h
+_FIFO_BYTES = 128  # of an ESP32's UART
 
 
 class Console:
@@ -20,6 +20,7 @@ class Console:
         self.core = core
         self.interrupt_char = -1
         self.attached = True
+        self.flow_control: bool = core.config["uart_flow_control"]
         self.input = bytearray(core.retained.get("input", ()))
         self._capacity: int = core.config["input_bytes"]  # 0: the host is held off instead
         self._rate: int = core.config["link_bytes_per_s"]
@@ -30,6 +31,9 @@ class Console:
     def write(self, data: bytes) -> None:
         """Send at the link's speed. The caller waits while the FIFO is full."""
         core = self.core
+        # The DK's debugger drives CTS, and has no power without USB. The UART's wait has no limit.
+        while self.flow_control and not core.conditions["usb"]:
+            core.wait(NEVER)
         for start in range(0, len(data) if self.attached else 0, _FIFO_BYTES):
             part = data[start : start + _FIFO_BYTES]
             self._idle_at = max(self._idle_at, core.now) + len(part) * MILLION // self._rate
@@ -168,4 +172,7 @@ class Poll:
                     found += ((stream, events),)
             if found or core.now >= deadline:
                 return found
-            core.wait(deadline)
+            if self._ticks.rtos_tick_us:
+                core.sleep(self._ticks.next_rtos_tick())
+            else:
+                core.wait(deadline)

@@ -5,7 +5,6 @@ horizon that the host has granted. It stops earlier only to look at an input (ra
 time for which the host has not yet promised that nothing arrives.
 """
 
-import gc
 import json
 
 from . import libc, wire
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-NEVER = 1 << 60
+NEVER = 1 << 60  # later than any run, and still a small int on the host
 MILLION = 1000000
 
 
@@ -29,10 +28,7 @@ class Core:
         self.conditions: dict[str, Any] = config["conditions"]
         self.retained: dict[str, Any] = config["retained"]
         # By kind of message. Each is called after the header, and reads the payload.
-        self.receivers: dict[int, Callable[[], None]] = {
-            wire.CONTROL: self._change_conditions,
-            wire.HEAP: self._report_heap,
-        }
+        self.receivers: dict[int, Callable[[], None]] = {wire.CONTROL: self._change_conditions}
         self.on_change: list[Callable[[], None]] = []
         self.on_exit: list[Callable[[], None]] = []
         self.exit_cause = ""
@@ -44,7 +40,7 @@ class Core:
         self._scheduled: list[tuple[Callable[..., object], tuple[object, ...]]] = []
         self._in_handler = self._interrupted = self._pending = False
         self._radio_users: set[str] = set()
-        self._radio_since = self._radio_us = self._radio_starts = 0
+        self._radio_since = self._radio_us = 0
         self.watchdog_us, self._watchdog_at = self.retained.get("watchdog", (0, NEVER))
         if self.watchdog_us:
             self.post(wire.WATCHDOG, self.watchdog_us)
@@ -159,9 +155,8 @@ class Core:
         self._meter_radio()
         if not on:
             self._radio_users.discard(user)
-        elif user not in self._radio_users:
+        else:
             self._radio_users.add(user)
-            self._radio_starts += 1
 
     def radio_is_on(self, user: str = "") -> bool:
         return user in self._radio_users if user else bool(self._radio_users)
@@ -184,7 +179,7 @@ class Core:
         self._meter_radio()
         report = {"cause": cause, "retained": self.retained, "conditions": self.conditions}
         payload = json.dumps(report).encode()
-        self.post(wire.EXIT, self.busy_us, self._radio_us, self._radio_starts, payload)
+        self.post(wire.EXIT, self.busy_us, self._radio_us, 0, payload)
         self.link.flush()
         libc.exit_now(0)
 
@@ -205,7 +200,7 @@ class Core:
             self._alarms.pop(0)[1]()
         elif self.now >= self._horizon:
             self._meter_radio()
-            self._block(wire.YIELD, self.busy_us, self._radio_us, self._radio_starts)
+            self._block(wire.YIELD, self.busy_us, self._radio_us, 0)
         self._set_limit()
 
     def _block(self, kind: int, a: int, b: int, c: int) -> None:
@@ -228,8 +223,3 @@ class Core:
         stall_us = self.conditions.pop("stall_us", 0)
         if stall_us:
             self.schedule(self.work, stall_us)
-
-    def _report_heap(self) -> None:
-        gc.collect()
-        self.link.send(wire.HEAP, self.now, gc.mem_alloc(), 0, 0, b"")  # type: ignore[attr-defined]
-        self.link.flush()

@@ -7,7 +7,7 @@ from uctypes import addressof
 from . import libc
 from .wire import HEADER_BYTES
 
-_BUFFER_BYTES = 8192
+_BUFFER_BYTES = 8192  # more than a step usually sends; longer payloads go round it
 
 
 class Link:

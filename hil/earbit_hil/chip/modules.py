@@ -1,7 +1,6 @@
 """What a program can import: the board's models, and only those built-in modules a board has."""
 
 import builtins
-import gc
 import hashlib
 import os
 import random
@@ -13,6 +12,7 @@ import micropython
 from . import console
 from .console import Console, Poll, TextStream
 from .core import Core
+from .heap import Heap
 from .storage import import_from_flash
 from .ticks import Ticks
 
@@ -46,7 +46,9 @@ def pick(module: object, names: str) -> "dict[str, Any]":
     return {name: getattr(module, name) for name in names.split()}
 
 
-def common_modules(core: Core, ticks: Ticks, serial: Console) -> "dict[str, dict[str, Any]]":
+def common_modules(
+    core: Core, ticks: Ticks, serial: Console, heap: Heap
+) -> "dict[str, dict[str, Any]]":
     """The contents, by module, of what both board families share."""
     import vfs
 
@@ -57,7 +59,7 @@ def common_modules(core: Core, ticks: Ticks, serial: Console) -> "dict[str, dict
         "sys": _sys(core, stream),
         "os": _os(core),
         "vfs": pick(vfs, "VfsLfs2 mount umount"),
-        "gc": _gc(core),
+        "gc": heap.functions(),
         "hashlib": pick(hashlib, "sha256"),
         "select": dict(
             pick(console, "POLLIN POLLOUT POLLERR POLLHUP"), poll=lambda: Poll(core, ticks)
@@ -71,7 +73,7 @@ def common_modules(core: Core, ticks: Ticks, serial: Console) -> "dict[str, dict
         "machine": {
             "reset": lambda: core.exit("reset"),
             "soft_reset": sys.exit,
-            "idle": lambda: core.sleep(core.now + 1000),
+            "idle": ticks.idle,
         },
     }
 
@@ -165,12 +167,3 @@ def _os(core: Core) -> "dict[str, Any]":
         config["platform"], config["platform"], release(), "v" + release(), config["machine"]
     )
     return dict(pick(os, _OS_NAMES), urandom=urandom, uname=lambda: uname, sync=lambda: None)
-
-
-def _gc(core: Core) -> "dict[str, Any]":
-    def collect() -> None:
-        gc.collect()
-        core.work(core.conditions["gc_pause_us"])
-
-    names = "disable enable isenabled mem_alloc mem_free threshold"
-    return dict(pick(gc, names), collect=collect)

@@ -53,3 +53,13 @@ def pin_class(core: Core, complaint: str, constants: "dict[str, int]") -> "Any":
     for name, constant in constants.items():
         setattr(Pin, name, constant)
     return Pin
+
+
+def analogue_uv(core: Core, pins: "Any", number: int) -> int:
+    """The voltage on a pin. A battery's divider that is not switched on divides nothing."""
+    config, level_uv = core.config, core.conditions["adc_uv"]
+    if config["battery_switch"] and number == config["battery_pin"]:
+        switch, on = config["battery_switch"]
+        if switch not in pins.outputs or pins.is_high(switch) != on:
+            return 0 if on else int(level_uv * config["battery_divider"])
+    return level_uv

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CTRL_A, _CTRL_B, _CTRL_C, _CTRL_D, _CTRL_E = 1, 2, 3, 4, 5
-_PASTE_WINDOW = 128
+_PASTE_WINDOW = 128  # half of MICROPY_REPL_STDIN_BUFFER_MAX
 
 
 class Repl:

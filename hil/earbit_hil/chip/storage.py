@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 
-import deflate
+import deflate  # type: ignore[import-not-found]
 import vfs
 
 from . import libc
@@ -80,7 +80,7 @@ class _Unpacked:
         return os.stat(self._path)
 
     def open(self, path: str, mode: str) -> "Any":
-        return deflate.DeflateIO(open(self._path, mode), deflate.ZLIB, 0, True)  # noqa: SIM115
+        return deflate.DeflateIO(open(self._path, mode), deflate.ZLIB, 0, True)
 
 
 def import_from_flash(importer: "Callable[..., Any]", name: str, *arguments: "Any") -> "Any":

@@ -2,7 +2,7 @@
 
 from .core import MILLION, NEVER, Core
 
-_PERIOD = 1 << 30
+_PERIOD = 1 << 30  # MICROPY_PY_TIME_TICKS_PERIOD on a 32-bit chip
 _MASK = _PERIOD - 1
 STOPPED_PPM = -MILLION
 
@@ -14,6 +14,7 @@ class Ticks:
         self._count_us: int = core.retained.get(
             "ticks_us", (_PERIOD - core.config["wrap_after_ms"]) * 1000
         )
+        self.rtos_tick_us: int = core.config["rtos_tick_us"]
         self._ppm: int = core.conditions["clock_ppm"]
         self._override_ppm: int | None = None
         core.on_change.append(self._retune)
@@ -39,6 +40,24 @@ class Ticks:
         """As `after_us`, for a timeout, of which a negative one never ends."""
         return NEVER if timeout_ms < 0 else self.after_us(timeout_ms * 1000)
 
+    def next_rtos_tick(self) -> int:
+        """The true time at which an ESP32's waiting task next runs."""
+        tick_us = self.rtos_tick_us
+        return self.after_us(tick_us - self.count_us(self._core.now) % tick_us) + 1
+
+    def idle(self) -> None:
+        """An ESP32 only yields. An nRF sleeps until RTC1 wakes it, as it does every ms."""
+        self._core.call()
+        if not self.rtos_tick_us:
+            self._core.sleep(self._core.now + 1000)
+
+    def _spin_us(self, duration_us: int) -> int:
+        """An ESP32 sleeps by whole RTOS ticks, and spins from the last that cannot overshoot."""
+        tick_us = self.rtos_tick_us
+        if duration_us <= tick_us or not tick_us:
+            return max(0, duration_us) if tick_us else 0
+        return (self.count_us(self._core.now) + duration_us) % tick_us
+
     def functions(self) -> "dict[str, object]":
         core = self._core
 
@@ -52,7 +71,9 @@ class Ticks:
 
         def sleep_ms(duration: int) -> None:
             core.call()
-            core.sleep(self.after_us((duration | 0) * 1000))  # `| 0` refuses a float
+            duration_us = (duration | 0) * 1000  # `| 0` refuses a float
+            core.busy_us += self._spin_us(duration_us)
+            core.sleep(self.after_us(duration_us))
 
         def sleep_us(duration: int) -> None:
             core.call()

@@ -6,12 +6,12 @@ from a YIELD or WAIT until the next GO.
 """
 
 HEADER_BYTES = 48
-SAMPLE_RATE = 16000
+SAMPLE_RATE = 16000  # at which the firmware listens
 
 # From the board.
-YIELD = 1  # I have reached the horizon. a, b, c: CPU time, radio time and radio starts so far
+YIELD = 1  # I have reached the horizon. a, b: CPU time and radio time so far
 WAIT = 2  # resume me at time a, or when an input arrives; inputs may be up to b late
-EXIT = 3  # a, b, c as for YIELD; payload: JSON with the cause and what outlives it
+EXIT = 3  # a, b as for YIELD; payload: JSON with the cause and what outlives it
 TUNE = 4  # listen with radio a on channel b; OFF stops, and drops what was still to be sent
 SEND = 5  # radio a, channel b, c dBm; payload: header byte, address, data
 SCAN = 6  # BLE scan with interval a and window b; an interval of 0 stops it
@@ -30,6 +30,7 @@ CONTROL = 24  # payload: JSON with the conditions that change, or at first the b
 SERIAL = 30  # payload: bytes, the last of which arrives at this time
 HEAP = 31  # the answer's a is the bytes in use after a collection
 
+# The radios.
 OFF = 0
 ESPNOW = 1
 BLE = 2

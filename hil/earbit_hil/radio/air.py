@@ -13,17 +13,17 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from earbit.physics.ground import OPEN, Ground, radio_loss_db
-from earbit.physics.radio import BLE, ESPNOW, SENSITIVITY_DBM
 from earbit_hil.runtime.timeline import MICROSECONDS, Timeline
 from earbit_protocol.advert import advert_frame
+from earbit_protocol.radios import BLE_RADIO, ESPNOW_RADIO, RADIOS
 
 Position = tuple[float, float]
 
+ESPNOW, BLE = ESPNOW_RADIO.name, BLE_RADIO.name
 BROADCAST = b"\xff" * 6
 ADVERTISING_CHANNELS = (37, 38, 39)
-CAPTURE_DB = 10
-_FRAMING_US = {ESPNOW: 536, BLE: 128}  # at 1 Mbit/s, beside 8 microseconds a byte
-_LONGEST_US = 13_000
+CAPTURE_DB = 10  # an assumption; BLE's specification asks a receiver for 21 at worst
+_BETWEEN_CHANNELS_US = 150  # BLE's inter-frame space
 
 
 @dataclass(eq=False)
@@ -35,7 +35,7 @@ class Transmission:
     address: bytes = b"\x02\x00\x00\x00\x00\x01"
     destination: bytes = BROADCAST
     header: int = 0x42  # BLE only: non-connectable, from a random address
-    power_dbm: float = 20
+    power_dbm: float = ESPNOW_RADIO.power_dbm
     sender: str = ""  # the board's name; empty if injected
     start_us: int = 0
     cut_short: bool = False
@@ -43,7 +43,7 @@ class Transmission:
 
     @property
     def airtime_us(self) -> int:
-        return _FRAMING_US[self.radio] + 8 * len(self.payload)
+        return RADIOS[self.radio].airtime_us(len(self.payload))
 
     @property
     def earbit_frame(self) -> bytes:
@@ -97,13 +97,17 @@ class Air:
         for each in ADVERTISING_CHANNELS if radio == BLE else (channel,):
             frame = Transmission(radio, each, payload, position)
             self.timeline.at(time_us, self.transmit, frame)
-            time_us += frame.airtime_us + 150
+            time_us += frame.airtime_us + _BETWEEN_CHANNELS_US
 
     def transmit(
         self, frame: Transmission, done: Callable[[Transmission], None] | None = None
     ) -> None:
         now_us = frame.start_us = self.timeline.now_us
-        self._recent = [old for old in self._recent if old.start_us > now_us - 2 * _LONGEST_US]
+        # A frame matters until all that it overlaps have ended.
+        since_us = min(
+            (old.start_us for old in self._recent if old.end_us >= now_us), default=now_us
+        )
+        self._recent = [old for old in self._recent if old.end_us >= since_us]
         self._recent.append(frame)
         self.timeline.at(frame.end_us, self._finish, frame, done)
 
@@ -115,7 +119,7 @@ class Air:
             for frame in self._recent
             if frame.channel == channel
             and frame.start_us + slot_us <= now_us < frame.end_us
-            and self.mean_dbm(frame, position) >= SENSITIVITY_DBM[frame.radio]
+            and self.mean_dbm(frame, position) >= RADIOS[frame.radio].sensitivity_dbm
         ]
         return max(ends, default=0)
 
@@ -153,7 +157,7 @@ class Air:
     ) -> None:
         position = receiver.position
         rssi_dbm = self.mean_dbm(frame, position) + self.rng.gauss(0, self.fading_db)
-        if rssi_dbm < SENSITIVITY_DBM[frame.radio]:
+        if rssi_dbm < RADIOS[frame.radio].sensitivity_dbm:
             return
         if any(other.sender == receiver.name for other in overlapping):
             return  # it was sending

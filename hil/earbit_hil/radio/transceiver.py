@@ -4,19 +4,30 @@ import math
 from collections import deque
 from collections.abc import Callable
 
-from earbit.physics.radio import BLE, ESPNOW
 from earbit_hil.chip import wire
-from earbit_hil.radio.air import ADVERTISING_CHANNELS, BROADCAST, Air, Position, Transmission
+from earbit_hil.radio.air import (
+    ADVERTISING_CHANNELS,
+    BLE,
+    BROADCAST,
+    ESPNOW,
+    Air,
+    Position,
+    Transmission,
+)
 from earbit_hil.runtime.process import Message, pack
+from earbit_hil.runtime.timeline import MICROSECONDS
+from earbit_protocol.radios import RADIOS
 
 _RADIOS = {wire.ESPNOW: ESPNOW, wire.BLE: BLE}
+_NUMBERS = {name: number for number, name in _RADIOS.items()}
+_HOUR_US = 3600 * MICROSECONDS  # over which the law counts a duty cycle
 # 802.11b: a sender waits for DIFS and then for up to 31 slots of silence.
 _SLOT_US, _DIFS_US, _SLOTS = 20, 50, 32
-_DRIVER_DELAY_US = (100, 500)
-_ADVERTISING_JITTER_US = 10_000
-_ADVERTISING_DBM = 9
-_CHANNEL_GAP_US = 300
-_RETUNE_US = 1500  # a scanner is deaf for this long on each new channel
+_DRIVER_DELAY_US = (100, 500)  # a guess
+_ADVERTISING_JITTER_US = 10_000  # advDelay, in the Bluetooth specification
+_ADVERTISING_DBM = 9  # the most that the original ESP32 has
+_CHANNEL_GAP_US = 300  # a guess
+_RETUNE_US = 1500  # a scanner is deaf for this long on each new channel; a guess
 
 
 class Transceiver:
@@ -28,6 +39,8 @@ class Transceiver:
         self.address = address
         self.transmit_us = 0
         self.shielded = False
+        self.notes: list[str] = []
+        self._hour = self._hour_us = 0
         self._air = air
         self._timeline = air.timeline
         self._post = post
@@ -78,7 +91,7 @@ class Transceiver:
         )
 
     def receive(self, frame: Transmission, rssi_dbm: float, intact: bool) -> None:
-        kind = wire.FRAME + (wire.BLE if frame.radio == BLE else wire.ESPNOW)
+        kind = wire.FRAME + _NUMBERS[frame.radio]
         payload = bytes([frame.header]) + frame.address + frame.payload
         self._post(pack(kind, frame.end_us, round(rssi_dbm), intact, frame.start_us, payload))
 
@@ -107,10 +120,18 @@ class Transceiver:
         self, frame: Transmission, done: Callable[[Transmission], None] | None = None
     ) -> None:
         self._sending = frame
-        self.transmit_us += frame.airtime_us
+        self._meter(frame)
         if self.shielded:
             frame.power_dbm = -math.inf
         self._air.transmit(frame, done)
+
+    def _meter(self, frame: Transmission) -> None:
+        hour = self._timeline.now_us // _HOUR_US
+        before_us = self._hour_us if hour == self._hour else 0
+        self._hour, self._hour_us = hour, before_us + frame.airtime_us
+        self.transmit_us += frame.airtime_us
+        if before_us <= RADIOS[frame.radio].duty_cycle * _HOUR_US < self._hour_us:
+            self.notes.append(f"{frame.radio}: more airtime in this hour than the law allows")
 
     def _send(self, message: Message) -> None:
         frame = self._frame(_RADIOS[message.a], message.b, message.c, message.payload)

@@ -16,8 +16,10 @@ from earbit.errors import EarbitError
 from earbit_hil.chip import wire
 from earbit_hil.runtime.interpreter import find_micropython
 
-# Pointers are twice a board's size, and the models share the heap.
-_HEAP = "512k"
+# What the firmware takes of a 64-bit heap, against a 32-bit one. On the i386 and x86-64 builds of
+# MicroPython, motes with two detectors on both families gave 131 to 140.
+_HEAP_PERCENT = 130
+_MODELS_HEAP_BYTES = 192 * 1024  # more than they take; `chip.heap` withholds the rest
 # A program that takes this much of the host's CPU without stopping is in an endless loop.
 HANG_S = 2.0
 _PATIENCE = struct.pack("ll", 0, 200_000)  # a timeval: how often to check for that
@@ -61,9 +63,12 @@ class Process:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
         self._received = b""
         self._position = 0
+        board_bytes = config["heap_bytes"] + config["radio_heap_bytes"]
+        heap_bytes = _MODELS_HEAP_BYTES + board_bytes * _HEAP_PERCENT // 100
+        config = config | {"heap_percent": _HEAP_PERCENT}
         with theirs:
             self._child = subprocess.Popen(
-                [program, "-X", f"heapsize={_HEAP}", "-c", _BOOT, str(theirs.fileno())],
+                [program, "-X", f"heapsize={heap_bytes}", "-c", _BOOT, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,

@@ -18,7 +18,7 @@ from earbit_hil.runtime.scheduler import Scheduler
 from earbit_hil.runtime.timeline import MICROSECONDS
 
 _CTRL_C = 3
-_LASTING_FAULTS = ("no-slow-crystal",)  # a reset mends the others
+_LASTING_FAULTS = ("no-slow-crystal", "no-i2s", "t5818")  # a reset mends the others
 # The ROM of an ESP32 prints this at each reset, after a few bytes of noise on the line.
 _BOOT_TEXT = (
     b"\x00\xfc\xe0\x9cets Jul 29 2019 12:21:46\r\n\r\n"
@@ -55,7 +55,7 @@ class Supervisor:
         self.conditions: dict[str, Any] = {}
         self.wrap_after_ms = rng.randrange(5_000, 30_000)
         self.resets: list[str] = []
-        self.notes: list[str] = []
+        self.notes = self.radio.notes
         self._scheduler = scheduler
         self._timeline = scheduler.timeline
         self._added_us = scheduler.timeline.now_us
@@ -65,8 +65,8 @@ class Supervisor:
         self._outbox: list[bytes] = []
         self._audio = b""
         self._time_us = self._wake_us = self._slack_us = self._watchdog_us = 0
-        self._totals: tuple[int, ...] = (0, 0, 0)
-        self._counts: tuple[int, ...] = (0, 0, 0)
+        self._totals: tuple[int, ...] = (0, 0)
+        self._counts: tuple[int, ...] = (0, 0)
 
     @property
     def age_us(self) -> int:
@@ -74,7 +74,7 @@ class Supervisor:
 
     @property
     def counts(self) -> tuple[int, ...]:
-        """CPU time, radio time (both in microseconds) and radio starts, over all runs."""
+        """CPU time and radio time in microseconds, over all runs."""
         return tuple(a + b for a, b in zip(self._totals, self._counts, strict=True))
 
     def power_on(self) -> None:
@@ -134,7 +134,7 @@ class Supervisor:
                 self._scheduler.wake(self, self._wake_us)
             elif message.kind == wire.YIELD:
                 self.state = State.AT_HORIZON
-                self._counts = message[2:5]
+                self._counts = message[2:4]
             else:
                 self._take(message)
 
@@ -158,7 +158,7 @@ class Supervisor:
         elif message.kind == wire.NOTE:
             self.notes.append(message.payload.decode())
         elif message.kind == wire.EXIT:
-            self._counts = message[2:5]
+            self._counts = message[2:4]
             self._stop()
             self._later(message.time_us, self._exited, json.loads(message.payload))
         else:
@@ -175,7 +175,7 @@ class Supervisor:
         self._scheduler.forget(self)
         self._run += 1
         self._watchdog_us = 0
-        self._totals, self._counts = self.counts, (0, 0, 0)
+        self._totals, self._counts = self.counts, (0, 0)
         self.state = State.BOOTING
 
     def _exited(self, report: dict[str, Any]) -> None:

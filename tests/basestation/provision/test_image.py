@@ -37,8 +37,9 @@ def test_the_smallest_board_holds_the_default_files_and_takes_settings_rewrites(
     flash.close()
 
 
-def test_the_arm_build_leaves_room_for_a_larger_model(site):
-    files = mote_files(site, "a", load_profile("dk"), "armv7emsp")
+def test_the_smallest_board_has_room_for_a_larger_model_in_place_of_spare_detectors(site):
+    smaller = load_profile("dk").model_copy(update={"filesystem_kib": 60})
+    files = mote_files(site, "a", smaller, "armv7emsp")
     assert flash_bytes(files | {"model.bin": bytes(12_000)}) <= 64 * 1024
 
 

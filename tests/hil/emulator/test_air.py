@@ -3,12 +3,13 @@ import random
 
 import pytest
 
-from earbit.physics.radio import BLE, ESPNOW, reach_m
+from earbit.physics.radio import reach_m
 from earbit_hil.chip import wire
-from earbit_hil.radio.air import Air, Transmission
+from earbit_hil.radio.air import BLE, ESPNOW, Air, Transmission
 from earbit_hil.radio.transceiver import Transceiver
 from earbit_hil.runtime.process import Message
 from earbit_hil.runtime.timeline import NEVER, Timeline
+from earbit_protocol.radios import ESPNOW_RADIO
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def share_heard(frames, name="ear"):
 
 @pytest.mark.parametrize(
     ("distance_m", "loss", "share"),
-    [(300, 0, 1), (300, 0.2, 0.8), (reach_m(ESPNOW, 20, 0), 0, 0.5), (1200, 0, 0)],
+    [(300, 0, 1), (300, 0.2, 0.8), (reach_m(ESPNOW_RADIO, 0), 0, 0.5), (1200, 0, 0)],
 )
 def test_range_and_loss(air, distance_m, loss, share):
     air.loss = loss

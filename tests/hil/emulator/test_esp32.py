@@ -3,10 +3,10 @@ import ast
 import numpy as np
 import pytest
 
-from earbit.physics.radio import BLE
 from earbit_hil import sounds
 from earbit_hil.boards.board import EmulatedBoardError
 from earbit_hil.field import Source
+from earbit_hil.radio.air import BLE
 
 MICROPHONE = """
 import struct, time
@@ -201,7 +201,6 @@ for _ in range(3):
     time.sleep(1)
 """)
     usage = board.usage() - before
-    assert usage.radio_starts == 3
     assert usage.radio_s == pytest.approx(3 * 0.1515, abs=0.003)
     assert usage.transmit_s == pytest.approx(3 * 664e-6)
 

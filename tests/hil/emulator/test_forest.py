@@ -9,16 +9,16 @@ from scipy.stats import norm
 
 from earbit.errors import InputError
 from earbit.physics.ground import FOREST, radio_loss_db, radio_reach_m
-from earbit.physics.radio import ESPNOW, SENSITIVITY_DBM
 from earbit_hil import sounds
 from earbit_hil.chip import wire
 from earbit_hil.field import Microphone, SoundField, Source, rms_counts
-from earbit_hil.radio.air import Air, Transmission
+from earbit_hil.radio.air import ESPNOW, Air, Transmission
 from earbit_hil.radio.transceiver import Transceiver
 from earbit_hil.runtime.process import Message
 from earbit_hil.runtime.timeline import NEVER, Timeline
 from earbit_hil.sound.paths import Paths
 from earbit_hil.world import World
+from earbit_protocol.radios import ESPNOW_RADIO
 
 RATE = 16_000
 EVEN_FOREST = replace(FOREST, sound_path_sd_db=0, sound_fading_sd_db=0)
@@ -75,7 +75,7 @@ def test_frames_fade_around_their_links_loss():
     air = Air(Timeline(), random.Random(1), FOREST)
     ear = Transceiver(air, "ear", (80, 0), bytes(6), lambda message: None)
     ear.obey(Message(wire.TUNE, 0, wire.ESPNOW, 1, 0, b""))
-    power_dbm = SENSITIVITY_DBM[ESPNOW] + air.loss_db((0, 0), (80, 0)) + 3
+    power_dbm = ESPNOW_RADIO.sensitivity_dbm + air.loss_db((0, 0), (80, 0)) + 3
     frames = [Transmission(ESPNOW, 1, b"x", (0, 0), power_dbm=power_dbm) for _ in range(2000)]
     for index, frame in enumerate(frames):
         air.timeline.at(index * 1000, air.transmit, frame)

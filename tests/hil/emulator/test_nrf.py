@@ -5,10 +5,10 @@ import ast
 import numpy as np
 import pytest
 
-from earbit.physics.radio import BLE
 from earbit_hil import sounds
 from earbit_hil.boards.board import EmulatedBoardError
 from earbit_hil.field import Source
+from earbit_hil.radio.air import BLE
 
 PRELUDE = """
 import struct, time
@@ -107,8 +107,6 @@ def test_ticks_run_on_the_rc_oscillator_until_the_crystal_is_chosen(world, board
         return times[1] - times[0]
 
     assert sleep_10_s() == pytest.approx(10 / 1.015, abs=1e-3)
-    board.execute("put(CLOCK, (0x518, 1))")
-    assert "LFCLKSRC" in board.notes[0]
     frozen = board.execute("""
 put(CLOCK, (0x00C, 1))
 while mem32[CLOCK + 0x418]:
@@ -120,6 +118,22 @@ until(CLOCK + 0x104)
 """)
     assert frozen == "1\n"
     assert sleep_10_s() == pytest.approx(10, abs=1e-3)
+    board.execute("put(CLOCK, (0x518, 0))")
+    assert "LFCLKSRC" in board.notes[0]
+
+
+def test_a_watchdog_keeps_the_slow_clock_from_stopping(board):
+    code = "put(WDT, (0, 1)); put(CLOCK, (0x00C, 1)); time.sleep(1); print(mem32[CLOCK + 0x418])"
+    assert int(board.execute(code)) == 0x10000
+
+
+def test_the_stock_adc_reads_a_divider_low_and_one_that_is_switched_off_full(world):
+    board = world.add_board("xiao")
+    board.set_battery(4.2)
+    read = "from machine import ADC, Pin; print(ADC(Pin(31)).value())"
+    assert int(board.execute(read)) == 255
+    board.execute("Pin(14, Pin.OUT, value=0)")
+    assert 4.0 < int(board.execute(read)) / 256 * 3.3 * 2.961 < 4.1
 
 
 def test_the_watchdog_is_locked_once_started_and_outlives_a_reset(world, board):

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from earbit_hil.boards.models import MODELS
+from earbit_hil.boards.models import BOARD_NAMES
 from earbit_tools.options import FILE, OUTPUT_FOLDER, method_options
 from earbit_tools.output import RecordWriter, format_option, tell
 
@@ -37,7 +37,7 @@ _COLUMNS = ["round", "fired", "detected", "site_noise", "x", "y", "radius_m", "e
 )
 @click.option(
     "--board",
-    type=click.Choice([name for name in MODELS if name != "nrf52840"]),
+    type=click.Choice(BOARD_NAMES),
     default="esp32",
     show_default=True,
 )

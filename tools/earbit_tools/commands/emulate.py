@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from earbit_hil.boards.models import MODELS
+from earbit_hil.boards.models import ALIASES, BOARD_NAMES
 
 _SPACING_M = 2.0  # as on a workbench, where every board hears the others
 _FAST_BYTES_PER_S = 1_000_000  # far above a real link, so that files copy quickly
@@ -15,7 +15,7 @@ _FAST_BYTES_PER_S = 1_000_000  # far above a real link, so that files copy quick
 @click.option(
     "--board",
     "models",
-    type=click.Choice(list(MODELS)),
+    type=click.Choice([*BOARD_NAMES, *ALIASES]),
     multiple=True,
     default=["esp32"],
     show_default=True,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from earbit.physics.ground import GROUNDS
-from earbit_hil.boards.models import MODELS
+from earbit_hil.boards.models import BOARD_NAMES
 from earbit_tools.options import FILE, OUTPUT_FILE, site_argument
 from earbit_tools.output import RecordWriter, format_option, tell
 
@@ -56,7 +56,7 @@ _DEFAULTS = {"trials": (10, 1), "shots": (5, 1), "quiet_minutes": (5, 0)}
 )
 @click.option(
     "--board",
-    type=click.Choice([name for name in MODELS if name != "nrf52840"]),
+    type=click.Choice(BOARD_NAMES),
     default="esp32",
 )
 @click.option(

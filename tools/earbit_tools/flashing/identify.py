@@ -7,8 +7,10 @@ from pathlib import Path
 from earbit.errors import InputError
 from earbit.provision import Profile, load_profile, load_profiles
 from earbit.provision.compiler import ARCHITECTURES, MPY_VERSION
-from earbit.provision.profiles import FAMILIES
+from earbit.provision.program import Program, needs
 from earbit.provision.remote import Remote
+from earbit_protocol.detectors import DETECTORS
+from earbit_protocol.radios import RADIOS
 
 # Native code runs at its proper address since MicroPython's commit d5db8f0461.
 OLDEST_MICROPYTHON = (1, 26)
@@ -18,9 +20,10 @@ _DOWNLOAD = "from https://micropython.org/download (see docs/building-a-mote.md)
 _PROBE = """
 import os, sys
 def has(name):
+    module, _, attribute = name.partition('.')
     try:
-        __import__(name)
-        return True
+        found = __import__(module)
+        return not attribute or hasattr(found, attribute)
     except ImportError:
         return False
 def board_id():
@@ -33,7 +36,7 @@ stat = os.statvfs(os.getcwd())
 print('earbit probe:', repr((
     about.name, about.version[:3], getattr(about, '_machine', None) or os.uname().machine,
     getattr(about, '_mpy', 0), board_id() if about.name == 'micropython' else '', stat[1] * stat[2],
-    [name for name in WANTED if has(name)],
+    [name for name in WANTED if not has(name)],
 )))
 """
 
@@ -46,7 +49,7 @@ class Identity:
     mpy: int
     board_id: str
     filesystem_bytes: int
-    modules: list[str]
+    lacking: list[str]  # of all that any of the firmware imports
 
     @property
     def arch(self) -> str | None:
@@ -59,8 +62,7 @@ class Identity:
 
 
 def identify(remote: Remote) -> Identity:
-    wanted = {"bluetooth"}.union(*(family.modules for family in FAMILIES.values()))
-    output = remote.run(["exec", f"WANTED = {sorted(wanted)!r}\n{_PROBE}"], timeout_s=30)
+    output = remote.run(["exec", f"WANTED = {_all_needs()!r}\n{_PROBE}"], timeout_s=30)
     return Identity(*literal_eval(output.partition("earbit probe:")[2].strip()))
 
 
@@ -77,14 +79,27 @@ def suitable_profile(
             )
     else:
         profile = _matching_profile(identity, site_path)
-    needed = [*profile.drivers.modules, *(["bluetooth"] if radio == "ble" else [])]
-    missing = [module for module in needed if module not in identity.modules]
-    if missing and (radio is None or profile.drivers.gateway_board):
+    program = Program.of_gateway(profile, radio) if radio else _whole_mote(profile)
+    if missing := [name for name in needs(program) if name in identity.lacking]:
         raise InputError(
-            f"this build of MicroPython lacks {', '.join(missing)}; "
-            f"install the stock one {_DOWNLOAD}"
+            f"this build of MicroPython {identity.version_text} lacks {', '.join(missing)}; "
+            f"install the latest stock one {_DOWNLOAD}"
         )
     return profile.model_copy(update={"filesystem_kib": identity.filesystem_bytes // 1024})
+
+
+def _whole_mote(profile: Profile) -> Program:
+    return Program.of_mote(profile, tuple(place.split(":")[0] for place in DETECTORS.values()))
+
+
+def _all_needs() -> list[str]:
+    """Asked of a board before it is known what it is."""
+    programs = []
+    for profile in load_profiles().values():
+        programs.append(_whole_mote(profile))
+        serves = [name for name, radio in RADIOS.items() if profile.family in radio.gateway_drivers]
+        programs += [Program.of_gateway(profile, name) for name in serves]
+    return sorted({name for program in programs for name in needs(program)})
 
 
 def _check_interpreter(identity: Identity) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import click
 
-from earbit_protocol.lines import RADIO_NAMES
+from earbit_protocol.radios import RADIO_NAMES
 
 
 def role_options(function: Callable[..., None]) -> Callable[..., None]:

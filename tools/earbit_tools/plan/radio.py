@@ -7,6 +7,7 @@ import numpy as np
 from earbit.model.readings import Mask
 from earbit.physics import radio
 from earbit.scene import Floats, distances
+from earbit_protocol.radios import own_radio
 from earbit_tools.studies.tract import Tract
 
 _LATTICE_SPOTS = 600  # tried for a gateway, beside the motes' own places
@@ -15,8 +16,7 @@ _EXACT_UP_TO_MOTES = 150  # bounds the integer program; larger sites keep the gr
 
 def reach_m(chip: str) -> float:
     """On open ground, with a margin for fading."""
-    kind = radio.BLE if chip == "nrf52840" else radio.ESPNOW
-    return radio.reach_m(kind, radio.POWER_DBM[kind])
+    return radio.reach_m(own_radio(chip))
 
 
 def place_gateways(ground: Tract, positions: Floats, reach: float) -> Floats:

@@ -60,7 +60,7 @@ class Stage:
         self._latest: Update | None = None
         with ExitStack() as stack:
             self.world = stack.enter_context(World(seed, step_s=1.0, ground=ground))
-            radio = load_profile(board).drivers.radio
+            radio = load_profile(board).radio
             self.gateways = gateways or gateway_places(self.world.air, radio, site.roster.positions)
             self.deployment = Deployment(self.world, site, board, self.gateways)
             self.motes = self.deployment.motes

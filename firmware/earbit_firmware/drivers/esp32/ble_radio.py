@@ -5,25 +5,25 @@ from time import ticks_diff, ticks_ms
 from bluetooth import BLE
 
 from earbit_protocol.advert import advert_data, advert_frame
-from earbit_protocol.frames import SMALL_FRAME_BYTES
+from earbit_protocol.radios import BLE_RADIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
-_IRQ_SCAN_RESULT = 5
+_IRQ_SCAN_RESULT = 5  # as the `bluetooth` module documents it
 _SCAN_US = 30_000  # interval and window alike, so that it listens all the time
 _INTERVAL_US = 100_000  # the least that the original ESP32 allows
 _ON_AIR_MS = 20  # the first advertisement goes out within 10 ms; a second would be stale
-_MAX_HEARD = 128
+_MAX_HEARD = 128  # more than the controller's own backlog of 100
 
 
 class BleRadio:
-    frame_bytes = SMALL_FRAME_BYTES
-    copies = 4
+    frame_bytes = BLE_RADIO.frame_bytes
+    copies = 4  # there is no carrier sense
     start_ms = 0
 
-    def __init__(self) -> None:
+    def __init__(self, config: dict) -> None:
         self.restarts = 0
         self._ble = BLE()
         self._heard: list[tuple[bytes, int, Ticks]] = []

@@ -3,27 +3,32 @@
 from espnow import MAX_DATA_LEN, ESPNow
 from network import WLAN
 
+from earbit_protocol.radios import ESPNOW_RADIO
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
 _BROADCAST = b"\xff" * 6
 _TICKS_MASK = 0x3FFFFFFF  # ticks have 30 bits
-_MAX_FAILURES = 5
+_MAX_FAILURES = 5  # each may block for 2 s, and the watchdog allows 10
+# A frame takes 14 bytes more than its length: 60 beacons for a mote, 250 reports for a gateway.
+_MOTE_BUFFER_BYTES = 2048
+_GATEWAY_BUFFER_BYTES = 8192
 
 
 class EspNowRadio:
-    copies = 2
-    frame_bytes = 250  # what every version of ESP-NOW carries
-    start_ms = 100
+    copies = 2  # a broadcast is never acknowledged or repeated
+    frame_bytes = ESPNOW_RADIO.frame_bytes
+    start_ms = 100  # twice what glenn20/upy-esp32-experiments measured
 
-    def __init__(self, channel: int, buffer_bytes: int) -> None:
+    def __init__(self, config: dict) -> None:
         self.restarts = 0
-        self._channel = channel
-        self._failures = 0
+        self._channel = config["channel"]
+        self._failures = self._torn = 0
         self._wlan = WLAN(WLAN.IF_STA)
         self._link = ESPNow()
-        self._link.config(rxbuf=buffer_bytes)
+        self._link.config(rxbuf=_MOTE_BUFFER_BYTES if "mote" in config else _GATEWAY_BUFFER_BYTES)
         # Any smaller, and one long frame from a stranger would empty the receive buffer.
         self._heard: list = [None, bytearray(MAX_DATA_LEN), 0, 0]
 
@@ -31,8 +36,7 @@ class EspNowRadio:
         self._wlan.active(True)
         self._wlan.config(channel=self._channel)
         self._wlan.config(pm=WLAN.PM_NONE)
-        self._link.active(True)
-        self._link.add_peer(_BROADCAST)
+        self._open_link()
 
     def stop(self) -> None:
         self._link.active(False)
@@ -56,9 +60,20 @@ class EspNowRadio:
 
     def receive(self) -> "tuple[bytes, int, Ticks] | None":
         heard = self._heard
-        if not self._link.recvinto(heard, 0):
+        try:
+            if not self._link.recvinto(heard, 0):
+                return None
+        except ValueError:
+            # It read a frame that the Wi-Fi task was still writing, whose rest is now out of step.
+            self._torn += 1
+            self._link.active(False)
+            self._open_link()
             return None
         return bytes(heard[1]), heard[2], heard[3] & _TICKS_MASK
 
     def dropped(self) -> int:
-        return self._link.stats()[4]
+        return self._link.stats()[4] + self._torn
+
+    def _open_link(self) -> None:
+        self._link.active(True)
+        self._link.add_peer(_BROADCAST)

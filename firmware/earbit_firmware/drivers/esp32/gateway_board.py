@@ -1,8 +1,6 @@
-"""An ESP32 as a gateway. It runs one radio protocol, since the two starve each other."""
+"""An ESP32 as a gateway. It runs one radio protocol, since Wi-Fi and BLE starve each other."""
 
-from earbit_firmware.drivers.esp32.ble_radio import BleRadio
-from earbit_firmware.drivers.esp32.espnow_radio import EspNowRadio
-from earbit_firmware.drivers.esp32.watchdog import Esp32Watchdog
+from earbit_firmware.drivers.esp32.board import Esp32Board
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,20 +8,12 @@ if TYPE_CHECKING:
 
     from earbit_firmware.interfaces import GatewayRadio
 
-_RECEIVE_BYTES = 8192  # 250 reports
-# One for each of the protocol's RADIO_NAMES.
-_RADIOS: "dict[str, Callable[[dict], GatewayRadio]]" = {
-    "espnow": lambda config: EspNowRadio(config["channel"], _RECEIVE_BYTES),
-    "ble": lambda config: BleRadio(),
-}
 
-
-class Esp32GatewayBoard:
-    def __init__(self, config: dict) -> None:
-        self.radio = _RADIOS[config["radio"]](config)
-        self._watchdog = Esp32Watchdog()
-        self.feed_watchdog = self._watchdog.feed
+class Esp32GatewayBoard(Esp32Board):
+    def __init__(self, config: dict, make_radio: "Callable[[dict], GatewayRadio]") -> None:
+        self.radio = make_radio(config)
+        super().__init__()
 
     def close(self) -> None:
-        self._watchdog.relax()
+        super().close()
         self.radio.stop()

@@ -5,10 +5,10 @@ from time import sleep_ms, ticks_add, ticks_diff, ticks_ms
 from machine import I2S, Pin
 
 _BLOCK_SAMPLES = 256  # one DMA block
-_BLOCK_MS = 16
-_DMA_BYTES = 32768
+_BLOCK_MS = 16  # at 16 kHz
+_DMA_BYTES = 32768  # 16 blocks, at 8 bytes a sample: enough for a start of Wi-Fi
 _SAFE_BACKLOG_MS = 208  # what those bytes hold before the driver silently drops a block
-_WAITED_MS = 4
+_WAITED_MS = 4  # longer than a read takes when its block is ready
 
 
 class I2sMicrophone:

@@ -2,26 +2,27 @@
 
 from machine import ADC, Pin
 
-from earbit_firmware.drivers.esp32.espnow_radio import EspNowRadio
+from earbit_firmware.drivers.divider import connect_divider
+from earbit_firmware.drivers.esp32.board import Esp32Board
 from earbit_firmware.drivers.esp32.i2s import I2sMicrophone
-from earbit_firmware.drivers.esp32.watchdog import Esp32Watchdog
 
-_RECEIVE_BYTES = 2048
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from earbit_firmware.interfaces import Radio
 
 
-class Esp32MoteBoard:
-    def __init__(self, config: dict) -> None:
-        self.radio = EspNowRadio(config["channel"], _RECEIVE_BYTES)
+class Esp32MoteBoard(Esp32Board):
+    def __init__(self, config: dict, make_radio: "Callable[[dict], Radio]") -> None:
+        self.radio = make_radio(config)
         # The first start is the slowest and takes its memory for good, so it precedes the audio.
         self.radio.start()
         self.radio.stop()
         self._battery = config.get("battery")
-        self._watchdog = Esp32Watchdog()
-        self.feed_watchdog = self._watchdog.feed
+        connect_divider(self._battery)
         self.microphone = I2sMicrophone(config["pins"])
-
-    def tend(self) -> None:
-        """An ESP32 needs no attention between rounds."""
+        super().__init__()
 
     def battery_mv(self) -> int:
         if not self._battery:
@@ -30,6 +31,6 @@ class Esp32MoteBoard:
         return round(adc.read_uv() * self._battery["divider"] / 1000)
 
     def close(self) -> None:
-        self._watchdog.relax()
+        super().close()
         self.microphone.stop()
         self.radio.stop()

@@ -1,9 +1,11 @@
 """An nRF52840 as a mote."""
 
-from machine import ADC, Pin, mem32, reset
+import sys
 
+from machine import mem32, reset
+
+from earbit_firmware.drivers.nrf.battery import NrfBattery
 from earbit_firmware.drivers.nrf.pdm import PdmMicrophone
-from earbit_firmware.drivers.nrf.radio import NrfRadio
 from earbit_firmware.drivers.nrf.startup import (
     has_usb_power,
     start_fast_crystal,
@@ -11,18 +13,28 @@ from earbit_firmware.drivers.nrf.startup import (
     stop_softdevice,
 )
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from earbit_firmware.interfaces import Radio
+
+# Registers and values are from the Product Specification.
+_UART_CONFIG = 0x4000256C
 _WATCHDOG_START = 0x40010000
 _WATCHDOG_RUNNING = 0x40010400
 _WATCHDOG_TIMEOUT = 0x40010504
 _WATCHDOG_FEED = 0x40010600
 _WATCHDOG_FOOD = 0x6E524635
 _WATCHDOG_S = 120  # it cannot be changed or stopped, so it has to outlast a copy by mpremote
-_SUPPLY_MV = 3300
 
 
 class NrfMoteBoard:
-    def __init__(self, config: dict) -> None:
-        mem32[_WATCHDOG_FEED] = _WATCHDOG_FOOD  # it may still run from before a reset
+    def __init__(self, config: dict, make_radio: "Callable[[dict], Radio]") -> None:
+        if not mem32[_WATCHDOG_RUNNING]:  # it outlives a reset
+            mem32[_WATCHDOG_TIMEOUT] = _WATCHDOG_S * 32768
+            mem32[_WATCHDOG_START] = 1
+        self.feed_watchdog()
         self._deaf_to_usb = stop_softdevice()
         start_fast_crystal()
         if config.get("slow_crystal", True):
@@ -32,12 +44,15 @@ class NrfMoteBoard:
 
             nrf.dcdc(True)
         self._had_usb = has_usb_power()
-        self._battery = config.get("battery")
-        self.radio = NrfRadio()
+        self.battery_mv = NrfBattery(config.get("battery")).read_mv
+        self.radio = make_radio(config)
         self.microphone = PdmMicrophone(config["pins"])
-        if not mem32[_WATCHDOG_RUNNING]:
-            mem32[_WATCHDOG_TIMEOUT] = _WATCHDOG_S * 32768
-            mem32[_WATCHDOG_START] = 1
+
+    @staticmethod
+    def print_error(error: Exception) -> None:
+        # The DK also prints to a UART, and would wait for ever for a debugger that has no power.
+        mem32[_UART_CONFIG] = 0  # no flow control
+        sys.print_exception(error)
 
     def feed_watchdog(self) -> None:
         mem32[_WATCHDOG_FEED] = _WATCHDOG_FOOD
@@ -48,12 +63,6 @@ class NrfMoteBoard:
         had_usb, self._had_usb = self._had_usb, has_usb_power()
         if self._deaf_to_usb and self._had_usb and not had_usb:
             reset()
-
-    def battery_mv(self) -> int:
-        if not self._battery:
-            return 0
-        share = ADC(Pin(self._battery["pin"])).read_u16() / 65535
-        return round(share * _SUPPLY_MV * self._battery["divider"])
 
     def close(self) -> None:
         self.feed_watchdog()

@@ -7,6 +7,7 @@ from uctypes import addressof
 
 from earbit_firmware.drivers.nrf.registers import wait_for_register
 
+# Registers and values are from the Product Specification's chapter on PDM.
 _START = 0x4001D000
 _STOP = 0x4001D004
 _STARTED = 0x4001D100
@@ -22,8 +23,8 @@ _DATA_PIN = 0x4001D544
 _POINTER = 0x4001D560
 _COUNT = 0x4001D564
 
-_BLOCK_BYTES = 512
-_BLOCK_MS = 16
+_BLOCK_BYTES = 512  # 256 samples, as on an ESP32
+_BLOCK_MS = 16  # at 16 kHz
 # The program may be away for up to two buffers, which covers a flash erase or a classifier.
 _BLOCKS = 6
 _BUFFER_MS = _BLOCKS * _BLOCK_MS

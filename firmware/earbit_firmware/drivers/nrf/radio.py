@@ -9,12 +9,13 @@ from uctypes import addressof
 from earbit_firmware.drivers.nrf.registers import wait_for_register
 from earbit_firmware.drivers.nrf.startup import start_fast_crystal
 from earbit_protocol.advert import advert_data, advert_frame
-from earbit_protocol.frames import SMALL_FRAME_BYTES
+from earbit_protocol.radios import BLE_RADIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
+# Registers are from the Product Specification, and their values from Bluetooth's link layer.
 _BASE = 0x40001000
 _TX_ENABLE = 0x40001000
 _RX_ENABLE = 0x40001004
@@ -44,7 +45,7 @@ _SETUP = (
     (0x534, 0x103),  # CRCCNF, CRCPOLY and CRCINIT
     (0x538, 0x65B),
     (0x53C, 0x555555),
-    (0x50C, 8),  # TXPOWER, in dBm
+    (0x50C, BLE_RADIO.power_dbm & 0xFF),  # TXPOWER
 )
 _CHANNELS = ((37, 2), (38, 26), (39, 80))  # with their MHz above 2400
 _SEND_SHORTS = 0x003  # start when ready, disable at the end
@@ -57,12 +58,12 @@ _MAX_PDU_BYTES = 37
 
 
 class NrfRadio:
-    frame_bytes = SMALL_FRAME_BYTES
+    frame_bytes = BLE_RADIO.frame_bytes
     copies = 4  # there is no carrier sense
     start_ms = 0
     restarts = 0
 
-    def __init__(self) -> None:
+    def __init__(self, config: dict) -> None:
         self._packet = bytearray(2 + _MAX_PDU_BYTES)
         self._receiving = False
         self._channel = 0

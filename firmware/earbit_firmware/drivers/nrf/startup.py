@@ -6,20 +6,18 @@ from machine import mem32
 
 from earbit_firmware.drivers.nrf.registers import wait_for_register
 
+# Registers and values are from the Product Specification's chapters on CLOCK, POWER and USBD.
 _HFCLK_START = 0x40000000
 _LFCLK_START = 0x40000008
-_LFCLK_STOP = 0x4000000C
 _HFCLK_STAT = 0x4000040C
 _LFCLK_STAT = 0x40000418
 _USB_REGSTATUS = 0x40000438
 _LFCLK_SRC = 0x40000518
 _USB_PULLUP = 0x40027504
-
-_RUNNING = 0x10000
 _ON_CRYSTAL = 0x10001
-_USB_SETTLE_MS = 3000
-_USB_EXTRA_WAITS = 50
-_LF_CRYSTAL_TRIES = 400_000  # seconds; it needs about a quarter of one
+
+_USB_SETTLE_MS = 3000  # a guess at the longest that USB takes to attach
+_USB_EXTRA_WAITS = 50  # of 100 ms, in case it is wrong
 
 
 def has_usb_power() -> bool:
@@ -50,13 +48,11 @@ def start_fast_crystal() -> None:
 
 
 def start_slow_crystal() -> None:
-    """Ticks on the RC oscillator are out by percents. They freeze during the change."""
-    if mem32[_LFCLK_STAT] & 0x10003 == _ON_CRYSTAL:
-        return
-    mem32[_LFCLK_STOP] = 1
-    try:
-        wait_for_register(_LFCLK_STAT, _RUNNING, 0)
+    """Ticks on the RC oscillator are out by percents. They run on it until the crystal is ready.
+
+    The clock is not stopped first, since a watchdog forces it on. Nordic's nrfx_clock.c changes
+    over in the same way.
+    """
+    if mem32[_LFCLK_STAT] & _ON_CRYSTAL != _ON_CRYSTAL:
         mem32[_LFCLK_SRC] = 1
-    finally:  # even after Ctrl-C, or `sleep_ms` would never return
         mem32[_LFCLK_START] = 1
-    wait_for_register(_LFCLK_STAT, _RUNNING, _RUNNING, _LF_CRYSTAL_TRIES)

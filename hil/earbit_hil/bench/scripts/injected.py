@@ -51,4 +51,4 @@ def make_injected_board(config):
     return board
 
 
-supervise(make_injected_board, Mote)
+supervise(make_injected_board, Mote, sys.print_exception)

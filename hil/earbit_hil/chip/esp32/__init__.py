@@ -6,12 +6,13 @@ import time
 
 from ..console import Console
 from ..core import MILLION, Core
+from ..heap import Heap
 from ..modules import pick
-from ..pins import pin_class
+from ..pins import analogue_uv, pin_class
 from ..sound import Sound
 from ..ticks import Ticks
 from .ble import bluetooth_module
-from .espnow import espnow_module
+from .espnow import ETIMEDOUT, espnow_module
 from .i2s import i2s_class
 from .wifi import Wifi
 
@@ -19,27 +20,32 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_RESET_CAUSES = {"power": 1, "reset": 2, "watchdog": 3, "soft": 5}
+_RESET_CAUSES = {"power": 1, "reset": 2, "watchdog": 3, "soft": 5}  # ports/esp32/modmachine.c
+_MALLOC_CAP_8BIT = 4  # IDF's esp_heap_caps.h
+_FULL_SCALE_UV = (950000, 1250000, 1750000, 2450000)  # by attenuation; docs/esp32/quickref.rst
 
 
 class Esp32:
     absent_modules = ""
 
-    def __init__(self, core: Core, ticks: Ticks, sound: Sound, console: Console) -> None:
+    def __init__(
+        self, core: Core, ticks: Ticks, sound: Sound, console: Console, heap: Heap
+    ) -> None:
         self._core = core
         self._ticks = ticks
         self._sound = sound
+        self._heap = heap
 
     def modules(self) -> "dict[str, dict[str, Any]]":
         core = self._core
-        wifi = Wifi(core)
+        wifi = Wifi(core, self._heap)
         pin = pin_class(core, "invalid pin", {"IN": 1, "OUT": 3, "PULL_DOWN": 1, "PULL_UP": 2})
-        return {
+        modules: dict[str, dict[str, Any]] = {
             "machine": {
                 "Pin": pin,
                 "I2S": i2s_class(core, self._sound),
                 "WDT": _watchdog_class(core),
-                "ADC": _adc_class(core),
+                "ADC": _adc_class(core, pin),
                 "unique_id": lambda: binascii.unhexlify(core.config["address"]),
                 "freq": lambda hz=None: 160000000 if hz is None else None,
                 "reset_cause": lambda: _RESET_CAUSES[core.config["cause"]],
@@ -49,6 +55,7 @@ class Esp32:
                 "DEEPSLEEP_RESET": 4,
                 "SOFT_RESET": 5,
             },
+            "esp32": {"HEAP_DATA": _MALLOC_CAP_8BIT, "idf_heap_info": self._idf_heap_info},
             "network": wifi.module(),
             "espnow": espnow_module(core, self._ticks, wifi),
             "bluetooth": bluetooth_module(core),
@@ -58,6 +65,16 @@ class Esp32:
                 time=lambda: (core.now - core.config["now"]) // MILLION,
             ),
         }
+        if core.has_fault("no-i2s"):
+            del modules["machine"]["I2S"]
+        return modules
+
+    def _idf_heap_info(self, capabilities: int) -> "list[tuple[int, int, int, int]]":
+        """(size, free, largest free block, least free so far) of each region of IDF's heap."""
+        self._core.call()
+        size = self._core.config["radio_heap_bytes"]
+        free = 0 if self._heap.overgrown else size
+        return [(size, free, free, free)]
 
     def after_boot_py(self) -> None:
         """Nothing happens between boot.py and main.py that a program could notice."""
@@ -77,7 +94,7 @@ def _watchdog_class(core: Core) -> type:
     return WDT
 
 
-def _adc_class(core: Core) -> type:
+def _adc_class(core: Core, pins: "Any") -> type:
     class ADC:
         ATTN_0DB, ATTN_2_5DB, ATTN_6DB, ATTN_11DB = 0, 1, 2, 3
 
@@ -88,13 +105,13 @@ def _adc_class(core: Core) -> type:
             self.atten(atten)
 
         def atten(self, atten: int) -> None:
-            self._full_scale_uv = (950000, 1250000, 1750000, 2450000)[atten]
+            self._full_scale_uv = _FULL_SCALE_UV[atten]
 
         def read_uv(self) -> int:
             core.call()
             if self._pin in core.config["adc2_pins"] and core.radio_is_on("wifi"):
-                raise OSError(116)
-            return min(self._full_scale_uv, core.conditions["adc_uv"])
+                raise OSError(ETIMEDOUT)
+            return min(self._full_scale_uv, analogue_uv(core, pins, self._pin))
 
         def read_u16(self) -> int:
             return self.read_uv() * 65535 // self._full_scale_uv

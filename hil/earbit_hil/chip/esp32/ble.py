@@ -9,12 +9,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_IRQ_SCAN_RESULT, _IRQ_SCAN_DONE = 5, 6
-_START_US = 100000
-_ENODEV, _EINVAL = 19, 22
-_ADV_IND, _ADV_SCAN_IND = 0, 6
+_IRQ_SCAN_RESULT, _IRQ_SCAN_DONE = 5, 6  # extmod/modbluetooth.h
+_START_US = 100000  # a guess, as for Wi-Fi
+_ENODEV, _EINVAL = 19, 22  # py/mperrno.h
+_ADV_IND, _ADV_SCAN_IND = 0, 6  # types of PDU, in the Bluetooth specification
 _EVENT_TYPES = {0: 0, 1: 1, 6: 2, 2: 3, 4: 4}  # HCI's number for each type of PDU
-_BACKLOG = 100
+_BACKLOG = 100  # reports that the original ESP32's controller holds
 
 
 def bluetooth_module(core: Core) -> "dict[str, Any]":

@@ -14,11 +14,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MAX_DATA_LEN = 1470
+MAX_DATA_LEN = 1470  # ESP_NOW_MAX_DATA_LEN_V2 in IDF's esp_now.h, as are the peers and errors
 _MAX_PEERS = 20
 _FRAME_OVERHEAD = 14  # bytes of the receive buffer, beside the payload
 _MAX_IN_FLIGHT = 32  # IDF's default number of transmit buffers
-_ETIMEDOUT = 116
+ETIMEDOUT = 116  # newlib's
 _ERRORS = ("NOT_INIT", "ARG", "NO_MEM", "FULL", "NOT_FOUND", "INTERNAL", "EXIST", "IF", "CHAN")
 # The interpreter's own bytearray object, whose length `recvinto` changes in place.
 _BYTEARRAY = {"free": 9 | uctypes.UINT32, "length": 16 | uctypes.UINT32}
@@ -39,6 +39,15 @@ def espnow_module(core: Core, ticks: Ticks, wifi: Wifi) -> "dict[str, Any]":
     }
 
 
+class _FixedDict(dict):  # type: ignore[type-arg]
+    """The port locks `peers_table`, so a program cannot prune it."""
+
+    def _refuse(self, *arguments: object) -> "Any":
+        raise TypeError
+
+    clear = pop = popitem = __delitem__ = _refuse
+
+
 class ESPNow:
     def __init__(self, core: Core, ticks: Ticks, wifi: Wifi) -> None:
         self._core = core
@@ -50,7 +59,9 @@ class ESPNow:
         self._peers: dict[bytes, int] = {}
         self._sent = self._answered = self._failed = self._received = self._dropped = 0
         self._data: list[Any] = [None, bytearray(MAX_DATA_LEN)]
-        self.peers_table: dict[bytes, list[int]] = {}
+        self.peers_table: dict[bytes, tuple[int, int]] = _FixedDict()
+        self._ring: bytearray | None = None  # only takes the heap that the real one does
+        self._out_of_step = False
         core.receivers[wire.FRAME + wire.ESPNOW] = self._arrive
         core.receivers[wire.SENT] = self._answer
 
@@ -60,10 +71,12 @@ class ESPNow:
             if not self._wifi.interfaces:
                 raise _error("IF")
             self._capacity = self._settings["rxbuf"] & 0xFFFF
+            self._ring = bytearray(self._capacity)
             self._active_since = self._core.now
         elif on is not None and not on:
             self._core.catch_up_on_frames()
             self._capacity = self._used = 0
+            self._ring, self._out_of_step = None, False
             self._queue.clear()
             self._peers.clear()
             self._sent = self._answered
@@ -137,13 +150,19 @@ class ESPNow:
             core.wait(deadline)
         mac, data, rssi, time_ms = self._queue.pop(0)
         self._used -= _FRAME_OVERHEAD + len(data)
-        if len(data) > room:
+        # A read that finds only a frame's header empties the ring. The Wi-Fi task then adds the
+        # rest of that frame, which the next read takes for a header.
+        torn = core.has_fault("torn-frame")
+        if torn or self._out_of_step or len(data) > room:
+            if torn:
+                core.conditions["faults"].remove("torn-frame")
+            self._out_of_step = torn
             self._queue.clear()
             self._used = 0
             raise ValueError("ESPNow.recv(): buffer error")
         libc.memcpy(buffer, data, len(data))
         _resize(buffer, len(data))
-        self.peers_table[mac] = [rssi, time_ms]
+        self.peers_table[mac] = rssi, time_ms  # a 64-bit tuple is as large as a board's list
         result[0] = mac
         if len(result) >= 4:
             result[2], result[3] = rssi, time_ms
@@ -191,7 +210,7 @@ class ESPNow:
         deadline = self._ticks.after_ms(100)
         while self._answered < self._sent:
             if self._core.now >= deadline:
-                raise OSError(_ETIMEDOUT)
+                raise OSError(ETIMEDOUT)
             self._core.wait(deadline)
 
     def _answer(self) -> None:

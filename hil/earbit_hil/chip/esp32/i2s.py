@@ -11,10 +11,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_BLOCK_FRAMES = 256
+_BLOCK_FRAMES = 256  # of a DMA block, in ports/esp32/machine_i2s.c
 _BLOCK_BYTES = 2048  # 8 bytes a frame, whatever the format
 _UNSAFE_BLOCKS = 3  # the driver skips data once its queue is this near to full
-_EINVAL, _EPERM = 22, 1
+_EINVAL, _EPERM = 22, 1  # py/mperrno.h
 
 
 def i2s_class(core: Core, sound: Sound) -> type:

@@ -4,6 +4,7 @@ import binascii
 
 from .. import wire
 from ..core import Core
+from ..heap import Heap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,15 +12,17 @@ if TYPE_CHECKING:
 
 # Espressif publishes no figure. This one is meant to be pessimistic.
 _START_US = 100000
-_PM_NONE, _PM_PERFORMANCE, _PM_POWERSAVE = 0, 1, 2
-_ROUTER_CHANNEL = 6
+_PM_NONE, _PM_PERFORMANCE, _PM_POWERSAVE = 0, 1, 2  # IDF's wifi_ps_type_t
+_ROUTER_CHANNEL = 6  # any but the first, on which Wi-Fi starts
+_PERCENT_BESIDE_BLE, _PERCENT_DOZING = 10, 20  # guesses: users report that most frames are lost
 
 
 class Wifi:
     """The one radio behind both interfaces."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, heap: Heap) -> None:
         self._core = core
+        self._heap = heap
         self.interfaces: set[int] = set()
         self.settings: dict[str, Any] = {"pm": _PM_PERFORMANCE, "protocol": 7}
         self.connected = False
@@ -57,9 +60,11 @@ class Wifi:
 
     def share_heard(self) -> int:
         """The percentage of frames that arrive while the receiver is free to hear them."""
+        if self._heap.overgrown:
+            return 0  # it gets no buffer for a frame, and tells nobody (MicroPython issue 18224)
         if self._core.radio_is_on("ble"):
-            return 10
-        return 20 if self.connected and self.settings["pm"] != _PM_NONE else 100
+            return _PERCENT_BESIDE_BLE
+        return _PERCENT_DOZING if self.connected and self.settings["pm"] != _PM_NONE else 100
 
     def _stop(self) -> None:
         core = self._core

@@ -2,27 +2,29 @@
 
 from ..console import Console
 from ..core import Core
+from ..heap import Heap
 from ..pins import pin_class
 from ..sound import Sound
 from ..ticks import Ticks
 from .bus import Bus, Peripheral
 from .pdm import Pdm
 from .radio import Radio
-from .system import Clock, Usb, Watchdog
+from .saadc import Saadc, adc_class
+from .system import Clock, Uart, Usb, Watchdog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_RESET_CAUSES = {"power": 16, "reset": 2, "watchdog": 1, "soft": 2}
-_ANALOGUE_PINS = (2, 3, 4, 5, 28, 29, 30, 31)
-_SUPPLY_UV = 3300000
+_RESET_CAUSES = {"power": 16, "reset": 2, "watchdog": 1, "soft": 2}  # ports/nrf, modmachine.c
 
 
 class Nrf:
     absent_modules = "cryptolib"
 
-    def __init__(self, core: Core, ticks: Ticks, sound: Sound, console: Console) -> None:
+    def __init__(
+        self, core: Core, ticks: Ticks, sound: Sound, console: Console, heap: Heap
+    ) -> None:
         self._core = core
         constants = {"IN": 0, "OUT": 1, "PULL_DISABLED": 0, "PULL_DOWN": 1, "PULL_UP": 3}
         self._pin = pin_class(core, "not a valid pin identifier", constants)
@@ -30,13 +32,17 @@ class Nrf:
         bus = self._bus = Bus(core)
         clock = self._clock = Clock(core, ticks)
         self._usb = Usb(core, bus, clock, console)
+        self._saadc = Saadc(core, bus, self._pin)
         high, low = divmod(int(core.config["address"], 16), 1 << 32)
+        # FICR's DEVICEID and DEVICEADDR
         identity = {0x60: low ^ 0xA5A5A5A5, 0x64: high | 0xC0DE0000}
         identity.update({0xA4: low, 0xA8: high | 0xFFFF0000})
-        bus.peripherals = {
+        bus.peripherals = {  # by their base addresses in the Product Specification
             0x10000000: Peripheral(core, identity),
             0x40000000: clock,
             0x40001000: Radio(core, bus, clock),
+            0x40002000: Uart(core, console),
+            0x40007000: self._saadc,
             0x40010000: Watchdog(core),
             0x4001D000: Pdm(core, bus, clock, sound, self._pin),
             0x40027000: self._usb,
@@ -47,7 +53,7 @@ class Nrf:
         modules: dict[str, dict[str, Any]] = {
             "machine": {
                 "Pin": self._pin,
-                "ADC": _adc_class(core),
+                "ADC": adc_class(self._saadc),
                 "mem32": self._bus,
                 "unique_id": lambda: b"",
                 "reset_cause": lambda: _RESET_CAUSES[core.config["cause"]],
@@ -94,22 +100,3 @@ class Nrf:
                 self._core.hang("POWER: written while the SoftDevice is on")
             self._core.retained["dcdc"] = bool(on)
         return self._core.retained.get("dcdc", False)
-
-
-def _adc_class(core: Core) -> type:
-    class ADC:
-        """Single samples of 8 bits, against the supply."""
-
-        def __init__(self, source: "Any") -> None:
-            pin = getattr(source, "number", None)
-            if not (pin in _ANALOGUE_PINS or (pin is None and 0 <= source < 8)):
-                raise ValueError("invalid Pin for ADC")
-
-        def value(self) -> int:
-            core.call()
-            return min(255, core.conditions["adc_uv"] * 256 // _SUPPLY_UV)
-
-        def read_u16(self) -> int:
-            return self.value() * 257
-
-    return ADC

@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_RAM = 0x20000000
+_RAM = 0x20000000  # where data RAM starts
 _SLOT_BYTES = 0x400  # of address space for each buffer; the addresses are only handles
-_INTENSET = 0x304
+_INTENSET = 0x304  # in every peripheral; INTENCLR follows it
 
 
 class Peripheral:

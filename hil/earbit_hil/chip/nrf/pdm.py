@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# Offsets and values are from the Product Specification's chapter on PDM.
 _STARTED, _STOPPED, _END = 0x100, 0x104, 0x108
 _ENABLE, _CLOCK, _MODE, _GAINL, _GAINR, _RATIO = 0x500, 0x504, 0x508, 0x518, 0x51C, 0x520
 _PSEL_CLK, _PSEL_DIN, _PTR, _MAXCNT = 0x540, 0x544, 0x560, 0x564
@@ -25,7 +26,8 @@ _CLOCK_HZ = {
     0x0A000000: 1280000,
     0x0A800000: 1333333,
 }
-_INTERNAL_OSCILLATOR_PPM = 15000
+_INTERNAL_OSCILLATOR_PPM = 15000  # HFINT's typical tolerance
+_T5818_HZ = ((400000, 800000), (2000000, 3300000))  # its two modes, in TDK's DS-000270
 
 
 class Pdm(Peripheral):
@@ -80,6 +82,9 @@ class Pdm(Peripheral):
             return "the clock pin is not an output"
         if wired and not self._pin.is_high(wired[2]):
             return "the microphone has no power"
+        clock_hz = _CLOCK_HZ[self.registers[_CLOCK]]
+        if self.core.has_fault("t5818") and not any(a <= clock_hz <= b for a, b in _T5818_HZ):
+            return "the microphone does not take this clock rate"
         return "" if self.registers[_MODE] & 1 else "stereo is not modelled"
 
     def _begin_buffer(self) -> None:

@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+# Offsets, states and powers are from the Product Specification's chapter on the RADIO.
 _READY, _ADDRESS, _PAYLOAD, _END, _DISABLED = 0x100, 0x104, 0x108, 0x10C, 0x110
 _SHORTS, _CRCSTATUS, _PACKETPTR, _FREQUENCY, _TXPOWER = 0x200, 0x400, 0x504, 0x508, 0x50C
 _PCNF1, _RSSISAMPLE, _STATE, _WHITENING, _MODECNF0, _POWER = (

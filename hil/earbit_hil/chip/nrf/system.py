@@ -1,18 +1,20 @@
-"""The nRF52840's CLOCK and POWER block, its USB pull-up and its watchdog."""
+"""The nRF52840's CLOCK and POWER block, USB pull-up, UART flow control and watchdog."""
 
 from ..console import Console
 from ..core import MILLION, Core
 from ..ticks import STOPPED_PPM, Ticks
 from .bus import Bus, Peripheral
 
+# Offsets, fields and start-up times are from the Product Specification.
 _HFCLKSTARTED, _LFCLKSTARTED = 0x100, 0x104
 _HFCLKSTAT, _LFCLKSTAT, _USBREGSTATUS, _LFCLKSRC = 0x40C, 0x418, 0x438, 0x518
+_MAINREGSTATUS, _UART_CONFIG = 0x640, 0x56C
 _RUNNING, _CRYSTAL = 0x10000, 1
-_HF_START_US, _LF_STOP_US, _LF_CRYSTAL_START_US = 400, 200, 250000
+_HF_START_US, _LF_CRYSTAL_START_US = 400, 250000
 _USBPULLUP = 0x504
-_USB_ATTACH_US = 1500000
 _RUNSTATUS, _CRV, _RREN, _CONFIG, _RR0 = 0x400, 0x504, 0x508, 0x50C, 0x600
 _RELOAD = 0x6E524635
+_LF_STOP_US, _USB_ATTACH_US = 200, 1500000  # guesses, meant to be pessimistic
 
 
 class Clock(Peripheral):
@@ -24,11 +26,12 @@ class Clock(Peripheral):
         hf, lf, source = core.retained.get("clock", (_RUNNING, _RUNNING, 0))
         super().__init__(core, {_HFCLKSTAT: hf, _LFCLKSTAT: lf, _LFCLKSRC: source})
         self.registers.update({_HFCLKSTARTED: 0, _LFCLKSTARTED: 0, _USBREGSTATUS: 0})
+        self.registers[_MAINREGSTATUS] = int(core.config["battery_pin"] == "vddh")
         self.tasks = {
             0x000: self.start_crystal,
             0x004: self.stop_crystal,
             0x008: self._start_slow,
-            0x00C: lambda: core.at(core.now + _LF_STOP_US, lambda: self._set_slow(0)),
+            0x00C: lambda: core.at(core.now + _LF_STOP_US, self._slow_stopped),
         }
         self._ticks = ticks
         self._set_slow(lf)
@@ -53,20 +56,27 @@ class Clock(Peripheral):
         return self.registers[offset]
 
     def write(self, offset: int, value: int) -> None:
-        if offset == _LFCLKSRC and self.registers[_LFCLKSTAT] & _RUNNING:
-            self.core.note("CLOCK: LFCLKSRC was written while the clock ran, and is ignored")
+        if offset == _LFCLKSRC and self.registers[_LFCLKSTAT] & _CRYSTAL:
+            self.core.note("CLOCK: LFCLKSRC was written while the crystal ran, and is ignored")
         elif offset in (_LFCLKSRC, _HFCLKSTARTED, _LFCLKSTARTED):
             self.registers[offset] = value
 
     def _start_slow(self) -> None:
-        """The RC oscillator runs until the crystal, if that was chosen, has started."""
-        if self.registers[_LFCLKSTAT] & _RUNNING:
+        """The RC oscillator runs until the crystal, if that was chosen, has started.
+
+        It may run already, as in the two-stage start of Nordic's nrfx_clock.c.
+        """
+        if self.registers[_LFCLKSTAT] & _CRYSTAL:
             return
         self._set_slow(_RUNNING)
         if self.registers[_LFCLKSRC] & 3 != _CRYSTAL:
             self.registers[_LFCLKSTARTED] = 1
         elif not self.core.has_fault("no-slow-crystal"):
             self.core.at(self.core.now + _LF_CRYSTAL_START_US, self._slow_crystal_started)
+
+    def _slow_stopped(self) -> None:
+        """A running watchdog forces the RC oscillator on."""
+        self._set_slow(_RUNNING if self.core.watchdog_us else 0)
 
     def _slow_crystal_started(self) -> None:
         if self.registers[_LFCLKSTAT] & _RUNNING and self.registers[_LFCLKSRC] & 3 == _CRYSTAL:
@@ -124,6 +134,18 @@ class Usb(Peripheral):
         elif self._plugged:
             self._console.attached = False
             core.note("USB cannot attach, because the SoftDevice is off")
+
+
+class Uart(Peripheral):
+    name = "UART0"
+
+    def __init__(self, core: Core, console: Console) -> None:
+        super().__init__(core, {_UART_CONFIG: int(console.flow_control)})
+        self._console = console
+
+    def write(self, offset: int, value: int) -> None:
+        self.registers[offset] = value
+        self._console.flow_control &= bool(value & 1)
 
 
 class Watchdog(Peripheral):

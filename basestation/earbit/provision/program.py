@@ -1,0 +1,87 @@
+"""The firmware that one kind of board runs: which modules, what they need, and their build."""
+
+import ast
+from functools import cache, partial
+from typing import NamedTuple, Self
+
+from earbit.errors import InputError
+from earbit.provision.bundle import BUNDLE, bundle_source, script_source
+from earbit.provision.compiler import EMULATED_ARCH, compile_module, stand_in
+from earbit.provision.profiles import Profile
+from earbit.provision.pruning import pruned
+from earbit_protocol.radios import RADIOS
+
+# Whatever goes wrong, even in the import, the board starts again; the pause lets Ctrl-C in.
+# It is terse so that littlefs keeps it inline, and spends no block on it.
+MAIN = f"""try:
+ import {BUNDLE}
+ {BUNDLE}.main()
+except Exception:
+ import machine,time
+ time.sleep(2)
+ machine.reset()
+"""
+_DRIVERS = "earbit_firmware.drivers."
+_ENTRY = """
+def make_board(config):
+    return {board}(config, {radio})
+def main():
+    supervise(make_board, {role}, {board}.print_error)
+"""
+
+
+class Program(NamedTuple):
+    """Three classes, each as `module:Class`, and the modules of the detectors."""
+
+    board: str
+    radio: str
+    role: str
+    detectors: tuple[str, ...] = ()
+
+    @classmethod
+    def of_mote(cls, profile: Profile, detectors: tuple[str, ...]) -> Self:
+        board, radio = (
+            profile.drivers.mote_board,
+            RADIOS[profile.radio].mote_drivers[profile.family],
+        )
+        return cls(_DRIVERS + board, _DRIVERS + radio, "earbit_firmware.mote.mote:Mote", detectors)
+
+    @classmethod
+    def of_gateway(cls, profile: Profile, radio_name: str) -> Self:
+        drivers = RADIOS[radio_name].gateway_drivers
+        board, radio = profile.drivers.gateway_board, drivers.get(profile.family)
+        if board is None or radio is None:
+            kinds = " or ".join(drivers).upper()
+            raise InputError(f"a gateway must be an {kinds}, and this is a {profile.name} board")
+        return cls(_DRIVERS + board, _DRIVERS + radio, "earbit_firmware.gateway.gateway:Gateway")
+
+
+@cache
+def needs(program: Program) -> tuple[str, ...]:
+    """What it imports from MicroPython as it loads, as `module` or `module.name`."""
+    found = []
+    for node in ast.parse(_source(program, native=True)).body:
+        if isinstance(node, ast.Import):
+            found += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            found += [f"{node.module}.{alias.name}" for alias in node.names]
+    return tuple(found)
+
+
+@cache
+def build(program: Program, arch: str | None, real_arch: str) -> bytes:
+    """For `arch`. An emulated board's is as long as that of the real board, `real_arch`."""
+    source = _source(program, native=arch is not None)
+    # Line numbers would point into a joined source that nobody has.
+    compiled = partial(compile_module, BUNDLE, source, line_numbers=False)
+    return (
+        stand_in(compiled(arch), compiled(real_arch)) if arch == EMULATED_ARCH else compiled(arch)
+    )
+
+
+@cache
+def _source(program: Program, native: bool) -> str:
+    modules, (board, radio, role) = zip(*(part.split(":") for part in program[:3]), strict=True)
+    source = bundle_source(["earbit_firmware.supervisor", *modules, *program.detectors], native)
+    source += _ENTRY.format(board=board, radio=radio, role=role)
+    return pruned(source, "main", script_source("earbit_firmware.mote.selftest"))

@@ -1,0 +1,84 @@
+"""The radios. A new one is a driver that meets `interfaces.pyi`, and a profile here."""
+
+from earbit_protocol.frames import SMALL_FRAME_BYTES
+
+
+class RadioProfile:
+    """What the firmware, the host, the planner and the emulator know of a radio.
+
+    The drivers are by board family, as `module:Class` within `earbit_firmware.drivers`. One class
+    may serve several families and both roles. `report_s` and `heartbeat_s` are how long a mote's
+    radio is on for each, and `transmit_s` how long it sends within either: the firmware's, as
+    metered on the emulator, whose tests hold them to 20%.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        mote_drivers: dict[str, str],
+        gateway_drivers: dict[str, str],
+        has_channel: bool,
+        frame_bytes: int,
+        framing_us: int,
+        byte_us: int,
+        duty_cycle: float,
+        power_dbm: int,
+        sensitivity_dbm: int,
+        report_s: float,
+        heartbeat_s: float,
+        transmit_s: float,
+    ) -> None:
+        self.name = name
+        self.mote_drivers, self.gateway_drivers = mote_drivers, gateway_drivers
+        self.has_channel = has_channel  # whether the site's `channel` applies
+        self.frame_bytes = frame_bytes
+        self.framing_us, self.byte_us = framing_us, byte_us
+        self.duty_cycle = duty_cycle  # the share of an hour for which one sender may lawfully send
+        self.power_dbm, self.sensitivity_dbm = power_dbm, sensitivity_dbm
+        self.report_s, self.heartbeat_s, self.transmit_s = report_s, heartbeat_s, transmit_s
+
+    def airtime_us(self, payload_bytes: int) -> int:
+        return self.framing_us + self.byte_us * payload_bytes
+
+
+ESPNOW_RADIO = RadioProfile(
+    "espnow",
+    mote_drivers={"esp32": "esp32.espnow_radio:EspNowRadio"},
+    gateway_drivers={"esp32": "esp32.espnow_radio:EspNowRadio"},
+    has_channel=True,
+    frame_bytes=250,  # what every version of ESP-NOW carries
+    framing_us=536,  # 802.11b's preamble and 43 bytes, at 1 Mbit/s
+    byte_us=8,
+    duty_cycle=1,
+    power_dbm=20,  # IDF's default
+    sensitivity_dbm=-98,  # the data sheet's, at that rate
+    report_s=0.14,
+    heartbeat_s=0.14,
+    transmit_s=0.0014,
+)
+BLE_RADIO = RadioProfile(
+    "ble",
+    mote_drivers={"nrf": "nrf.radio:NrfRadio"},
+    gateway_drivers={"esp32": "esp32.ble_radio:BleRadio"},
+    has_channel=False,
+    frame_bytes=SMALL_FRAME_BYTES,
+    framing_us=128,  # an advertisement's 16 bytes, at 1 Mbit/s
+    byte_us=8,
+    duty_cycle=1,
+    power_dbm=8,  # the most that an nRF52840 has
+    sensitivity_dbm=-95,  # its data sheet's, at that rate
+    report_s=0.0043,
+    heartbeat_s=0.056,
+    transmit_s=0.004,
+)
+
+# A radio's place is its number in a gateway's hello, so new ones go at the end.
+_IN_ORDER = (ESPNOW_RADIO, BLE_RADIO)
+RADIO_NAMES = tuple(radio.name for radio in _IN_ORDER)
+RADIOS = {radio.name: radio for radio in _IN_ORDER}
+
+
+def own_radio(chip: str) -> RadioProfile:
+    """What a mote of this chip or family uses unless its profile names another: the first."""
+    return next(one for one in _IN_ORDER if any(map(chip.startswith, one.mote_drivers)))
