@@ -14,7 +14,8 @@ from earbit.provision import load_profile, mote_files
 from earbit.provision.remote import BoardError, Remote
 from earbit.site import Site
 from earbit_hil.world import World
-from earbit_tools.flashing import batch
+from earbit_protocol.auth import beacon_secret
+from earbit_tools.flashing import batch, flasher
 from earbit_tools.flashing.flash_record import FlashRecord
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import Identity, identify, suitable_profile
@@ -27,7 +28,7 @@ C3 = Identity(
     11 << 10 | 3 << 8 | 6,
     "0011",
     2**21,
-    ["espnow", "network", "hashlib", "json"],
+    ["bluetooth.BLE", "machine.mem32"],
 )
 
 
@@ -70,7 +71,7 @@ def test_a_running_mote_is_flashed_over_its_watchdog(cli, site, tmp_path, model)
             assert board.flash.files() == expected_files(site, model) | {"notes.txt": b"mine"}
     record = json.loads(result.stdout)
     assert (record["mote"], record["board"]) == ("a", model)
-    assert -90 < record["level_db"] < -60
+    assert -90 < record["level_db"] < -60 and record["heap_free_kib"] > 0
     assert "watchdog" not in board.resets
     assert board.notes == []
     assert json.loads(expected_files(site, model)["config.json"])["key"] not in result.output
@@ -100,7 +101,66 @@ def test_a_stuck_microphone_fails_the_self_test_and_keeps_no_key(cli, site, tmp_
             assert list(board.flash.files()) == ["earbit.mpy", "model.bin"]
     assert result.exit_code == 1
     assert "silent or stuck" in result.stderr
-    assert json.loads((site.path / "flashed.json").read_text())["boards"] == {}
+    assert FlashRecord(Site.open(site.path)).waiting() == list(site.motes)
+
+
+def holds_a_key(board, site):
+    keys = site.read_mote_key(site.motes[0]), beacon_secret(site.read_key())
+    return any(key.hex().encode() in data for key in keys for data in board.flash.files().values())
+
+
+@pytest.mark.parametrize("mishap", [KeyboardInterrupt, BoardError])
+def test_a_self_test_that_is_cut_short_leaves_no_key(site, tmp_path, monkeypatch, mishap):
+    with plugged_in(tmp_path, "esp32") as (world, port, board):
+
+        def cut_short(*_, **__):
+            if mishap is BoardError:  # the cable is pulled, so nothing can be undone
+                monkeypatch.setattr(Remote, "run", cut_short)
+            raise mishap
+
+        monkeypatch.setattr(flasher, "run_self_test", cut_short)
+        remote = Remote(str(port))
+        with pytest.raises(mishap):
+            Flasher(site).flash(remote, identify(remote), site.motes[0])
+        with world.paused():
+            assert not holds_a_key(board, site)
+            assert ("main.py" in board.flash.files()) == (mishap is BoardError)
+    assert FlashRecord(Site.open(site.path)).waiting() == list(site.motes)
+
+
+def test_a_key_stays_with_the_board_that_it_was_copied_to_by_hand(cli, site, tmp_path):
+    cli("firmware", site.path, "--mote", "a", "--arch", "x64", "-o", tmp_path / "files")
+    files = {path.name: path.read_bytes() for path in (tmp_path / "files").iterdir()}
+    assert FlashRecord(Site.open(site.path)).waiting() == [site.motes[1]]
+
+    def flash(board, *role):
+        with world.paused():
+            port = board.serial.open_pty(tmp_path / board.name)
+        return cli("flash", site.path, "--port", port, "--no-self-test", *role)
+
+    with plugged_in(tmp_path, "esp32") as (world, port, blank):
+        with world.paused():
+            first, twin = (world.add_board("esp32", files) for _ in range(2))
+            first.serial.bytes_per_s = twin.serial.bytes_per_s = 1_000_000
+            world.run(3)
+        refused = cli("flash", site.path, "--port", port, "--mote", "a")
+        assert flash(first, "--mote", "a").exit_code == 0
+        second = flash(twin, "--mote", "a")
+        with world.paused():
+            assert (blank.flash.files(), twin.flash.files()) == ({}, files)
+    assert "written out by `earbit firmware`" in refused.stderr
+    assert "is on board" in second.stderr
+    assert f"`earbit mote replace {site.path} a`" in second.stderr
+
+
+def test_a_board_put_to_another_use_takes_its_key_with_it(cli, site, tmp_path):
+    with plugged_in(tmp_path, "esp32") as (_, port, _):
+        FlashRecord(site).bind(identify(Remote(str(port))).board_id, site.motes[0], finished=True)
+        result = cli("flash", site.path, "--port", port, "--no-self-test", "--gateway")
+    assert "This board was a" in result.stderr
+    now = Site.open(site.path)
+    assert now.roster.revoked_keys == {site.motes[0].key_id}
+    assert FlashRecord(now).waiting() == list(now.motes)
 
 
 def test_a_batch_resumes_and_knows_a_board_that_is_done(site, tmp_path, monkeypatch):
@@ -119,9 +179,9 @@ def test_a_batch_resumes_and_knows_a_board_that_is_done(site, tmp_path, monkeypa
             with world.paused():
                 second.serial.open_pty(port)
 
-        flasher = Flasher(site, self_test=False, say=say)
-        assert next(batch.flash_batch(flasher, str(port)))["mote"] == "a"
-        resumed = list(batch.flash_batch(flasher, str(port)))
+        tool = Flasher(site, self_test=False, say=say)
+        assert next(batch.flash_batch(tool, str(port)))["mote"] == "a"
+        resumed = list(batch.flash_batch(tool, str(port)))
         with world.paused():
             configs = [json.loads(board.flash.read("config.json")) for board in (first, second)]
     assert [record["mote"] for record in resumed] == [site.motes[1].id]
@@ -135,8 +195,8 @@ def test_a_batch_flashes_an_outdated_board_as_the_mote_that_it_is(site, tmp_path
         remote = Remote(str(port))
         boards = {"1": "in-the-forest", "2": identify(remote).board_id}
         (site.path / "flashed.json").write_text(json.dumps({"format": 1, "boards": boards}))
-        flasher = Flasher(site, self_test=False, say=messages.append)
-        assert next(batch.flash_batch(flasher, str(port)))["mote"] == second.id
+        tool = Flasher(site, self_test=False, say=messages.append)
+        assert next(batch.flash_batch(tool, str(port)))["mote"] == second.id
         with world.paused():
             assert board.flash.files() == expected_files(site, "esp32s3", second.id)
     assert messages[0].startswith("Plug in the board of a (2 to go")
@@ -161,7 +221,7 @@ def test_the_printed_mpremote_command_installs_a_gateway(cli, site, tmp_path):
         ({"interpreter": "circuitpython", "version": (9, 2, 0)}, None, "circuitpython"),
         ({"mpy": 7}, None, "upgrade Earbit"),
         ({"machine": "PCA10040 with NRF52832"}, None, "add a profile"),
-        ({"modules": ["json"]}, None, "lacks espnow, network, hashlib"),
+        ({"lacking": ["machine.I2S", "json"]}, None, "1.26.0 lacks json, machine.I2S"),
         ({}, "ble", "lacks bluetooth"),
     ],
 )

@@ -73,6 +73,13 @@ def test_a_refused_change_changes_nothing(cli, site, arguments, message):
     assert (site / "motes.json").read_text() == before
 
 
+def test_init_and_add_say_which_columns_they_used(cli, file, tmp_path):
+    site, rows = tmp_path / "new", "station,lat,lon\n{},-3.0,37.0\n"
+    made = cli("init", site, "--positions", file(rows.format("a")))
+    added = cli("mote", "add", site, "--positions", file(rows.format("b")))
+    assert all("from 'lat', 'lon'" in result.stderr for result in (made, added))
+
+
 def test_a_resurvey_names_the_waypoints_that_are_no_motes(cli, file, site):
     survey = file("name,lat,lon\nb,-3.0011,37\ncar,-3.002,37\nGARMIN,38.86,-94.8\ncar,-3,37\n")
     result = cli("mote", "move", site, "--positions", survey)

@@ -30,9 +30,8 @@ _WARNINGS = {
     "unknown": (
         "Board #{number} is not in motes.json",
         "Board #{number} got its key from another or a later copy of this folder, and its bits "
-        "are not used. Put back the motes.json that lists it, or give its mote a new key with "
-        "`earbit mote replace` or `add` and flash it again. "
-        "`earbit mote confirm SITE` shuts it out.",
+        "are not used. If you know it to be in a mote's place, run "
+        "`earbit mote adopt SITE ID {number}`. If not, `earbit mote confirm SITE` shuts it out.",
     ),
     "revoked": (
         "Mote {id} has a revoked key",

@@ -1,5 +1,6 @@
 """Brings a new position, typed or from a file, into a site's metres, and checks that it fits."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +19,15 @@ FLAT_WITHIN_M = 300_000
 
 def from_file(
     roster: Roster, path: Path, hints: PositionHints, moving: bool
-) -> tuple[list[Place], Frame | None]:
-    """The places, and the frame that they are in."""
+) -> tuple[list[Place], Frame | None, Sequence[str]]:
+    """The places, the frame that they are in, and the reader's notes on how it took the file."""
     positions = read_positions(path, hints, roster.by_id if moving else None)
     xy, frame = positions.in_frame(roster.frame, path), roster.frame or positions.frame
     whole_site = moving and sorted(positions.ids) == sorted(roster.ids)
     if whole_site and positions.frame and not (_off_centre_m(roster, xy) < FLAT_WITHIN_M).any():
         xy, frame = positions.xy, positions.frame
     places = [(mote_id, x, y) for mote_id, (x, y) in zip(positions.ids, xy.tolist(), strict=True)]
-    return places, frame
+    return places, frame, positions.notes
 
 
 def at_metres(roster: Roster, mote_id: str, x: float, y: float, hints: PositionHints) -> Place:

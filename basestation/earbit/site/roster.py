@@ -154,6 +154,17 @@ class Roster(Section):
         motes = self._changed(mote_id, number=number, salt=salt, enabled=enabled)
         return self._retiring(self.mote(mote_id), motes, number)
 
+    def adopting(self, mote_id: str, number: int) -> "Roster":
+        """A board that got its key from another copy of the folder is this mote's."""
+        heard = [one for one in self.findings if (one.kind, one.number) == ("unknown", number)]
+        if not heard:
+            raise InputError(f"no board #{number} waits to be adopted; see `earbit status`")
+        if len(heard) > 1 or any(key.number == number for key in (*self.motes, *self.retired)):
+            raise InputError(f"two boards have the number {number}; flash this one again")
+        motes = self._changed(mote_id, number=number, salt=heard[0].salt)
+        roster = self._retiring(self.mote(mote_id), motes)
+        return roster._with(findings=[one for one in roster.findings if one not in heard])
+
     def revoked(self, mote_id: str) -> "Roster":
         gone = self.mote(mote_id)
         return self._retiring(gone, [mote for mote in self.motes if mote is not gone])

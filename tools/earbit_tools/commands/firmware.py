@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Write the files that `earbit flash` would install, for a plain `mpremote cp`.
 
-    config.json holds the board's key, so the files are readable by their owner alone.
+    config.json holds the board's key, so the files are readable by their owner alone. Copy them
+    to one board only. The key is written out again only over the files that have it.
     """
     if (mote is not None) == gateway:
         raise click.UsageError("give one of --mote ID and --gateway")
@@ -36,7 +37,9 @@ def command(
 
     from earbit.errors import InputError
     from earbit.provision import gateway_files, load_profile, mote_files
+    from earbit.provision.image import CONFIG_FILE
     from earbit.site import Site
+    from earbit_tools.flashing.flash_record import FILES, FlashRecord
 
     site = Site.open(site_path)
     profile = load_profile(board, site.path)
@@ -44,9 +47,14 @@ def command(
         files = gateway_files(site, radio, profile, arch or profile.arch)
     else:
         files = mote_files(site, str(mote), profile, arch or profile.arch)
-    folder.mkdir(parents=True, exist_ok=True)
-    if any(folder.iterdir()) and not (folder / next(iter(files))).exists():
+    if any(folder.glob("*")) and not (folder / next(iter(files))).exists():
         raise InputError(f"{folder} holds other files; give a new or empty folder")
+    if mote is not None:
+        chosen, earlier = site.roster.mote(mote), folder / CONFIG_FILE
+        key = site.read_mote_key(chosen).hex().encode()
+        if not (earlier.is_file() and key in earlier.read_bytes()):
+            FlashRecord(site).bind(FILES, chosen, finished=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
         (folder / name).touch(0o600)
         (folder / name).write_bytes(data)

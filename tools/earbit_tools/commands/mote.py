@@ -48,7 +48,10 @@ def list_motes(site_path: Path, output_format: str) -> None:
     from earbit.files.records import place_record
 
     site = _open(site_path)
-    records = (m.model_dump() | place_record(m.x, m.y, site.frame) for m in site.motes)
+    records = (
+        mote.model_dump(exclude={"salt"}) | place_record(mote.x, mote.y, site.frame)
+        for mote in site.motes
+    )
     write_records(records, output_format)
 
 
@@ -121,10 +124,38 @@ def revoke(site_path: Path, ids: tuple[str, ...]) -> None:
     tell(f"Revoked {', '.join(ids)}.")
 
 
+@command.command()
+@site_argument
+@click.argument("mote_id", metavar="ID")
+@click.argument("number", type=int)
+def adopt(site_path: Path, mote_id: str, number: int) -> None:
+    """After a restore, take the unlisted board #NUMBER as this mote's, without flashing it.
+
+    The key that the mote had is refused for good.
+    """
+    _open(site_path).change_motes(lambda roster: roster.adopting(mote_id, number))
+    tell(f"Board #{number} is now {mote_id}.")
+
+
+@command.command()
+@site_argument
+def confirm(site_path: Path) -> None:
+    """After a restore or a copy, say that the list of motes is up to date.
+
+    That ends the warnings about it, and shuts out the boards that were heard but are not listed.
+    """
+    site = _open(site_path).change_motes(lambda roster: roster.confirmed())
+    tell(f"Confirmed the {len(site.motes)} motes of {site_path}.")
+
+
 def _open(site_path: Path) -> "Site":
+    """No change to the motes needs the settings. The command ends with what is still amiss."""
     from earbit.site import Site
 
-    return Site.open(site_path)
+    site = Site.open_despite_settings(site_path)
+    context = click.get_current_context()
+    context.call_on_close(lambda: tell(*Site.open_despite_settings(site_path).warnings))
+    return site
 
 
 def _change_each(
@@ -147,7 +178,8 @@ def _places(
     given = {key for key, value in point.items() if value is not None}
     frame = site.frame
     if path and not given and mote_id is None:
-        places, frame = placing.from_file(site.roster, path, hints, moving)
+        places, frame, notes = placing.from_file(site.roster, path, hints, moving)
+        tell(*notes)
     elif not path and mote_id is not None and given == {"x", "y"}:
         places = [placing.at_metres(site.roster, mote_id, point["x"], point["y"], hints)]
     elif not path and mote_id is not None and given == {"lat", "lon"}:

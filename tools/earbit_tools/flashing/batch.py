@@ -5,16 +5,19 @@ A board with outdated firmware is flashed as the mote that it already is.
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from serial.tools.list_ports import comports
 
-from earbit.errors import EarbitError
+from earbit.errors import EarbitError, InputError
 from earbit.provision.remote import Remote
+from earbit.site import Site
 from earbit_tools.flashing.flash_record import FlashRecord
 from earbit_tools.flashing.flasher import Flasher
 from earbit_tools.flashing.identify import identify
+from earbit_tools.flashing.install import mote_held
 
 _POLL_S = 0.2  # soon enough that a person who plugs in a board does not wait
 # A board on native USB vanishes for a moment at each reset, which is not an unplugging.
@@ -23,16 +26,19 @@ _UNPLUGGED_S = 2.5
 
 def flash_batch(flasher: Flasher, port: str | None) -> Iterator[dict[str, Any]]:
     """Without `port`, only boards plugged in from now on are touched."""
-    flashed = FlashRecord(flasher.site)
     seen = {} if port else dict.fromkeys(_ports(None), 0)
-    while to_go := (outdated := flashed.outdated()) + (waiting := flashed.waiting()):
+    while True:
+        flasher = replace(flasher, site=Site.open(flasher.site.path))
+        flashed = FlashRecord(flasher.site)
+        if not (to_go := (outdated := flashed.outdated()) + (waiting := flashed.waiting())):
+            break
         wanted = f"the board of {outdated[0].id}" if outdated else f"a board for {waiting[0].id}"
         flasher.say(f"Plug in {wanted} ({len(to_go)} to go; Ctrl-C pauses)")
         remote, mote = Remote(_await_new_port(seen, port)), to_go[0]
         try:
             identity = identify(remote)
-            owner = flashed.mote_on(identity.board_id)
-            if owner in outdated or (owner is None and waiting):
+            owner = flashed.mote_on(identity.board_id) or mote_held(remote, flasher.site)
+            if owner in to_go or (owner is None and waiting):
                 mote = owner or waiting[0]
                 yield flasher.flash(remote, identity, mote)
                 flasher.say(f"Label this board {mote.id} and unplug it.")
@@ -42,6 +48,12 @@ def flash_batch(flasher: Flasher, port: str | None) -> Iterator[dict[str, Any]]:
                 flasher.say(f"That board {known}. Unplug it.")
         except EarbitError as error:
             flasher.say(f"{mote.id} is not done: {error}. Unplug this board.")
+    if unaccounted := flashed.unaccounted():
+        raise InputError(
+            f"the keys of {len(unaccounted)} motes may be on boards that this folder does not know "
+            "of, as after a restore or a copy. Give new keys to those that have no board, and run "
+            f"the batch again. For all of them, that is: {flashed.remedy(unaccounted)}"
+        )
     flasher.say("Every mote of the site has a board.")
 
 

@@ -1,19 +1,27 @@
-"""Which board each mote's key went to, so that a batch can resume."""
+"""Which board each mote's key went to. A key is only ever written for one."""
 
 import json
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
-from filelock import FileLock
+import numpy as np
 
-from earbit.errors import InputError
+from earbit.errors import EarbitError, InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.text import read_text
-from earbit.site import Site, SiteMote
+from earbit.site import Roster, Site, SiteMote
 from earbit.site.settings_file import check_format
+from earbit.store import Store
 from earbit_protocol.frames import PROTOCOL_VERSION
+
+FILES = "files"
+"""Stands for the board of a key that `earbit firmware` wrote out."""
 
 _FILE = "flashed.json"
 _FORMAT = 2
+_UNFINISHED = 0  # in place of the protocol, while a board is being flashed
 
 
 class _Entry(NamedTuple):
@@ -21,56 +29,133 @@ class _Entry(NamedTuple):
     protocol: int
 
 
+_Entries = dict[str, _Entry]
+
+
 class FlashRecord:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._path = site.path / _FILE
 
-    def board_of(self, mote: SiteMote) -> str | None:
-        entry = self._read().get(str(mote.number))
-        return entry and entry.board
-
     def mote_on(self, board_id: str) -> SiteMote | None:
-        numbers = (int(number) for number, one in self._read().items() if one.board == board_id)
-        return next(filter(None, map(self._site.roster.by_number.get, numbers)), None)
+        names = {name for name, entry in self._read().items() if entry.board == board_id}
+        return next((mote for mote in self._site.motes if _name(mote) in names), None)
 
     def waiting(self) -> list[SiteMote]:
-        """The enabled motes that no board has been flashed as."""
-        boards = self._read()
-        return [m for m in self._site.motes if m.enabled and str(m.number) not in boards]
+        """The enabled motes whose keys have never left the folder."""
+        unspent = self._site.roster.unspent_numbers - self._installed_by_hand()
+        return [mote for mote in self._unrecorded() if mote.number in unspent]
+
+    def unaccounted(self) -> list[SiteMote]:
+        """The enabled motes that have no known board, but whose keys may be on one."""
+        accounted = self._site.roster.unspent_numbers | self._heard()
+        return [mote for mote in self._unrecorded() if mote.number not in accounted]
 
     def outdated(self) -> list[SiteMote]:
-        """The enabled motes whose boards speak an earlier version of the protocol."""
-        old = {
-            number for number, entry in self._read().items() if entry.protocol < PROTOCOL_VERSION
-        }
-        return [m for m in self._site.motes if m.enabled and str(m.number) in old]
+        """The enabled motes whose boards speak an earlier protocol, or were left unfinished."""
+        old = {name for name, entry in self._read().items() if entry.protocol < PROTOCOL_VERSION}
+        return [mote for mote in self._site.motes if mote.enabled and _name(mote) in old]
 
-    def record(self, board_id: str, mote: SiteMote | None) -> None:
-        """The board is now this mote, or with None, no mote at all."""
-        with FileLock(self._path.with_name(f".{_FILE}.lock"), timeout=30):
-            entries = {n: entry for n, entry in self._read().items() if entry.board != board_id}
-            if mote:
-                entries[str(mote.number)] = _Entry(board_id, PROTOCOL_VERSION)
+    def check(self, board_id: str, mote: SiteMote, has_key: bool = False) -> None:
+        """Refuse unless the key has never left the folder, or is this board's already."""
+        self._check(board_id, mote, has_key, self._site.roster, self._read())
+
+    def bind(
+        self, board_id: str, mote: SiteMote, has_key: bool = False, finished: bool = False
+    ) -> None:
+        """Check, and note that the key is this board's. Call this before the key is written."""
+
+        def note(roster: Roster, entries: _Entries) -> Roster:
+            self._check(board_id, mote, has_key, roster, entries)
+            entries[_name(mote)] = _Entry(board_id, PROTOCOL_VERSION if finished else _UNFINISHED)
+            return roster.spent(mote)
+
+        self._change(note)
+
+    def vacate(self, mote: SiteMote) -> None:
+        """The mote's board has been put to another use, so its next board needs a new key."""
+
+        def renew(roster: Roster, entries: _Entries) -> Roster:
+            entries.pop(_name(mote), None)
+            now = roster.by_key.get(mote.key_id)
+            return roster.replaced(now.id, now.enabled) if now else roster
+
+        self._change(renew)
+
+    def remedy(self, motes: Iterable[SiteMote]) -> str:
+        ids = [mote.id for mote in motes]
+        ids[:0] = ["--"] if any(mote_id.startswith("-") for mote_id in ids) else []
+        return shlex.join(["earbit", "mote", "replace", str(self._site.path), *ids])
+
+    def _check(
+        self, board_id: str, mote: SiteMote, has_key: bool, roster: Roster, entries: _Entries
+    ) -> None:
+        holder = entries[_name(mote)].board if _name(mote) in entries else None
+        if mote.key_id not in roster.by_key or mote.key_id in roster.revoked_keys:
+            where = "has been revoked"
+        elif holder not in (None, FILES):
+            where = "" if holder == board_id else f"is on board {holder}"
+        elif has_key:
+            where = ""
+        elif holder == FILES:
+            where = "was written out by `earbit firmware`"
+        elif mote.number in self._installed_by_hand():
+            where = "is on a board that the daemon has heard"
+        elif mote.number not in roster.unspent_numbers:
+            where = (
+                "may be on a board that this folder does not know of, as after a restore or a copy"
+            )
+        else:
+            where = ""
+        if where:
+            raise InputError(
+                f"the key of {mote.id} {where}, and no key goes on a second board. To shut the "
+                f"first one out and make a new key, run `{self.remedy([mote])}` and try again"
+            )
+
+    def _unrecorded(self) -> list[SiteMote]:
+        entries = self._read()
+        return [mote for mote in self._site.motes if mote.enabled and _name(mote) not in entries]
+
+    def _installed_by_hand(self) -> set[int]:
+        """In a site of format 1, only the store knows of keys that `earbit firmware` wrote out."""
+        if self._site.settings.format > 1:
+            return set()
+        return self._heard() & {mote.number for mote in self._site.motes if not mote.salt}
+
+    def _heard(self) -> set[int]:
+        with suppress(EarbitError), Store(self._site.store_path) as store:
+            if fleet := store.fleet():
+                return set(fleet.rows["number"][np.isfinite(fleet.rows["last_contact"])].tolist())
+        return set()
+
+    def _change(self, change: Callable[[Roster, _Entries], Roster]) -> None:
+        """Both files change under the roster's lock, this one first."""
+
+        def both(roster: Roster) -> Roster:
+            roster = change(roster, entries := self._read())
             content = {
                 "format": _FORMAT,
-                "boards": {number: entry.board for number, entry in entries.items()},
-                "protocols": {number: entry.protocol for number, entry in entries.items()},
+                "boards": {name: entry.board for name, entry in entries.items()},
+                "protocols": {name: entry.protocol for name, entry in entries.items()},
             }
             write_atomically(self._path, json.dumps(content, indent=1) + "\n")
+            return roster
 
-    def _read(self) -> dict[str, _Entry]:
+        self._site = self._site.change_motes(both)
+
+    def _read(self) -> _Entries:
         if not self._path.exists():
             return {}
         try:
             content = json.loads(read_text(self._path))
             check_format(content, _FORMAT, self._path)
             protocols = content.get("protocols", {})  # format 1 had none, and knew only protocol 1
-            return {
-                str(int(number)): _Entry(board, protocols.get(number, 1))
-                for number, board in content["boards"].items()
-            }
+            boards = content["boards"].items()
+            return {name: _Entry(board, protocols.get(name, 1)) for name, board in boards}
         except (json.JSONDecodeError, AttributeError, KeyError) as error:
-            raise InputError(
-                f"{self._path} is damaged; delete it to start the batch afresh"
-            ) from error
+            raise InputError(f"{self._path} is damaged; restore it, or delete it") from error
+
+
+def _name(mote: SiteMote) -> str:
+    return f"{mote.number}-{mote.salt}" if mote.salt else str(mote.number)
