@@ -13,9 +13,11 @@ from earbit.model.frame import Frame
 from earbit.model.incidents import FarSound, Incident
 from earbit.model.readings import FIRED, QUIET, UNKNOWN, Readings
 from earbit.model.records import Round, Setup
+from earbit.model.troubles import HEARING, Trouble
 from earbit.network.gateway_link import LinkStatus
 from earbit.site import Site
-from earbit.store.writer import Addenda, Entry, Writer
+from earbit.store.tables import Addenda, Entry
+from earbit.store.writer import Writer
 
 MONDAY = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
 KENYA = Frame.around([-1.25], [36.75])
@@ -87,6 +89,7 @@ class Stage:
             counters={"rounds": self.number - 999},
             store_failure=None,
             latency_s=0.002,
+            troubles=() if heard else (Trouble(HEARING, "No gateway", "It is gone.", grace_s=120),),
         )
         for listener in self.listeners:
             listener.update(update)

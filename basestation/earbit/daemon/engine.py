@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Self
 
 from earbit.daemon.fleet_log import FleetLog
+from earbit.daemon.key_watch import KeyWatch
 from earbit.daemon.listener import Update
 from earbit.daemon.lock import hold_site
 from earbit.daemon.recorder import Recorder
 from earbit.files.times import iso_time
 from earbit.model.fleet import FLEET_ROW, Fleet
 from earbit.model.records import Round, Setup
+from earbit.model.troubles import Trouble
 from earbit.network.calendar import Calendar, Reading, WallClock, steady_calendar
 from earbit.network.counters import COUNTERS
 from earbit.network.event_log import EventLog
 from earbit.network.gateway_link import LinkStatus
+from earbit.network.gateway_roll import GatewayRoll
 from earbit.network.health import HEALTH_ROW
+from earbit.network.hearing import hearing_troubles
 from earbit.network.liveness import Liveness
 from earbit.network.numbering import LEASE_FILE, Lease
 from earbit.network.station import Station
@@ -25,11 +29,13 @@ from earbit.site import Site
 from earbit.store.database import StoreError, pack_rows
 from earbit.store.locating import locates_alike, make_pipeline
 from earbit.store.setups import setup_of
-from earbit.store.writer import Addenda, Entry, Snapshot, Writer
+from earbit.store.tables import Addenda, Entry, Snapshot
+from earbit.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-SNAPSHOT_S = 5.0  # how far `earbit status` may be behind
+SNAPSHOT_S = 5.0  # how far the fleet's state in a commit may be behind its rounds
+_LOOK_S = 0.1  # between looks for a reader that waits for a commit
 _PRUNE_ROUNDS = 600  # between looks for rounds that are past their retention
 
 
@@ -38,10 +44,10 @@ class Engine:
 
     Args:
         now: the time, in seconds on any clock that never goes back. All calls use that clock.
-        announce: is given each round's `Update`, once the round is on the disk.
+        announce: is given each round's `Update`. One with a fix or an incident is on the disk.
         calendar: gives the date at a time. By default `now` is the present, and dates keep pace.
         clock: tells the time after a round's work, for `Update.latency_s`.
-        durable: wait for the disk at each round. Only a simulation should not.
+        durable: wait for the disk at each commit. Only a simulation should not.
     """
 
     def __init__(
@@ -62,11 +68,13 @@ class Engine:
         self._next_site: tuple[Site, Setup] | None = None
         self._last: Round | None = None
         self._unsure_since: int | None = None
+        self._look_at = now
         setup, secret = setup_of(site), site.read_key()
         make_pipeline(setup)  # so that bad settings stop the start, and not the first round
         with ExitStack() as stack:
             stack.enter_context(hold_site(site))
-            self._writer = stack.enter_context(Writer(site.store_path, durable))
+            self._writer = Writer(site.store_path, durable, self._event_log.tell)
+            stack.enter_context(self._writer)
             self.station = self._make_station(setup, secret, now, calendar or steady_calendar(now))
             self.counters = self.station.counters
             self._recorder = Recorder(self._writer, setup, self.counters, self._event_log)
@@ -101,13 +109,26 @@ class Engine:
             for closed, date in self.station.advance(now):
                 self._announce(update := self._record(closed, date))
                 self._tidy(update, now)
+        if now >= self._look_at:
+            self._look_at = now + _LOOK_S
+            with suppress(OSError):
+                if self._writer.commit_request.exists():
+                    self.flush()
+                    self._writer.commit_request.unlink()
+
+    def flush(self) -> None:
+        """Commit the quiet rounds that wait, and the fleet as it is now."""
+        if last := self._last:
+            self._snapshot(self.station.fleet(last.time + last.setup.round_s), last)
+            self._writer.commit()
 
     def reload(self, site: Site) -> None:
         """Go on with a changed site after the next round. Raises InputError if it is unfit.
 
         Its revoked keys are refused at once, fit or not.
         """
-        self.station.revoke(site.roster.revoked_numbers)
+        self.station.rekey(site.roster)
+        self._key_watch.follow(site)
         setup = setup_of(site)
         if not locates_alike(setup, self.station.setup):
             make_pipeline(setup)
@@ -117,7 +138,7 @@ class Engine:
         return tuple(gateway.status() for gateway in self.station.gateways.values())
 
     def close(self) -> None:
-        """Store what is still in memory, and release the site."""
+        """Store what is still in memory, and release the site. Raises StoreError if it fails."""
         with self._resources:
             last, self._last = self._last, None
             if last is None:
@@ -126,25 +147,29 @@ class Engine:
             self._addenda.telemetry += self._fleet_log.take_telemetry()
             farewell = self._take_addenda(last.number, last.time, everything=True)
             self._snapshot(self.station.fleet(last.time), last, farewell)
-            if not self._writer.commit():
-                log.error("the last rounds are lost: %s", self._writer.failure)
+            self._writer.finish()
 
     def _make_station(self, setup: Setup, secret: bytes, now: float, calendar: Calendar) -> Station:
         spans = self._writer.spans()
         try:
             saved = self._writer.latest_rows
             liveness = Liveness(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
+            self.roll = GatewayRoll(self._writer.summary().get("gateways", ()))
         except StoreError as error:
-            log.warning("the fleet's health starts afresh: %s", error)
-            liveness = Liveness(setup)
-        lease = Lease(self.site.path / LEASE_FILE, spans[-1].last if spans else 0)
+            text = f"the fleet's health starts afresh: {error}"
+            self._event_log.tell("mishap", "The fleet's history is lost", text, logging.ERROR)
+            liveness, self.roll = Liveness(setup), GatewayRoll()
+        lease = Lease(self.site.path / LEASE_FILE, self._writer.last_round)
+        if lease.damaged:
+            text = f"{LEASE_FILE} is damaged, and is set aside; round numbers leap, so none repeats"
+            self._event_log.tell("mishap", "The round lease was damaged", text, logging.ERROR)
         clock = WallClock(calendar, now, spans[-1].end if spans else 0.0)
         self._event_log.tell("daemon", "", f"started with {len(setup.ids)} motes")
         if clock.guessing:
             text = "the host's clock is unset or behind; times are put right when it is set"
             self._event_log.tell("clock", "", text, logging.WARNING)
-        revoked = self.site.roster.revoked_numbers
-        return Station(secret, liveness, revoked, lease, clock, now, self._event_log.tell)
+        self._key_watch = KeyWatch(self.site, self._event_log.tell)
+        return Station(secret, liveness, self.site.roster, lease, clock, now, self._event_log.tell)
 
     def _make_fleet_log(self) -> FleetLog:
         return FleetLog(self.station.fleet(0), partial(self._event_log.tell, "mote"))
@@ -154,6 +179,7 @@ class Engine:
         entry = Entry(closed, date.sure, clock_correction=self._follow_clock(number, date))
         entry.addenda = self._take_addenda(number, closed.time)
         fleet = self.station.fleet(closed.time + round_s)
+        self.roll.call(self.links(), fleet)
         if self._last is None or number % max(1, int(SNAPSHOT_S / round_s)) == 0:
             self._snapshot(fleet, closed)
         result = self._recorder.record(entry)
@@ -164,12 +190,21 @@ class Engine:
             self._recorder.incidents,
             self._recorder.opened,
             tuple(entry.addenda.events),
-            fleet,
+            self.roll.excused(fleet),
             self.links(),
             self._counts(),
             self._writer.failure,
             self._clock() - self.station.deadline_of(number) if self._clock else 0.0,
+            self._troubles(closed),
         )
+
+    def _troubles(self, closed: Round) -> tuple[Trouble, ...]:
+        """The gravest come first."""
+        troubles = hearing_troubles(closed, self.roll)
+        if failure := self._writer.failure:
+            text = f"Rounds are not being stored: {failure}. Locating and alerts go on."
+            troubles += (Trouble("store", "Not recording", text),)
+        return troubles + self._event_log.troubles
 
     def _follow_clock(self, number: int, date: Reading) -> tuple[int, float] | None:
         since = self._unsure_since
@@ -193,10 +228,11 @@ class Engine:
             "round": last.number,
             "running": farewell is None,
             "links": [link._asdict() for link in self.links()],
+            "gateways": self.roll.state(),
             "counters": self._counts(),
         }
         health = {"health": pack_rows(self.station.health_rows)}
-        self._writer.add_snapshot(Snapshot(fleet, summary, health, farewell))
+        self._writer.add_snapshot(Snapshot(self.roll.excused(fleet), summary, health, farewell))
 
     def _tidy(self, update: Update, now: float) -> None:
         """The work that can wait until a round has been announced."""
@@ -204,6 +240,8 @@ class Engine:
         if self._fleet_log.is_due:
             self._event_log.review(self.counters)
             self._addenda.telemetry += self._fleet_log.take_telemetry()
+        if findings := self.station.take_findings():
+            self.station.rekey(self._key_watch.note(findings))
         if self._next_site:
             self._change(*self._next_site, now)
         self._recorder.prepare()

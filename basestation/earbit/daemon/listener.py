@@ -12,6 +12,7 @@ from earbit.model.fleet import Fleet
 from earbit.model.incidents import Incident
 from earbit.model.readings import Mask
 from earbit.model.records import Event, Round
+from earbit.model.troubles import Trouble
 from earbit.network.gateway_link import LinkStatus
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,8 @@ class Update:
     """None if the round is on the disk; otherwise why it is not."""
     latency_s: float
     """From the deadline for the round's reports until it was stored."""
+    troubles: tuple[Trouble, ...] = ()
+    """What is wrong with the whole site in this round, however briefly."""
 
 
 class Listener:

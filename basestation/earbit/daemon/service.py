@@ -13,6 +13,7 @@ from earbit.daemon.links.finder import UsbLister, check_ports, usb_ports
 from earbit.daemon.links.mailbox import Mailbox, News
 from earbit.daemon.links.switchboard import Switchboard
 from earbit.daemon.listener import Listener, Update
+from earbit.daemon.mqtt import owner_of
 from earbit.daemon.notifier import Notifier
 from earbit.daemon.site_watcher import SiteWatcher
 from earbit.errors import EarbitError
@@ -52,7 +53,7 @@ class Daemon:
         self._open_outputs = outputs
         self._clock = clock
         self._mailbox = Mailbox(clock)
-        self._switchboard = Switchboard(self._mailbox, list_usb)
+        self._switchboard = Switchboard(self._mailbox, owner_of(site), list_usb)
         self._notifier = Notifier()
         self._stopping = False
         self._reopening: threading.Thread | None = None
@@ -125,6 +126,7 @@ class Daemon:
             self._lonely_at = None
             log.warning("no gateway has answered yet; `earbit doctor` may tell why")
         self._switchboard.poll(now)
+        self._engine.roll.named = self._switchboard.named
         self._follow_site()
 
     def _want_ports(self, site: Site) -> None:

@@ -27,6 +27,7 @@ class MoteState(IntEnum):
     UNPLACED = 9
     REVOKED = 10
     OUTDATED = 11
+    UNREACHED = 12  # silent, but so is its gateway
 
 
 STATE_NAMES = tuple(state.name.lower() for state in MoteState)

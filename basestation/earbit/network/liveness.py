@@ -67,7 +67,7 @@ class Liveness:
         self._contact = np.zeros(len(self.rows), _CONTACT)
         self._contact["number"] = setup.numbers
         self._contact["heard"] = self._contact["beat"] = _NEVER
-        self._contact["patience"] = _patience(self._interval)
+        self._contact["patience"] = patience_rounds(self._interval)
         self._contact["lost"] = np.nan_to_num(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
         self._contact["due"] = np.isfinite(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
         self._heard_via: dict[str, NDArray[np.int64]] = {}
@@ -92,7 +92,7 @@ class Liveness:
         self._of["settings_pending"][:] = True
         patience = self._of["patience"]
         alive = self._of["state"] != MoteState.OVERDUE
-        np.maximum(patience, _patience(self._interval), out=patience, where=alive)
+        np.maximum(patience, patience_rounds(self._interval), out=patience, where=alive)
 
     def reach(self, column: int, number: int, link: str) -> None:
         """An authentic frame on this round came through this link."""
@@ -124,9 +124,11 @@ class Liveness:
         of["beat"][column] = number
         of["faults"][column] = beat.faults
         if not pending:
-            of["patience"][column] = _patience(self._interval)
+            of["patience"][column] = patience_rounds(self._interval)
         elif not of["settings_pending"][column] or gap > of["patience"][column]:
-            of["patience"][column] = _patience(MAX_HEARTBEAT_ROUNDS)  # its interval may be any
+            of["patience"][column] = patience_rounds(
+                MAX_HEARTBEAT_ROUNDS
+            )  # its interval may be any
         of["settings_pending"][column] = pending
         of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
         of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
@@ -165,7 +167,7 @@ class Liveness:
         since = number - of["patience"]
         alive = of["heard"] >= since
         states = self._states(alive)
-        if number - self._first_round < _patience(self._interval):
+        if number - self._first_round < patience_rounds(self._interval):
             # Nobody has had the time to be overdue yet, so the stored states stand.
             waiting = ~alive & self.setup.enabled & (of["state"] != MoteState.DISABLED)
             states = np.where(waiting, of["state"], states)
@@ -232,5 +234,6 @@ class Liveness:
         return self._heard_via[link]
 
 
-def _patience(heartbeat_rounds: int) -> int:
+def patience_rounds(heartbeat_rounds: int) -> int:
+    """The rounds for which a mote may be silent before it is overdue."""
     return _MISSED_HEARTBEATS * heartbeat_rounds + _SLACK_ROUNDS

@@ -45,7 +45,7 @@ def test_only_well_formed_lines_get_from_the_broker_to_the_board(broker, tmp_pat
     port, address = Port(tmp_path / "gateway"), Address.parse(broker.url)
     board = SimulatedMotes(make_site(tmp_path / "site", 1)).gateways[0]
     wanted, received = lines.encode_line(lines.LINE_DOWNLINK, b"frame"), bytearray()
-    other = Connection(address)
+    other = Connection(address, "other")
     other.start()
 
     def has_arrived():

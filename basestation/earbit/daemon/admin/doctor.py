@@ -51,6 +51,7 @@ def diagnose(path: Path, ports: Sequence[str] = ()) -> Iterator[Finding]:
     checks: dict[str, Callable[[], Iterator[Remark]]] = {
         "settings": doctor.settings,
         "permissions": doctor.permissions,
+        "keys": doctor.keys,
         "store": doctor.store,
         "disk": doctor.disk,
         "clock": doctor.clock,
@@ -94,15 +95,21 @@ class Doctor:
         site.read_key()
         yield "ok", "the key can be read by its owner alone"
 
+    def keys(self) -> Iterator[Remark]:
+        for text in self.site.roster.warnings.values():
+            yield "problem", text
+
     def store(self) -> Iterator[Remark]:
         with Store(self.site.store_path) as store:
+            is_current = store.catch_up()
             store.check()
             spans = store.spans()
         if not spans:
             yield "ok", "nothing is recorded yet"
             return
         rounds = sum(span.last - span.first + 1 for span in spans)
-        if self._daemon_runs() and time.time() - spans[-1].end > _STALE_S + 3 * spans[-1].round_s:
+        is_stale = time.time() - spans[-1].end > _STALE_S + 3 * spans[-1].round_s
+        if is_current and is_stale and self._daemon_runs():
             yield "problem", "the daemon runs, but has stored nothing lately; see its log"
         yield "ok", f"{rounds:,} rounds, until {iso_time(spans[-1].end)}"
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from earbit.daemon.links.mailbox import ByteLink, Mailbox, News
 from earbit.daemon.links.mqtt_link import MqttLink
 from earbit.daemon.links.switchboard import close_links, open_link
+from earbit.daemon.mqtt import owner_of
 from earbit.network.gateway_link import GatewayLink
 from earbit.network.keyring import Keyring
 from earbit.site import Site
@@ -50,7 +51,8 @@ def greet(site: Site, ports: Sequence[str]) -> list[tuple[bool, str]]:
     """For each port, whether the site's gateway answered, and what happened. All go at once."""
     site_tag, mailbox = Keyring(site.read_key()).site_tag, Mailbox(time.monotonic)
     wanted = site.settings.links
-    links = [open_link(port, mailbox, wanted.dtr, wanted.rts) for port in ports]
+    owner = f"doctor {owner_of(site)}"
+    links = [open_link(port, mailbox, owner, wanted.dtr, wanted.rts) for port in ports]
     greetings = {link: _Greeting(link, site_tag) for link in links}
     give_up_at = time.monotonic() + GREETING_S
     try:

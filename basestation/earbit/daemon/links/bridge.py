@@ -5,6 +5,7 @@ The bridge has no keys. It passes lines on, and keeps the motes' frames while th
 
 import logging
 import math
+import socket
 from collections import deque
 from collections.abc import Callable, Sequence
 
@@ -12,7 +13,7 @@ from earbit.daemon.links.finder import UsbLister, usb_ports
 from earbit.daemon.links.mailbox import ByteLink, Mailbox, News
 from earbit.daemon.links.mqtt_link import topics
 from earbit.daemon.links.switchboard import Switchboard
-from earbit.daemon.mqtt import Address, Connection
+from earbit.daemon.mqtt import Address, Connection, client_id
 from earbit.daemon.notifier import Notifier
 from earbit.network.calendar import monotonic
 from earbit.network.gateway_link import QUIET_S, STALL_S
@@ -67,9 +68,9 @@ class _Uplink:
 
     name = "broker"
 
-    def __init__(self, address: Address, mailbox: Mailbox) -> None:
+    def __init__(self, address: Address, mailbox: Mailbox, owner: str) -> None:
         self._up, down = topics(address)
-        self.connection = Connection(address)
+        self.connection = Connection(address, client_id("bridge", self._up, owner))
         self.connection.subscribe(down, lambda _, data: mailbox.put(self, "data", data))
 
     def write(self, data: bytes) -> None:
@@ -94,8 +95,9 @@ class Bridge:
         self.backlog = Backlog()
         self._clock = clock
         self._mailbox = Mailbox(clock)
-        self._uplink = _Uplink(address, self._mailbox)
-        self._switchboard = Switchboard(self._mailbox, list_usb)
+        owner = f"{socket.gethostname()} {list(ports)}"  # a bridge has no site
+        self._uplink = _Uplink(address, self._mailbox, owner)
+        self._switchboard = Switchboard(self._mailbox, owner, list_usb)
         self._switchboard.want(ports, dtr, rts)
         self._splitters: dict[ByteLink, lines.LineSplitter] = {}
         self._heard_s: dict[ByteLink, float] = {}

@@ -1,7 +1,7 @@
 """The daemon's end of a gateway that `earbit bridge` links through a broker."""
 
 from earbit.daemon.links.mailbox import Mailbox
-from earbit.daemon.mqtt import Address, Connection
+from earbit.daemon.mqtt import Address, Connection, client_id
 
 _DEFAULT_PREFIX = "earbit/gateway"
 
@@ -15,11 +15,11 @@ def topics(address: Address) -> tuple[str, str]:
 class MqttLink:
     """It is open from the start, and stays so: the connection mends itself."""
 
-    def __init__(self, address: Address, mailbox: Mailbox) -> None:
+    def __init__(self, address: Address, mailbox: Mailbox, owner: str) -> None:
         self.name = repr(address)
         self._mailbox = mailbox
         up, self._down = topics(address)
-        self._connection = Connection(address)
+        self._connection = Connection(address, client_id("link", up, owner))
         self._connection.subscribe(up, lambda _, data: mailbox.put(self, "data", data))
         mailbox.put(self, "opened")
         self._connection.start()

@@ -20,10 +20,15 @@ _STRANGER_RETRY_S = 15.0, 300.0
 _CLOSE_S = 1.0  # the wait for each port's reader to end
 
 
-def open_link(port: str, mailbox: Mailbox, dtr: bool, rts: bool) -> ByteLink:
+def open_link(port: str, mailbox: Mailbox, owner: str, dtr: bool, rts: bool) -> ByteLink:
+    """`owner` tells this program from others that use the same broker."""
     if is_bridge(port):
-        return MqttLink(Address.parse(port), mailbox)
+        return MqttLink(Address.parse(port), mailbox, owner)
     return SerialLink(port, mailbox, dtr, rts)
+
+
+def _link_name(port: str) -> str:
+    return repr(Address.parse(port)) if is_bridge(port) else port
 
 
 def close_links(links: Sequence[ByteLink]) -> None:
@@ -47,7 +52,10 @@ class _Port:
 
 
 class Switchboard:
-    def __init__(self, mailbox: Mailbox, list_usb: UsbLister = usb_ports) -> None:
+    def __init__(self, mailbox: Mailbox, owner: str, list_usb: UsbLister = usb_ports) -> None:
+        self.named: list[str] = []
+        """The names of the links that the user asked for, as against those that were found."""
+        self._owner = owner
         self._mailbox = mailbox
         self._list_usb = list_usb
         self._wanted: Sequence[str] = ()
@@ -69,6 +77,7 @@ class Switchboard:
             return
         self._search_at = now + _SEARCH_S
         found = find_ports(self._wanted, self._list_usb)
+        self.named = [_link_name(port) for port, named in found.items() if named]
         for name, port in list(self._ports.items()):
             if name not in found:
                 if port.link:
@@ -78,7 +87,7 @@ class Switchboard:
         for name, named in found.items():
             port = self._ports.setdefault(name, _Port(named))
             if port.link is None and now >= port.retry_at:
-                port.link = open_link(name, self._mailbox, *self._lines)
+                port.link = open_link(name, self._mailbox, self._owner, *self._lines)
                 port.was_opened = port.was_silent = False
 
     def note(self, news: News) -> bool:

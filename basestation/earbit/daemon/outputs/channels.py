@@ -96,7 +96,7 @@ class AppriseService(Channel):
         sent = self._apprise.notify(
             title=alert["title"],
             body=alert["text"],
-            notify_type="warning" if alert["kind"] == "incident" else "info",
+            notify_type="warning" if alert["kind"] in ("incident", "trouble") else "info",
             body_format="text",  # so that services which take HTML escape it
         )
         if not sent:

@@ -23,6 +23,9 @@ _COUNT = {"state_class": "measurement", "entity_category": "diagnostic"}
 _ENTITIES: dict[tuple[str, str], dict[str, str]] = {
     ("binary_sensor", "Incident"): {"device_class": "sound", **_switch("incident")},
     ("binary_sensor", "Problem"): {"device_class": "problem", **_switch("problem")},
+    # Unlike Problem, it changes only when an alert goes out. A state holds up to 255 characters.
+    ("sensor", "Trouble"): _state("troubles | join(', ') | default('OK', true) | truncate(250)"),
+    ("sensor", "Gateways up"): _COUNT | _state("gateways_up"),
     ("sensor", "Motes listening"): _COUNT | _state("motes_listening"),
     ("sensor", "Motes to visit"): _COUNT | _state("motes_to_visit"),
     ("sensor", "Last incident"): {

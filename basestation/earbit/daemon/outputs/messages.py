@@ -1,4 +1,4 @@
-"""What alerts say. Each has an `id` under which it is raised once, a `title` and a `text`."""
+"""What incidents' alerts say. Every alert has an `id` to be raised once, a `title` and a `text`."""
 
 import math
 import secrets
@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from earbit.daemon.listener import Update
-from earbit.daemon.outputs import upkeep
 from earbit.daemon.outputs.channels import Alert
 from earbit.files.records import incident_record
 from earbit.files.safe_text import printable
@@ -20,7 +18,6 @@ from earbit.site import Site
 from earbit.store.setups import bare_setup_of
 
 FORMAT = 1
-_NAMED_MOTES = 10  # in the daily message, which must stay short; the rest are counted
 _LONG_TAIL = 3  # of the radius over the likely radius, which for a normal error is about 2
 _COMPASS = (
     "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west",
@@ -40,10 +37,23 @@ def incident_alert(site: Site, setup: Setup, incident: Incident) -> Alert:
     """`setup` has the motes as they stand now; those of `site` may have been moved since."""
     page = site.settings.web.url and f"{site.settings.web.url.rstrip('/')}/#incident/{incident.id}"
     title = f"incident {incident.id}"
-    lead = "Bang" if incident.bang else _wanted_name(site) if incident.wanted else "Sound"
+    lead = _wanted_name(site) if incident.wanted else "Sound"
+    if incident.bang:
+        lead = f"{incident.shots} bangs, the first" if incident.shots > 1 else "Bang"
     return _placed(
         site, setup, incident, "incident", incident_alert_id(incident), title, lead, page
     )
+
+
+def incident_event_id(event: str, incident: Incident) -> str:
+    return f"{event}-{incident_alert_id(incident)}"
+
+
+def incident_event(site: Site, event: str, incident: Incident) -> Alert:
+    """For programs, which are given `event` alone. It is `opened` or `closed`."""
+    name, title = incident_event_id(event, incident), f"incident {incident.id} {event}"
+    content = {"event": event} | incident_record(incident, site.frame)
+    return compose(site, "incident", name, incident.start, title, []) | {"event": content}
 
 
 def rehearsed(alert: Alert) -> Alert:
@@ -62,36 +72,6 @@ def trial_alert(site: Site, now: float) -> Alert:
     return _placed(site, setup, made_up, "test", name, "test alert", lead, page)
 
 
-def sign_of_life_id(site: Site, now: float) -> str:
-    return f"life-{local_time(site, now):%Y-%m-%d}"
-
-
-def sign_of_life(site: Site, update: Update, incidents: int | None) -> Alert:
-    """The daily message. `incidents` counts those of the last 24 hours."""
-    now, bits = update.round.time, update.round.bits
-    fleet = upkeep.by_urgency(update.fleet, site.settings.alerts.low_battery_v)
-    visits = [mote.id for mote, advice in fleet if advice]
-    listening = int(np.count_nonzero(bits.known & ~bits.excluded))
-    problem = upkeep.site_problem(update)
-    lines = [
-        f"At {_clock(site, now)}, {listening} of {len(bits.codes)} motes were listening.",
-        f"Incidents in the last 24 hours: {'unknown' if incidents is None else incidents}.",
-    ]
-    if visits:
-        more = f" and {len(visits) - _NAMED_MOTES} more" if len(visits) > _NAMED_MOTES else ""
-        lines.append(f"In need of a visit: {', '.join(visits[:_NAMED_MOTES])}{more}.")
-    if update.store_failure:
-        lines.append(f"Rounds are not being stored: {update.store_failure}.")
-    title = problem.lower() if problem else "listening"
-    return _alert(site, "sign_of_life", sign_of_life_id(site, now), now, title, lines) | {
-        "motes": len(bits.codes),
-        "motes_listening": listening,
-        "motes_to_visit": len(visits),
-        "incidents_24h": incidents,
-        "problem": problem,
-    }
-
-
 def _placed(
     site: Site,
     setup: Setup,
@@ -108,15 +88,15 @@ def _placed(
         link = site.settings.alerts.map_link
         for axis in "lat", "lon":
             link = link.replace(f"{{{axis}}}", f"{view[axis]:.6f}")
-    lines = [f"{lead} at {_clock(site, incident.start)}.", _place(setup, view)]
+    lines = [f"{lead} at {clock_text(site, incident.start)}.", _place(setup, view)]
     if incident.outside:
         lines.append(_beyond(setup, incident))
     lines += filter(None, [link, page])
     details = {"incident": view, "map_url": link or page, "page_url": page}
-    return _alert(site, kind, name, incident.start, title, lines) | details
+    return compose(site, kind, name, incident.start, title, lines) | details
 
 
-def _alert(
+def compose(
     site: Site, kind: str, name: str, time: float, title: str, lines: list[str]
 ) -> dict[str, Any]:
     return {
@@ -130,7 +110,7 @@ def _alert(
     }
 
 
-def _clock(site: Site, seconds: float) -> str:
+def clock_text(site: Site, seconds: float) -> str:
     return f"{local_time(site, seconds):%H:%M:%S %Z on %Y-%m-%d}"
 
 

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs.alerts import Alerts
 from earbit.network.counters import COUNTERS
+from earbit.network.hearing import is_deaf, listening
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Above this, a series for each mote would burden Prometheus and the daemon alike.
@@ -51,12 +52,18 @@ def _site_metrics(update: Update) -> Iterator[Metric]:
         ("round_latency_seconds", "From its deadline until it was stored", update.latency_s),
         ("open_incidents", "Incidents going on", sum(one.open for one in update.incidents)),
         ("store_up", "Whether the latest round is on the disk", update.store_failure is None),
+        ("motes_listening", "Motes whose bits were fused", listening(update.round)),
+        ("deaf", "Whether too few motes are heard to locate", any(map(is_deaf, update.troubles))),
     ):
         yield GaugeMetricFamily(f"earbit_{name}", meaning, level)
     links = GaugeMetricFamily("earbit_link_up", "Whether a gateway answers", labels=["link"])
     for link in update.links:
         links.add_metric([link.name], link.up)
     yield links
+    troubles = GaugeMetricFamily("earbit_trouble", "What is wrong with the site", labels=["title"])
+    for title in {trouble.title for trouble in update.troubles}:
+        troubles.add_metric([title], 1)
+    yield troubles
 
 
 def _fleet_metrics(update: Update) -> Iterator[Metric]:

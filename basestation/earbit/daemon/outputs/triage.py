@@ -22,24 +22,23 @@ class Triage:
         self._rules = read_rules(site.settings.alerts.ignore, site.frame)
         self.ignored: dict[int, str] = {}
         """The name of the rule, by the id of each current incident that one holds back."""
-        self.raised: set[int] = set()
-        """The ids of the current incidents that have been due."""
+        self._raised: set[int] = set()  # the ids of the current incidents that have been due
 
     def due(self, incidents: Iterable[Incident], now: float) -> list[Incident]:
         """Take the incidents that are open or have just closed. Each is returned at most once."""
         current = {incident.id: incident for incident in incidents}
-        self.raised &= current.keys()
+        self._raised &= current.keys()
         self.ignored = {key: name for key, name in self.ignored.items() if key in current}
         due = []
         for incident in current.values():
             unplaced = incident.x is None and incident.open
-            if incident.id in self.raised or (unplaced and now < incident.start + WAIT_FOR_FIX_S):
+            if incident.id in self._raised or (unplaced and now < incident.start + WAIT_FOR_FIX_S):
                 continue
             if rule := self._rule_for(incident):
                 self.ignored[incident.id] = rule.name
             else:
                 self.ignored.pop(incident.id, None)
-                self.raised.add(incident.id)
+                self._raised.add(incident.id)
                 due.append(incident)
         return due
 

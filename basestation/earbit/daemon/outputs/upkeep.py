@@ -12,7 +12,7 @@ _ADVICE = {
     "deaf": "Misses what its neighbours hear: clear or replace its microphone",
     "stuck": "Fires all the time: check its microphone, and for noise beside it",
     "chattering": "Fires too often: check for wind, water or rubbing near it",
-    "unplaced": "Has no position: give it one with `earbit mote`",
+    "unplaced": "Has a key that motes.json lacks: see `earbit status`",
 }
 _URGENCY = {state: rank for rank, state in enumerate(_ADVICE)}
 _HIGH_LOSS = 0.3  # share of reports; trades needless walks against motes that are poorly heard
@@ -41,10 +41,11 @@ def by_urgency(fleet: Fleet, low_battery_v: float) -> list[tuple[MoteStatus, str
     )
 
 
+def to_visit(fleet: Fleet, low_battery_v: float) -> list[str]:
+    """The ids of the motes that need a visit, most urgent first."""
+    return [mote.id for mote, advice in by_urgency(fleet, low_battery_v) if advice]
+
+
 def site_problem(update: Update) -> str | None:
-    """What keeps the whole site from doing its job, in a few words."""
-    if not any(link.up for link in update.links):
-        return "No gateway"
-    if not update.round.bits.known.any():
-        return "No mote is listening"
-    return "Not recording" if update.store_failure else None
+    """What most keeps the whole site from doing its job, in a few words."""
+    return next((trouble.title for trouble in update.troubles if trouble.lasts), None)

@@ -7,7 +7,7 @@ import pytest
 
 from earbit.daemon.audience import OUTPUTS, open_outputs
 from earbit.daemon.listener import Listener, Occasion
-from earbit.daemon.outputs import alerts, channels, outbox, sender
+from earbit.daemon.outputs import alerts, channels, dispatcher, outbox, sender
 from earbit.errors import InputError
 from earbit.model.fleet import MoteState
 from earbit.site import Site
@@ -20,7 +20,7 @@ from support.webhook import SECRET, Webhook, webhook  # noqa: F401
 def quick_retries(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_RETRY_S", 0.01)
     monkeypatch.setattr(sender, "LONGEST_RETRY_S", 0.02)
-    monkeypatch.setattr(alerts, "_CLOSING_S", 30)  # no attempt may outlive its outbox
+    monkeypatch.setattr(dispatcher, "_CLOSING_S", 30)  # no attempt may outlive its outbox
 
 
 @pytest.fixture
@@ -162,7 +162,7 @@ def test_a_corrected_url_gets_what_the_wrong_one_missed(stage, webhook):
 
 def test_a_hung_webhook_holds_up_nothing_and_its_queue_is_bounded(tmp_path, webhook, monkeypatch):
     monkeypatch.setattr(outbox, "MAX_WAITING", 5)
-    monkeypatch.setattr(alerts, "_CLOSING_S", 0.2)
+    monkeypatch.setattr(dispatcher, "_CLOSING_S", 0.2)
     hung = Webhook()
     hung.answering.clear()
     stage = Stage(tmp_path, alerts={"webhooks": [hung.url, webhook.url]})
@@ -189,12 +189,53 @@ def test_a_full_disk_does_not_stop_alerts(stage, webhook, monkeypatch, caplog):
     assert numbers(webhook) == [1]
 
 
-@pytest.mark.parametrize(("content", "cause"), [("[", "damaged"), ('{"format": 2}', "upgrade")])
-def test_an_unreadable_outbox_is_refused_and_kept(tmp_path, content, cause):
-    (tmp_path / outbox.OUTBOX_FILE).write_text(content)
-    with pytest.raises(InputError, match=cause):
-        outbox.AlertOutbox(tmp_path, [])
-    assert (tmp_path / outbox.OUTBOX_FILE).read_text() == content
+def test_an_outbox_from_a_newer_earbit_is_refused_and_kept(tmp_path):
+    (path := tmp_path / outbox.OUTBOX_FILE).write_text('{"format": 3}')
+    with pytest.raises(InputError, match="upgrade"):
+        outbox.AlertOutbox(path, [])
+    assert path.read_text() == '{"format": 3}'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b"\0" * 99,
+        b"\xff{",
+        b"[" * 100_000,
+        b"null",
+        b"{}",
+        b'{"format": 1, "raised": 7, "waiting": [], "channels": []}',
+        b'{"format": 1, "raised": [], "waiting": [{"alert": {}, "to": ["a"]}], "channels": []}',
+        b'{"format": 2, "raised": [], "waiting": [], "channels": [], "troubles": {"a": 1}}',
+    ],
+    ids=lambda content: repr(content[-20:]),
+)
+def test_a_damaged_outbox_is_set_aside_and_told_once(stage, webhook, content):
+    (stage.site.path / outbox.OUTBOX_FILE).write_bytes(content)
+    for _ in range(2):
+        with running(stage) as listener:
+            stage.sound()
+            drained(listener)
+    titles = [alert["title"].removeprefix("Karura: ") for alert in webhook.received]
+    assert titles == ["outbox.json was damaged", "incident 1", "incident 2"]
+    assert "outbox.json.damaged-1" in webhook.received[0]["text"]
+    assert (stage.site.path / "outbox.json.damaged-1").read_bytes() == content
+
+
+def test_the_alerts_before_the_cut_in_a_truncated_outbox_still_go_out(stage, webhook):
+    webhook.status = 503
+    with running(stage):
+        for _ in range(3):
+            stage.sound()
+    path = stage.site.path / outbox.OUTBOX_FILE
+    text = path.read_text()
+    path.write_text(text[: text.index("Karura: incident 3")])
+    webhook.status = 200
+    with running(stage) as listener:
+        drained(listener)
+    titles = [alert["title"].removeprefix("Karura: ") for alert in webhook.received]
+    assert titles == ["incident 1", "incident 2", "outbox.json was damaged", "incident 3"]
 
 
 def test_one_sign_of_life_a_day_also_over_restarts(stage, webhook, monkeypatch):
@@ -280,7 +321,7 @@ def test_alerts_go_out_though_the_store_cannot_be_read(stage, webhook, monkeypat
         raise alerts.StoreError("malformed")
 
     with running(stage):
-        monkeypatch.setattr(alerts, "Store", refuse)
+        monkeypatch.setattr(dispatcher, "Store", refuse)
     with running(stage) as listener:
         stage.sound()
         drained(listener)
@@ -314,6 +355,12 @@ def test_an_alert_names_the_wanted_sound_and_the_way_to_an_outside_source(stage,
     assert place.endswith("200 m east of mote m17. Look within 60 m first.")
     assert way == "It seems to lie beyond the motes: east, at a bearing of 90° from their middle."
     assert webhook.received[0]["incident"]["bearing_deg"] == 89.6
+
+
+@pytest.mark.parametrize(("shots", "lead"), [(1, "Bang"), (3, "3 bangs, the first")])
+def test_an_alert_counts_the_shots(stage, webhook, shots, lead):
+    lines = text_of_alert(stage, webhook, (50, 50), bang=True, shots=shots)
+    assert lines[0] == f"{lead} at 00:00:00 UTC on 2027-03-01."
 
 
 def test_an_alert_admits_that_the_side_is_in_doubt(tmp_path, webhook):

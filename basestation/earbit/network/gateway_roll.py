@@ -1,0 +1,146 @@
+"""The gateways that a site should have, and the motes that fell silent when one of them did.
+
+A mote whose last word came with its gateway's is no suspect. That takes no knowledge of paths, so
+it holds over a restart and for a gateway that comes back on another port.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from earbit.model.fleet import Fleet, MoteState
+from earbit.model.readings import Mask
+from earbit.model.records import Setup
+from earbit.network.gateway_link import LinkStatus
+from earbit.network.liveness import patience_rounds
+
+_REJOIN_S = 60.0  # four of the tries that a mote makes every 15 s once it has long had no answer
+_LEAST_CROWD = 3  # of motes that stop at once, to suspect the radio of a gateway that answers
+_RETIRED_S = 86400.0  # a gateway that no mote has missed for a day was taken away on purpose
+
+
+@dataclass(eq=False)
+class _Gateway:
+    """Dates are as in the fleet's `last_contact`. Durations are counted, as the clock may jump."""
+
+    board: str
+    name: str
+    named: bool = False
+    frames: int = 0
+    heard: float = 0.0
+    """The date of the last frame that it passed on."""
+    silent_s: float = 0.0
+    down_s: float = 0.0
+    outage: tuple[float, float] | None = None
+    """`heard` as it first and as it last fell silent, until its motes have had time to return."""
+    back_s: float = 0.0
+
+    def follow(self, link: LinkStatus | None, fleet: Fleet) -> None:
+        round_s = fleet.setup.round_s
+        self.down_s = 0.0 if link else self.down_s + round_s
+        self.silent_s += round_s
+        if link:
+            if link.frames not in (0, self.frames):
+                self.heard, self.silent_s = fleet.time, 0.0
+            self.board, self.name, self.frames = link.board, link.name, link.frames
+        if not link or self.silent_s > _patience_s(fleet.setup) / 2:  # each mote owes a heartbeat
+            first = self.outage[0] if self.outage else self.heard
+            self.outage, self.back_s = (first, self.heard), 0.0
+        else:
+            self.back_s += round_s
+            if self.back_s > return_s(fleet.setup):
+                self.outage = None
+
+
+class GatewayRoll:
+    """`call` it once a round. `saved` is the `state()` of the last run."""
+
+    def __init__(self, saved: Iterable[dict[str, Any]] = ()) -> None:
+        self.named: Sequence[str] = ()
+        """The links that the user asked for by name."""
+        self.up: list[str] = []
+        """The names of the links on which a gateway answers."""
+        self.lost: list[str] = []
+        """Likewise those on which one should, and those whose gateway no longer hears its motes."""
+        self._gateways = [_Gateway(**one) for one in saved]
+
+    def state(self) -> list[dict[str, Any]]:
+        return [asdict(one) for one in self._gateways]
+
+    def call(self, links: Iterable[LinkStatus], fleet: Fleet) -> None:
+        up = [link for link in links if link.up]
+        self.up, lost = [link.name for link in up], []
+        for gateway, link in self._paired(up):
+            gateway.follow(link, fleet)
+            was_named, gateway.named = gateway.named, gateway.name in self.named
+            is_missed = self._stranded_by(gateway, fleet).any()
+            is_idle = gateway.down_s > _RETIRED_S and not is_missed
+            if not link and not gateway.named and (was_named or is_idle):
+                self._gateways.remove(gateway)
+            elif not link or (is_missed and not gateway.back_s):
+                lost.append(gateway.name)
+        # A named port's board may have come back under another name.
+        moved = sum(name not in self.named for name in self.up)
+        absent = [name for name in self.named if name not in self.up][moved:]
+        self.lost = sorted({*lost, *absent})
+
+    def excused(self, fleet: Fleet) -> Fleet:
+        """With UNREACHED for each mote whose silence a gateway's explains."""
+        states = fleet.rows["state"]
+        stranded = (states == MoteState.UNHEARD) & bool(self.lost or not self.up)
+        if not self.up:
+            last = np.fmax.reduce(fleet.rows["last_contact"], initial=0.0)
+            stranded |= _fell_silent(fleet, last, last)
+        for gateway in self._gateways:
+            stranded |= self._stranded_by(gateway, fleet)
+        if not stranded.any():
+            return fleet
+        rows = fleet.rows.copy()
+        rows["state"][stranded] = MoteState.UNREACHED
+        return replace(fleet, rows=rows)
+
+    def _paired(self, up: list[LinkStatus]) -> list[tuple[_Gateway, LinkStatus | None]]:
+        """A board that is new to the site takes the place of a lost one, first on its own port."""
+        links = {link.board: link for link in up}
+        lost = [one for one in self._gateways if one.board not in links]
+        pairs = [(one, links.pop(one.board)) for one in self._gateways if one.board in links]
+        for link in links.values():
+            lost.sort(key=lambda one: one.name == link.name)
+            if not lost:
+                lost.append(_Gateway(link.board, link.name))
+                self._gateways += lost
+            pairs.append((lost.pop(), link))
+        return [*pairs, *((one, None) for one in lost)]
+
+    @staticmethod
+    def _stranded_by(gateway: _Gateway, fleet: Fleet) -> Mask:
+        if gateway.outage is None:
+            return np.zeros(len(fleet.rows), bool)
+        stranded = _fell_silent(fleet, *gateway.outage)
+        is_only_silent = not gateway.down_s and not gateway.back_s
+        if is_only_silent and _last_heard(fleet, *gateway.outage).sum() < _LEAST_CROWD:
+            stranded[:] = False
+        return stranded
+
+
+def return_s(setup: Setup) -> float:
+    """How long the motes may take to be heard, once a gateway listens."""
+    return _REJOIN_S + _patience_s(setup)
+
+
+def _patience_s(setup: Setup) -> float:
+    return patience_rounds(setup.mote_settings["heartbeat_rounds"]) * setup.round_s
+
+
+def _last_heard(fleet: Fleet, first: float, last: float) -> Mask:
+    """The motes that were alive at the date `first`, and have not been heard since `last`."""
+    contact, setup = fleet.rows["last_contact"], fleet.setup
+    return (contact >= first - _patience_s(setup)) & (contact <= last + 2 * setup.round_s)
+
+
+def _fell_silent(fleet: Fleet, first: float, last: float) -> Mask:
+    states = fleet.rows["state"]
+    is_silent = (states == MoteState.OVERDUE) | (states == MoteState.UNREACHED)
+    return _last_heard(fleet, first, last) & is_silent
