@@ -10,8 +10,9 @@ import shapely
 from earbit.errors import InputError
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_CORNERS, MAX_DOCUMENT_BYTES, MAX_HOLES, read_bytes
-from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
-from earbit.files.maps.layer import Layer
+from earbit.files.maps.column_roles import is_position, named_columns
+from earbit.files.maps.coordinate_columns import table_points
+from earbit.files.maps.layer import Layer, Pair
 from earbit.files.maps.points import Points, from_map
 from earbit.files.maps.reading import parse_map
 from earbit.files.positions import refuse_stray
@@ -38,7 +39,9 @@ def read_boundary(path: str | Path, hints: PositionHints = NO_HINTS) -> Points:
 
 
 def _from_table(data: bytes, path: Path, hints: PositionHints) -> Points:
-    table = parse_table(data, path, *coordinate_headers(hints), hints.sheet, MAX_CORNERS)
+    table = parse_table(
+        data, path, named_columns(hints), (), hints.sheet, MAX_CORNERS, matters=is_position
+    )
     _check_count(len(table), path)
     corners = table_points(table, hints)
     if len(table) <= _TYPED_CORNERS and corners.from_degrees and not hints.allow_far:
@@ -49,6 +52,8 @@ def _from_table(data: bytes, path: Path, hints: PositionHints) -> Points:
 def _from_layer(layer: Layer, path: Path, hints: PositionHints) -> Points:
     lines = [[line] for line in layer.lines if len(line) > 1]
     shapes = layer.polygons or lines or [[[pair for _, pair in layer.points]]]
+    if len(shapes) > 1 and not layer.crs:
+        shapes = _joined_at_180(shapes, closed=bool(layer.polygons))
     if len(shapes) > 1:
         kind = "polygons" if layer.polygons else "lines"
         raise InputError(f"{path} has {len(shapes)} {kind}; save the plot's boundary alone")
@@ -60,6 +65,21 @@ def _from_layer(layer: Layer, path: Path, hints: PositionHints) -> Points:
     corners = from_map(pairs, layer.crs, hints, lambda i: f"{path}, corner {i + 1}")
     split = np.split(corners.xy, np.cumsum([len(ring) for ring in rings[:-1]], dtype=int))
     return replace(corners, xy=reduce(_cut_out, split))
+
+
+def _joined_at_180(shapes: list[list[list[Pair]]], closed: bool) -> list[list[list[Pair]]]:
+    """Undo the cut that GeoJSON asks for in a shape that crosses the 180th meridian."""
+    if not all(any(abs(lon) == 180 for ring in shape for lon, _ in ring) for shape in shapes):
+        return shapes
+    parts = [[[(lon % 360, lat) for lon, lat in ring] for ring in shape] for shape in shapes]
+    try:
+        if not closed:
+            line = shapely.line_merge(shapely.MultiLineString([part[0] for part in parts]))
+            return [[list(part.coords)] for part in shapely.get_parts(line)]
+        whole = shapely.union_all([shapely.Polygon(part[0], part[1:]) for part in parts])
+    except (ValueError, shapely.GEOSException):  # the parts are no plot
+        return shapes
+    return [[list(r.coords) for r in shapely.get_rings(part)] for part in shapely.get_parts(whole)]
 
 
 def _cut_out(outline: Floats, hole: Floats) -> Floats:

@@ -44,6 +44,10 @@ class Decisions:
     _bits: NDArray[np.int8]
     _details: dict[str, NDArray]
     """For each row, the optional columns that have any value, named as in `Readings`."""
+    _absent: float = np.nan
+    """The bit of a mote that has no row in a round."""
+    notes: tuple[str, ...] = ()
+    """What the user should be told, though nothing is wrong."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -73,7 +77,7 @@ class Decisions:
 
     def bits(self, start: int = 0, stop: int | None = None) -> Floats:
         """(rounds, N) of 0, 1 and NaN, for all rounds or those at these indices."""
-        bits = self._spread(self._bits, np.nan, start, stop)
+        bits = self._spread(self._bits, self._absent, start, stop)
         bits[bits == _UNKNOWN] = np.nan
         return bits
 
@@ -90,9 +94,12 @@ class Decisions:
         return dense.reshape(-1, self.mote_count)
 
 
-def read_decisions(path: str | Path, ids: Sequence[str]) -> Decisions:
-    """The bits of the motes `ids`, in that order. Rows may come in any order."""
-    table = read_table(path, _REQUIRED, ["offset_db", "level_db", "onset_s", "sound"])
+def read_decisions(path: str | Path, ids: Sequence[str], only_firings: bool = False) -> Decisions:
+    """The bits of the motes `ids`, in that order. Rows may come in any order.
+
+    With `only_firings`, a mote that has no row in a round was quiet.
+    """
+    table = read_table(path, _REQUIRED, ["offset_db", "level_db", "onset_s", "sound"], ids="mote")
     if len(table) == 0:
         raise InputError(f"{path} has a header but no rows")
     index_of = {normal_id(mote_id): index for index, mote_id in enumerate(ids)}
@@ -112,7 +119,13 @@ def read_decisions(path: str | Path, ids: Sequence[str]) -> Decisions:
         details = {name: values[order] for name, values in details.items()}
         for said in bits, *details.values():
             _refuse_conflicts(table, order, cells, np.nan_to_num(said, nan=-1))
-    return Decisions(numbers, len(ids), cells, bits, details)
+    if not only_firings and bits.all() and len(cells) < len(numbers) * len(ids):
+        table.notes.append(
+            f"{path}: no mote is ever quiet. One with no row counts as unknown, so all that are "
+            "known have fired, as in rain. If the file lists only firings, give --only-firings."
+        )
+    absent = 0.0 if only_firings else np.nan
+    return Decisions(numbers, len(ids), cells, bits, details, absent, tuple(table.notes))
 
 
 def _parse_bit(text: str) -> int | None:

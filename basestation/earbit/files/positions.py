@@ -1,7 +1,7 @@
 """Reads where the motes stand, from a table or a map file."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,23 @@ import numpy as np
 from earbit.errors import InputError
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_MOTES, read_bytes
-from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
+from earbit.files.maps.column_roles import is_position, named_columns
+from earbit.files.maps.coordinate_columns import table_points
 from earbit.files.maps.layer import Layer
 from earbit.files.maps.points import Points, Where, from_map
 from earbit.files.maps.reading import parse_map
 from earbit.files.safe_text import normal_id
-from earbit.files.table import describe_header, parse_table
-from earbit.files.tabular.sheets import simplified
+from earbit.files.table import parse_table
+from earbit.files.tabular.headers import describe_header, matching, simplified
 from earbit.model.frame import Floats
 
 _THINGS = ["mote", "node", "sensor", "station", "recorder", "device", "waypoint", "point"]
+_IN_OTHER_LANGUAGES = ["punto", "ponto", "estacion", "estacao", "nombre", "nome", "nom", "codigo"]
 ID_HEADERS = [
     "id",
     *(thing + ending for thing in _THINGS for ending in ("id", "", "name", "code", "no")),
     *("name", "sitecode", "code", "label", "ident", "siteid", "sitename", "site", "location"),
+    *_IN_OTHER_LANGUAGES,
 ]
 _LAST_RESORTS = ["feature id", "", "Unnamed: 0"]
 FAR_REMEDY = (
@@ -76,43 +79,49 @@ def refuse_stray(xy: Floats, name: Where) -> None:
 
 
 def _from_table(data: bytes, path: Path, hints: PositionHints) -> tuple[list[str], Points, Where]:
-    required, optional = coordinate_headers(hints)
-    if hints.id_column:
-        required["id"] = [hints.id_column]
-    else:
-        optional["id"] = ID_HEADERS + _LAST_RESORTS
-    table = parse_table(data, path, required, optional, hints.sheet, max_rows=MAX_MOTES)
+    required = named_columns(hints) | ({"id": [hints.id_column]} if hints.id_column else {})
+    optional = {} if hints.id_column else {"id": ID_HEADERS + _LAST_RESORTS}
+    table = parse_table(data, path, required, optional, hints.sheet, MAX_MOTES, "id", is_position)
     _check_count(len(table), path)
     points = table_points(table, hints)
-    if "id" not in table:
+    if "id" not in table or (not table["id"].name and table["id"] is not table.in_order[0]):
         raise InputError(
             f"{path}: found no column of ids among {describe_header(table.header)}; "
             "head one 'id', or name it with --id-column"
         )
-    return table["id"].texts(), points, table.where
+    return table["id"].texts(), _with_ids(points, table["id"].name, table.header), table.where
 
 
 def _from_layer(layer: Layer, path: Path, hints: PositionHints) -> tuple[list[str], Points, Where]:
     _check_count(len(layer.points), path)
     filled = [
-        {simplified(key): text for key, value in properties.items() if (text := _id_text(value))}
+        {key: text for key, value in properties.items() if (text := _id_text(value))}
         for properties, _ in layer.points
     ]
+    present = sorted(set().union(*filled))
     choices = [hints.id_column] if hints.id_column else ID_HEADERS + _LAST_RESORTS
-    present = set().union(*filled)
-    key = next((name for name in map(simplified, choices) if name in present), None)
-    if key is None:
+    keys = [present[place] for place in matching(present, choices)]
+    if not keys:
         raise InputError(
             f"{path}: the points have no {hints.id_column or 'name or id'}; choose among "
-            f"{describe_header(sorted(present)) or 'properties that you add'} with --id-column"
+            f"{describe_header(present) or 'properties that you add'} with --id-column"
         )
-    ids = [properties.get(key, "") for properties in filled]
+    keys += [key for key in present if simplified(key) == simplified(keys[0])]
+    ids = [next(filter(None, map(properties.get, keys)), "") for properties in filled]
 
     def where(index: int) -> str:
         return f"{path}, point {index + 1}"
 
-    pairs = np.array([pair for _, pair in layer.points])
-    return ids, from_map(pairs, layer.crs, hints, where), where
+    points = from_map(np.array([pair for _, pair in layer.points]), layer.crs, hints, where)
+    return ids, _with_ids(points, keys[0], present), where
+
+
+def _with_ids(points: Points, chosen: str, header: list[str]) -> Points:
+    """Say where the ids are from, and where else they might be."""
+    others = [name for name in header if name != chosen and simplified(name) in ID_HEADERS]
+    note = f"Ids are from {repr(chosen) if chosen else 'the first column'}"
+    note += f"; for {describe_header(others)}, give --id-column." if others else "."
+    return replace(points, notes=(*points.notes, note))
 
 
 def _id_text(value: Any) -> str:

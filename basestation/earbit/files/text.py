@@ -17,7 +17,7 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
 def read_toml(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, limit))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 
 

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from earbit.errors import InputError
 from earbit.files.decisions import ROUND_HEADERS
 from earbit.files.hints import PositionHints
-from earbit.files.maps.coordinate_columns import coordinate_headers, table_points
+from earbit.files.limits import MAX_TABLE_BYTES, read_bytes
+from earbit.files.maps.column_roles import Roles, is_position
+from earbit.files.maps.coordinate_columns import table_points
 from earbit.files.maps.points import are_degrees_of
-from earbit.files.table import read_table
+from earbit.files.table import parse_table
 from earbit.model.frame import Floats, Frame
 
 
@@ -28,11 +30,13 @@ class Truth:
 
 def read_truth(path: str | Path, frame: Frame | None = None) -> Truth:
     """`round,x,y` in the motes' metres, or `round,lat,lon` if the motes have a `frame`."""
-    table = read_table(path, {"round": ROUND_HEADERS}, coordinate_headers(PositionHints())[1])
+    path = Path(path)
+    data = read_bytes(path, MAX_TABLE_BYTES)
+    table = parse_table(data, path, {"round": ROUND_HEADERS}, matters=is_position)
+    roles = Roles(table)
+    pairs = {"degrees": [axis.degrees for axis in roles.angles()], "metres": roles.metres()}
     placed = {
-        kind: ~(table[first].missing() & table[second].missing())
-        for kind, first, second in (("degrees", "lat", "lon"), ("metres", "x", "y"))
-        if first in table and second in table
+        kind: ~(pair[0].missing() & pair[1].missing()) for kind, pair in pairs.items() if pair
     }
     if not any(rows.any() for rows in placed.values()):
         raise InputError(f"{path}: the truth needs values under x and y, or lat and lon")

@@ -7,6 +7,7 @@ from earbit.files.truth import read_truth
 from earbit.model.frame import Frame
 from earbit_protocol.records import SOUND_BANG
 from support.files import file as file
+from support.files import json_lines
 
 IDS = ["007", "Bäck 2"]
 
@@ -88,3 +89,22 @@ def test_details_are_read_for_the_motes_that_fired(file, header):
 def test_wrong_details_are_named(file, rows, message):
     with pytest.raises(InputError, match=message):
         read_decisions(file("round,mote,bit,level_db,onset_s,sound\n" + rows), IDS)
+
+
+def test_a_mote_named_like_a_remark_keeps_its_rows(file):
+    path = file("mote,round,bit\na,1,0\nTotal,1,1\n# 5,1,1\n# checked\nTotal,,2\n")
+    assert read_decisions(path, ["a", "Total", "# 5"]).bits().tolist() == [[0, 1, 1]]
+    path = file("round,mote,bit\n1,a,0\n# 2,a,1\n")
+    assert read_decisions(path, ["a"]).numbers.tolist() == [1]
+
+
+def test_a_file_of_firings_alone_is_explained_and_can_be_located(cli, file):
+    places = {f"m{x}-{y}": (x, y) for x in range(0, 100, 10) for y in range(0, 100, 10)}
+    motes = file("id,x,y\n" + "".join(f"{m},{x},{y}\n" for m, (x, y) in places.items()), "m.csv")
+    near = [mote for mote, (x, y) in places.items() if np.hypot(x - 35, y - 55) < 22]
+    bits = file("round,mote,bit\n" + "".join(f"0,{mote},1\n" for mote in near))
+    assert "give --only-firings" in cli("locate", motes, bits).stderr
+    result = cli("locate", motes, bits, "--only-firings", "--format", "jsonl")
+    fix = json_lines(result)[0]["fixes"][0]
+    assert (fix["x"], fix["y"]) == pytest.approx((35, 55), abs=3)
+    assert "--only-firings" not in result.stderr

@@ -120,3 +120,16 @@ def test_short_texts_are_never_taken_for_another_encoding():
     for _ in range(100):
         text = "id,x\n" + "".join(f"{rng.choice(words)}{i},0.5\n" for i in range(rng.randint(1, 3)))
         assert decode(text.encode()) == text
+
+
+def test_a_stray_cell_far_from_the_table_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "x"])
+    book.active.append(["a", 1])
+    book.active["Y1048576"].number_format = "0.0"  # a style alone does no harm
+    book.save(path := tmp_path / "book.xlsx")
+    assert len(read_table(path, ["id", "x"])) == 1
+    book.active["Z1048576"] = "."
+    book.save(path)
+    with pytest.raises(InputError, match="reaches to Z1048576"):
+        read_table(path, ["id", "x"])

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     metavar="S",
     help="The length of a round, in seconds.",
 )
+@click.option("--only-firings", is_flag=True, help="A mote with no row in a round was quiet.")
 @method_options
 @click.option("--region", "with_region", is_flag=True, help="List each round's region, as ids.")
 @click.option("--truth", "truth_path", type=FILE, help="round,x,y: report each fix's error.")
@@ -44,6 +45,7 @@ def command(
     decisions_path: Path,
     false_alarm_rate: float,
     round_s: float,
+    only_firings: bool,
     method_choices: dict[str, Any],
     with_region: bool,
     truth_path: Path | None,
@@ -66,7 +68,8 @@ def command(
         positions, false_alarm_rate=false_alarm_rate, round_s=round_s, **method_choices
     )
     score = Score(read_truth(truth_path, positions.frame)) if truth_path else None
-    decisions = read_decisions(decisions_path, positions.ids)
+    decisions = read_decisions(decisions_path, positions.ids, only_firings)
+    tell(*decisions.notes)
     records = _records(pipeline, positions, decisions, with_region)
     columns = round_columns(positions.frame is not None, pipeline.track)
     columns += ["error_m"] * bool(score) + ["region"] * with_region

@@ -1,158 +1,173 @@
-"""Decides which columns of a table hold the coordinates, and of what kind they are."""
+"""A table's positions. A column that bears on them is used, or else the user is told of it."""
 
-import re
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from earbit.errors import InputError
 from earbit.files.hints import PositionHints
 from earbit.files.maps import utm
-from earbit.files.maps.degrees import parse_degrees
+from earbit.files.maps.angle_columns import Angle
+from earbit.files.maps.column_roles import SIDE_HEADERS, ZONE_HEADERS, Roles
 from earbit.files.maps.points import (
     Points,
     from_degrees,
+    from_grids,
     from_metres,
     from_utm,
     hemisphere_remedy,
     look_like_degrees,
 )
-from earbit.files.table import describe_header
+from earbit.files.maps.systems import datum_of, is_grid, is_in_metres
 from earbit.files.tabular.columns import Column, Table
+from earbit.files.tabular.headers import describe_header, words
 from earbit.model.frame import Floats, Frame
 
-_AXIS = "{0} {0}m {1} {1}m utm{0} {0}utm utm{1} utm{2} {2}utm {3} {3}m {0}coord {0}coordinate "
-_AXIS += "coord{0} {0}pos pos{0} point{0} {0}metres {0}meters {2}"
-_ANGLE = "{0} {0}dd {0}deg {0}degrees {0}wgs84 decimal{0} gps{0} dd{0} "
-_HEADERS = {
-    "x": _AXIS.format("x", "easting", "e", "east").split(),
-    "y": _AXIS.format("y", "northing", "n", "north").split(),
-    "lat": "".join(map(_ANGLE.format, ["lat", "latitude"])).split(),
-    "lon": "".join(map(_ANGLE.format, ["lon", "longitude", "lng", "long"])).split(),
-    "zone": ["utmzone", "zone", "gridzone"],
-    "hemisphere": ["hemisphere", "hemi"],
+_OTHER_UNITS = {
+    "km",
+    "cm",
+    "mm",
+    "ft",
+    "feet",
+    "foot",
+    "yd",
+    "yard",
+    "yards",
+    "mi",
+    "mile",
+    "miles",
 }
-_OTHER_UNIT = re.compile(r"[(\[]\s*(km|cm|mm|ft|feet|foot|yd|yards?|mi|miles?)\s*[)\]]", re.I)
-_SOUTH_OR_WEST = re.compile(
-    r"[(\[]\s*((decimal )?deg(rees)?|dd|[°º˚])?[\s_,]*(s|w|south|west)\s*[)\]]", re.I
-)
 _GPS_ERROR_M = 20.0  # allowed for the degrees, which may be a hand-held unit's
 _GRID_ERROR = 0.02  # allowed for the metres, as a share of the site's extent
 
 
-def coordinate_headers(hints: PositionHints) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """The required and the optional columns to ask `read_table` for."""
-    named = {axis: [name] for axis, name in (("x", hints.x_column), ("y", hints.y_column)) if name}
-    return named, {axis: names for axis, names in _HEADERS.items() if axis not in named}
-
-
 def table_points(table: Table, hints: PositionHints) -> Points:
+    """`table` has all its columns. The notes name those that were used."""
+    roles = Roles(table)
+    points = _points(roles, hints)
+    return replace(points, notes=(*points.notes, *table.notes, roles.account()))
+
+
+def _points(roles: Roles, hints: PositionHints) -> Points:
     """Metres win over degrees beside them, which then only say where on Earth the site is."""
-    has_metres, has_degrees = _has(table, "x", "y"), _has(table, "lat", "lon")
-    if not has_metres and not has_degrees:
+    table = roles.table
+    if hints.coordinates == "degrees" and (angles := roles.angles(x_and_y=True)):
+        return _degrees(roles, angles, hints)
+    metres = roles.metres()
+    angles = [] if metres and hints.coordinates == "metres" else roles.angles()
+    if not metres and not angles:
         raise InputError(
             f"{table.path}: found no x and y, easting and northing, or lat and lon with values "
             f"among {describe_header(table.header)}; name them with --x-column and --y-column"
         )
-    if hints.coordinates == "degrees" and (hints.x_column or not has_degrees):
-        return _degrees(table["y"], table["x"])
-    if hints.coordinates == "degrees" or not has_metres:
-        return _degrees(table["lat"], table["lon"])
-    if hints.x_column and has_degrees and table["x"].name == table["lon"].name:
-        return _degrees(table["y"], table["x"])
-    xy = np.column_stack([_metres(table["x"]), _metres(table["y"])])
-    if hints.crs or hints.utm_zone:
+    if not metres or (angles and metres[0] is angles[1].degrees):
+        return _degrees(roles, angles, hints)
+    xy = np.column_stack([column.numbers() for column in metres])
+    if angles and look_like_degrees(xy) and not (hints.crs or hints.utm_zone):
+        return _degrees(roles, angles, hints)
+    roles.use(*metres)
+    systems = roles.systems(hints.crs)
+    _check_unit(roles, metres, systems[0])
+    if hints.crs and is_grid(hints.crs):
         return from_metres(xy, hints, table.where)
-    if has_degrees and hints.coordinates != "metres":
-        if look_like_degrees(xy):
-            return _degrees(table["lat"], table["lon"])
-        if anchored := _anchored(xy, table):
-            return anchored
-    return _projected(xy, table, hints)
+    if not hints.utm_zone and all(map(is_grid, systems)):
+        return from_grids(xy, systems, table.where)
+    datums = list(map(datum_of, systems))
+    if hints.utm_zone:
+        return from_metres(xy, replace(hints, crs=None), table.where, datums)
+    if (hints.crs and np.abs(xy).max() <= 360) or (roles.states_system and look_like_degrees(xy)):
+        return from_degrees(xy[:, 1], xy[:, 0], table.where, datums)
+    if angles and (anchored := _anchored(xy, roles, angles, metres, hints)):
+        return anchored
+    return _projected(xy, roles, hints, datums)
 
 
-def _has(table: Table, *names: str) -> bool:
-    return all(name in table and not table[name].missing().all() for name in names)
+def _check_unit(roles: Roles, metres: list[Column], system: str) -> None:
+    stated = {column.name: words(column.name) for column in metres}
+    if units := roles.headed("units", "unit"):
+        stated[units.name] = words(" ".join(units.values))
+    for name, said in stated.items():
+        if (unit := _OTHER_UNITS.intersection(said)) and is_in_metres(system):
+            raise InputError(f"{roles.table.path}: {name!r} is in {min(unit)}; give metres")
 
 
-def _metres(column: Column) -> Floats:
-    if unit := _OTHER_UNIT.search(column.name):
-        raise InputError(f"{column.table.path}: {column.name!r} is in {unit[1]}; give metres")
-    return column.numbers()
+def _lat_lon(roles: Roles, angles: list[Angle], hints: PositionHints) -> tuple[Floats, list[str]]:
+    """(2, N) degrees, NaN where there are none, and each row's datum."""
+    roles.use(*(column for angle in angles for column in angle.columns))
+    datums = list(map(datum_of, roles.systems(hints.crs)))
+    return np.array([angle.read() for angle in angles]), datums
 
 
-def _angles(column: Column, letters: str) -> Floats:
-    complaint = "is not a latitude" if letters == "NS" else "is not a longitude"
-    angles = column.convert(partial(parse_degrees, letters=letters), complaint, np.float64)
-    # Under "Longitude (°W)", both 81.1 and -81.1 are written for the west.
-    if _SOUTH_OR_WEST.search(column.name) and (angles > 0).any():
-        lettered = np.array([bool(set(letters) & set(text.upper())) for text in column.texts()])
-        return np.where(lettered, angles, -angles)
-    return angles
+def _degrees(roles: Roles, angles: list[Angle], hints: PositionHints) -> Points:
+    for angle in angles:
+        if (missing := angle.degrees.missing()).any():
+            raise angle.degrees.error(int(missing.argmax()), "is no position")
+    (lat, lon), datums = _lat_lon(roles, angles, hints)
+    return from_degrees(lat, lon, roles.table.where, datums)
 
 
-def _degrees(lat: Column, lon: Column) -> Points:
-    for column in lat, lon:
-        if (missing := column.missing()).any():
-            raise column.error(int(missing.argmax()), "is no position")
-    return from_degrees(_angles(lat, "NS"), _angles(lon, "EW"), lat.table.where)
-
-
-def _anchored(xy: Floats, table: Table) -> Points | None:
+def _anchored(
+    xy: Floats, roles: Roles, angles: list[Angle], metres: list[Column], hints: PositionHints
+) -> Points | None:
     """Local metres, placed on Earth by the rows that also have degrees, if those are enough."""
-    lat, lon = _angles(table["lat"], "NS"), _angles(table["lon"], "EW")
+    table = roles.table
+    (lat, lon), datums = _lat_lon(roles, angles, hints)
     rows = np.flatnonzero(np.isfinite(lat) & np.isfinite(lon))
     extent_m = np.hypot(*np.ptp(xy[rows], axis=0)) if len(rows) else 0.0
     if extent_m == 0:
         return None
-    lat, lon = lat[rows], lon[rows]
-    ground = from_degrees(lat, lon, lambda index: table.where(int(rows[index])))
-    if not np.ptp(ground.xy, axis=0).any():  # one position for the whole site gives no bearing
+    datums = [datums[row] for row in rows]
+    ground = from_degrees(lat[rows], lon[rows], lambda i: table.where(int(rows[i])), datums)
+    if not ground.frame or not np.ptp(ground.xy, axis=0).any():  # one place gives no bearing
         return None
+    lat, lon = ground.frame.to_latlon(*ground.xy.T)
     frame = Frame.fitted(xy[rows], lat, lon)
     scale = abs(complex(*frame.turn))
     misfit_m = np.hypot(*(np.column_stack(frame.to_xy(lat, lon)) - xy[rows]).T) * scale
     if max(misfit_m.max(), abs(scale - 1) * extent_m) > _GPS_ERROR_M + _GRID_ERROR * extent_m:
         raise table.error(
             int(rows[misfit_m.argmax()]),
-            f"{table['x'].name!r} and {table['y'].name!r}, as metres, disagree with the degrees "
+            f"{metres[0].name!r} and {metres[1].name!r}, as metres, disagree with the degrees "
             "beside them; mend the row, or choose with --coordinates metres or degrees",
         )
     return Points(xy, frame)
 
 
-def _projected(xy: Floats, table: Table, hints: PositionHints) -> Points:
+def _projected(xy: Floats, roles: Roles, hints: PositionHints, datums: list[str]) -> Points:
     """UTM if the table gives a zone; otherwise metres with no known place on Earth."""
-    plain = from_metres(xy, hints, table.where)
+    table = roles.table
+    plain = from_metres(xy, replace(hints, crs=None), table.where)
     middle = np.sort(xy, axis=0)[len(xy) // 2]
     if not (utm.in_range(*middle) or utm.in_range(*middle[::-1])):
         return plain
     consequence = "To get latitudes and longitudes too"
-    if not _has(table, "zone"):
+    if not (column := roles.headed(*ZONE_HEADERS)):
         note = f"{table.where(0)}: the UTM zone is unknown. {consequence}, give --utm-zone or --crs"
         return replace(plain, notes=(note,))
-    zones = _zones(table, xy)
+    zones = _zones(roles, column, xy)
     for row, zone in enumerate(zones):
         if zone.south is None:
-            text = table["zone"].texts()[row]
-            note = f"{table.where(row)}: UTM zone {text!r} {hemisphere_remedy(zone)}"
+            note = f"{table.where(row)}: UTM zone {column.text(row)!r} {hemisphere_remedy(zone)}"
             if len(set(zones)) > 1:
-                raise table["zone"].error(row, "needs 'north' or 'south' after its number")
+                raise column.error(row, "needs 'north' or 'south' after its number")
             return replace(plain, notes=(f"{note} to get latitudes and longitudes too",))
-    return from_utm(xy, zones, table.where)
+    return from_utm(xy, zones, table.where, datums)
 
 
-def _zones(table: Table, xy: Floats) -> list[utm.Zone]:
-    sides = table["hemisphere"].texts() if "hemisphere" in table else [""] * len(table)
+def _zones(roles: Roles, column: Column, xy: Floats) -> list[utm.Zone]:
+    side, band = roles.headed(*SIDE_HEADERS), roles.headed("band", "zoneletter", "latitudeband")
+    roles.use(column, *filter(None, (side, band)))
     zones = []
-    for row, (text, side) in enumerate(zip(table["zone"].texts(), sides, strict=True)):
-        zone = utm.parse_zone(text, xy[row, 1])
+    for row, text in enumerate(column.texts()):
+        lettered = band and utm.parse_zone(text + band.text(row), xy[row, 1])
+        zone = lettered or utm.parse_zone(text, xy[row, 1])
         if zone is None:
-            raise table["zone"].error(
+            raise column.error(
                 row, "is not a UTM zone; write 1 to 60 and a side, such as 12N, or give --utm-zone"
             )
-        if zone.south is None and side[:1].upper() in ("N", "S"):
-            zone = zone._replace(south=side[0].upper() == "S")
+        if side and (letter := side.text(row)[:1].upper()) in ("N", "S"):
+            if zone.south not in (None, letter == "S"):
+                raise side.error(row, f"contradicts the zone {text!r}; give --utm-zone")
+            zone = zone._replace(south=letter == "S")
         zones.append(zone)
     return zones

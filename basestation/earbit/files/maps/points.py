@@ -1,6 +1,6 @@
 """Coordinates from any file, checked and brought into metres."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from earbit.errors import InputError
 from earbit.files.hints import PositionHints
 from earbit.files.limits import MAX_COORDINATE_M
 from earbit.files.maps import utm
+from earbit.files.maps.systems import WGS84, utm_system
 from earbit.model.frame import Floats, Frame
 
 # Names the file and the row or feature at an index, for a message.
@@ -39,7 +40,8 @@ class Points:
         return np.column_stack(frame.to_xy(*self.frame.to_latlon(*self.xy.T)))
 
 
-def from_degrees(lat: Floats, lon: Floats, where: Where) -> Points:
+def from_degrees(lat: Floats, lon: Floats, where: Where, datums: Sequence[str] = ()) -> Points:
+    """`datums` has each point's geographic system, if that may not be WGS 84."""
     wrong = ~((np.abs(lat) <= 90) & (lon >= -180) & (lon <= 360))
     if wrong.any():
         row = int(wrong.argmax())
@@ -50,16 +52,21 @@ def from_degrees(lat: Floats, lon: Floats, where: Where) -> Points:
             f"{where(row)}: latitude {lat[row]:.10g} and longitude {lon[row]:.10g} "
             f"are out of range; {remedy}"
         )
+    for datum in set(datums) - {WGS84}:
+        moved = Frame(datum).to_latlon(lon, lat)
+        lat, lon = np.where(np.equal(datums, datum), moved, (lat, lon))
     frame = Frame.around(lat, lon)
     return Points(np.column_stack(frame.to_xy(lat, lon)), frame, from_degrees=True)
 
 
-def from_metres(xy: Floats, hints: PositionHints, where: Where) -> Points:
+def from_metres(
+    xy: Floats, hints: PositionHints, where: Where, datums: Sequence[str] = ()
+) -> Points:
     """Local metres, or those of the grid that the hints name."""
     if hints.crs:
         return from_grid(xy, Frame(hints.crs), where)
     if hints.utm_zone:
-        return from_utm(xy, [_given_zone(hints.utm_zone, xy[0, 1])] * len(xy), where)
+        return from_utm(xy, [_given_zone(hints.utm_zone, xy[0, 1])] * len(xy), where, datums)
     huge = ~(np.abs(xy) <= MAX_COORDINATE_M).all(axis=1)
     if huge.any():
         raise InputError(f"{where(int(huge.argmax()))}: the position is too large to be metres")
@@ -72,8 +79,8 @@ def from_metres(xy: Floats, hints: PositionHints, where: Where) -> Points:
     return Points(xy)
 
 
-def from_utm(xy: Floats, zones: list[utm.Zone], where: Where) -> Points:
-    """Each point has its own zone. All are brought into the first one's."""
+def from_utm(xy: Floats, zones: list[utm.Zone], where: Where, datums: Sequence[str] = ()) -> Points:
+    """Each point has its own zone, and perhaps its own datum."""
     for row, (easting, northing) in enumerate(xy.tolist()):
         if not utm.in_range(easting, northing):
             swapped = "; they look swapped" if utm.in_range(northing, easting) else ""
@@ -81,12 +88,16 @@ def from_utm(xy: Floats, zones: list[utm.Zone], where: Where) -> Points:
                 f"{where(row)}: easting {easting:.10g} and northing {northing:.10g} "
                 f"are out of UTM's range{swapped}"
             )
-    frames = {zone: Frame.utm(zone.number, bool(zone.south)) for zone in set(zones)}
-    home, xy = frames[zones[0]], xy.copy()
-    for zone, frame in frames.items():
-        rows = np.array([other == zone for other in zones])
-        xy[rows] = Points(xy[rows], frame).in_frame(home, where(0))
-    return Points(xy, home)
+    return from_grids(xy, list(map(utm_system, zones, datums or [WGS84] * len(xy))), where)
+
+
+def from_grids(xy: Floats, systems: Sequence[str], where: Where) -> Points:
+    """Each point has its own grid. All are brought into the first one's."""
+    home, xy = Frame(systems[0]), xy.copy()
+    for system in set(systems):
+        rows = np.equal(systems, system)
+        xy[rows] = Points(xy[rows], Frame(system)).in_frame(home, where(0))
+    return from_grid(xy, home, where)
 
 
 def from_grid(xy: Floats, frame: Frame, where: Where) -> Points:

@@ -1,7 +1,7 @@
 """A table's columns, and their reading as text or numbers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,13 @@ class Table:
     row_numbers: NDArray[np.int32]
     """Each row's number in the file, counted from 1 as a spreadsheet does."""
     delimiter: str
+    titles: list[str] = field(default_factory=list)
+    """The cells above the header."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told of how the file was read."""
     columns: dict[str, "Column"] = field(default_factory=dict)
+    in_order: list["Column"] = field(default_factory=list)
+    """Every column of the file, if all were asked for."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -43,11 +49,14 @@ class Table:
         return InputError(f"{self.where(row)}: {message}")
 
     def subset(self, keep: NDArray[np.bool_]) -> "Table":
-        table = Table(self.path, self.header, self.row_numbers[keep], self.delimiter)
-        for name, column in self.columns.items():
+        table = replace(self, row_numbers=self.row_numbers[keep])
+        cut = {}
+        for column in {*self.columns.values(), *self.in_order}:
             used, codes = np.unique(column.codes[keep], return_inverse=True)
             values = [column.values[code] for code in used]
-            table.columns[name] = Column(table, column.name, values, codes.astype(np.int32))
+            cut[column] = Column(table, column.name, values, codes.astype(np.int32))
+        table.columns = {name: cut[column] for name, column in self.columns.items()}
+        table.in_order = [cut[column] for column in self.in_order]
         return table
 
 
@@ -60,6 +69,9 @@ class Column:
     """As the file's header has it."""
     values: list[str]
     codes: NDArray[np.int32]
+
+    def text(self, row: int) -> str:
+        return str(self.values[self.codes[row]])
 
     def texts(self) -> list[str]:
         return [self.values[code] for code in self.codes.tolist()]
@@ -85,8 +97,12 @@ class Column:
     def missing(self) -> NDArray[np.bool_]:
         return np.array([value.lower() in MISSING for value in self.values], bool)[self.codes]
 
+    def filled(self) -> list[str]:
+        """The distinct values that are not missing."""
+        return [value for value in self.values if value.lower() not in MISSING]
+
     def error(self, row: int, complaint: str) -> InputError:
-        value = self.values[self.codes[row]]
+        value = self.text(row)
         if not value:
             return self.table.error(row, f"{self.name!r} is empty")
         return self.table.error(row, f"{value[:60]!r} under {self.name!r} {complaint}")

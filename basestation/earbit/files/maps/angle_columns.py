@@ -1,0 +1,86 @@
+"""A latitude or longitude that is spread over a table's columns."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from earbit.files.maps.degrees import parse_degrees
+from earbit.files.tabular.columns import Column
+from earbit.files.tabular.headers import words
+from earbit.model.frame import Floats
+
+# A lone O is left out: it is west in Spanish and French, and east in German.
+_SIDES = {
+    "N": "n north northern norte nord",
+    "S": "s south southern sur sul sud",
+    "E": "e east eastern este leste est ost",
+    "W": "w west western oeste ouest",
+}
+_LETTERS = {word: letter for letter, names in _SIDES.items() for word in names.split()}
+
+
+def side_letters(text: str) -> str:
+    """The hemispheres that a cell names, as in "s", "West" or "SW". Empty if it is no such cell."""
+    said = list(text.lower()) if re.fullmatch("(?i)[ns][ew]", text) else words(text)
+    return "".join(map(_LETTERS.__getitem__, said)) if set(said) <= set(_LETTERS) else ""
+
+
+@dataclass
+class Angle:
+    letters: str
+    """NS or EW."""
+    degrees: Column
+    parts: list[Column] = field(default_factory=list)
+    """The minutes, and perhaps the seconds."""
+    side: Column | None = None
+
+    @property
+    def columns(self) -> list[Column]:
+        return [self.degrees, *self.parts, *filter(None, [self.side])]
+
+    def is_whole(self) -> bool:
+        return all(re.fullmatch(r"\D*\d+([.,]0*)?\D*", text) for text in self.degrees.filled())
+
+    def read(self) -> Floats:
+        """Signed degrees, NaN where there are none."""
+        angles = self._angles()
+        for row, letter in enumerate(self._sides()):
+            if letter and not np.isnan(angles[row]):
+                angles[row] = self._on_side(row, angles[row], letter)
+        return angles
+
+    def _angles(self) -> Floats:
+        texts = self.degrees.texts()
+        for part in self.parts:
+            rows = zip(texts, part.texts(), self.degrees.missing(), strict=True)
+            texts = [a if gap else re.sub(r"[.,]0*$", "", a) + f" {b}" for a, b, gap in rows]
+        joined = Column(
+            self.degrees.table, self.degrees.name, texts, np.arange(len(texts), dtype=np.int32)
+        )
+        complaint = "is not a latitude" if self.letters == "NS" else "is not a longitude"
+        return joined.convert(lambda text: parse_degrees(text, self.letters), complaint, np.float64)
+
+    def _sides(self) -> list[str]:
+        """Each row's hemisphere, as its own column or else the header has it."""
+        if self.side is None:
+            return [self._side_in_header()] * len(self.degrees.codes)
+        sides = [side_letters(text) for text in self.side.texts()]
+        unsaid = np.equal(sides, "") & ~self.degrees.missing()
+        if unsaid.any():
+            raise self.side.error(int(unsaid.argmax()), f"is not {' or '.join(self.letters)}")
+        return ["".join(set(side) & set(self.letters)) for side in sides]
+
+    def _side_in_header(self) -> str:
+        said = words(self.degrees.name)
+        named = {_LETTERS.get(word, "") for word in said} & set(self.letters)
+        is_format = "m" in said or "mm" in said  # as in "lat (d m s)"
+        return "" if is_format or len(named) != 1 else "".join(named & set("SW"))
+
+    def _on_side(self, row: int, angle: float, letter: str) -> float:
+        """Under "Longitude (°W)", both 81.1 and -81.1 are written for the west."""
+        signed = -abs(angle) if letter in "SW" else abs(angle)
+        lettered = set(self.letters) & set(self.degrees.text(row).upper())
+        if self.side and signed != angle and (angle < 0 or lettered):
+            raise self.side.error(row, f"contradicts {self.degrees.text(row)!r}")
+        return angle if lettered else signed

@@ -1,0 +1,254 @@
+"""Which columns of a table bear on its positions, and how: by their headers' words and values."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from earbit.errors import InputError
+from earbit.files.hints import PositionHints
+from earbit.files.maps.angle_columns import Angle, side_letters
+from earbit.files.maps.degrees import parse_degrees
+from earbit.files.maps.paired_column import PAIR_HEADERS, split_pairs
+from earbit.files.maps.systems import WGS84, agreed_system, find_system, parse_system
+from earbit.files.tabular.columns import Column, Table
+from earbit.files.tabular.headers import describe_header, matching, simplified, words
+
+ZONE_HEADERS = ("utmzone", "zone", "gridzone", "zoneutm", "zonautm", "zona", "fuso", "huso")
+SIDE_HEADERS = ("hemisphere", "hemi", "hemisferio", "ns")
+
+_GRID = "{0} {0}m {1} {1}m utm{0} {0}utm utm{1} utm{2} {2}utm {3} {3}m {0}coord {0}coordinate "
+_GRID += "coord{0} {0}pos pos{0} point{0} {0}metres {0}meters coordenada{0} {4} {2}"
+_GRID_HEADERS = {
+    "x": _GRID.format("x", "easting", "e", "east", "este leste rechtswert").split(),
+    "y": _GRID.format("y", "northing", "n", "north", "norte hochwert").split(),
+}
+_LATITUDE = "lat latitude latitud latitudine breite breitengrad lintang широта 纬度"
+_LONGITUDE = "lon longitude lng long longitud longitudine lange langengrad bujur долгота 经度"
+_AXIS_WORDS = {"NS": _LATITUDE.split(), "EW": _LONGITUDE.split()}
+# With these about it, the word of an axis still names the plain position.
+_PLAIN = "(?:dd|d|deg|degrees?|dec|decimal|grados?|graus?|gps|wgs84)*"
+_AXIS = {
+    axis: re.compile(f"{_PLAIN}({'|'.join(names)}){_PLAIN}[nsew]?")
+    for axis, names in _AXIS_WORDS.items()
+}
+_PARTS = (
+    "m|mm|mins?|minutes?|minutos?|minuten|menit",
+    "s|ss|se[cg]s?|seconds?|segundos?|sekunden|detik",
+)
+_SIDE = re.compile(r"hemi\w*|ns|ew|(unnamed|column|v|x)?\d*")
+_SYSTEM_WORDS = {"datum", "crs", "srs", "srid", "epsg", "projection", "proyeccion", "projecao"}
+_SYSTEM_HEADERS = ("coordinatesystem", "coordsys", "spatialreference", "referencesystem")
+_KINDS_OF_SYSTEM = ("utm", "geographic", "latlon", "latlong", "local")  # which the values show too
+_ROUNDING_DEGREES = 1 / 3600  # between two spellings of one angle: a whole second
+_HEIGHT_WORDS = {"vertical", "vert", "height", "elevation", "altitude"}
+_DATE = re.compile(r"\d+[-./]\w+[-./]\d*.*|\d{8}")  # "Datum" is the date in German and Dutch
+
+
+def named_columns(hints: PositionHints) -> dict[str, list[str]]:
+    """The columns that the user has named, to be required of `parse_table`."""
+    return {axis: [name] for axis, name in (("x", hints.x_column), ("y", hints.y_column)) if name}
+
+
+def is_position(header: str) -> bool:
+    """Whether a column with this header alone would be taken for coordinates."""
+    name = simplified(header)
+    is_axis = any(pattern.fullmatch(name) for pattern in _AXIS.values())
+    return is_axis or name in (*_GRID_HEADERS["x"], *_GRID_HEADERS["y"], *PAIR_HEADERS)
+
+
+class Roles:
+    """Finds columns by their part in a position, and keeps account of those that are used."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.states_system = False
+        self._columns = [column for column in table.in_order if column.filled()]
+        self._used: dict[str, None] = {}
+        self._system_note = ""
+        self._whole_pair: Column | None = None
+        if not (self.metres() or all(map(self._on_axis, _AXIS))):
+            for column in self._columns:
+                if halves := split_pairs(column):
+                    self._columns, self._whole_pair = [*halves, *self._columns], column
+                    break
+
+    def headed(self, *choices: str) -> Column | None:
+        places = matching([column.name for column in self._columns], choices)
+        return self._only([self._columns[place] for place in places])
+
+    def metres(self) -> list[Column]:
+        """x and y, or nothing."""
+        named = self.table.columns
+        pair = [named.get(axis) or self.headed(*names) for axis, names in _GRID_HEADERS.items()]
+        return list(filter(None, pair)) if all(pair) else []
+
+    def angles(self, x_and_y: bool = False) -> list[Angle]:
+        """The latitude and the longitude, or nothing. With `x_and_y`, those may be them."""
+        named = [self.table.columns.get(axis) for axis in "yx"]
+        pair = [
+            column if column and (x_and_y or column in self._on_axis(axis)) else self._degrees(axis)
+            for axis, column in zip(_AXIS, named, strict=True)
+        ]
+        if x_and_y and not all(pair):
+            pair = list(self.metres()[::-1])
+        angles = [Angle(axis, column) for axis, column in zip(_AXIS, pair, strict=False) if column]
+        if len(angles) < 2:
+            return []
+        for angle in angles:
+            angle.parts, angle.side = self._parts(angle), self._side(angle, ask=not all(named))
+        self._check_whole(angles)
+        return angles
+
+    def systems(self, given: str | None) -> list[str]:
+        """Each row's coordinate system: as given, else by a column, a header in use or a title."""
+        if given:
+            return [given] * len(self.table)
+        stating = [column for column in self._columns if _states_system(column)]
+        for column in stating:
+            self.use(column)
+        remedy = "is no datum or coordinate system that Earbit knows; give its EPSG code as --crs"
+        said = [column.convert(parse_system, remedy, object).tolist() for column in stating]
+        for text in *self._used, *self.table.titles:
+            if not said and (system := find_system(text)):
+                said, self._system_note = [[system] * len(self.table)], f", as {text[:60]!r} says"
+        self.states_system = bool(said)
+        systems = [agreed_system(*row) for row in zip(*said, strict=True)]
+        if None in systems:
+            names = describe_header([column.name for column in stating])
+            raise self.table.error(systems.index(None), f"{names} disagree; give --crs")
+        return list(filter(None, systems)) or [WGS84] * len(self.table)
+
+    def use(self, *columns: Column) -> None:
+        for column in columns:
+            is_half = self._whole_pair and column not in self.table.in_order
+            self._used[self._whole_pair.name if self._whole_pair and is_half else column.name] = (
+                None
+            )
+
+    def account(self) -> str:
+        """Names the columns that were used, and those that look as if they might have been."""
+        unused = [
+            name
+            for name in self.table.header
+            if name not in self._used and (is_position(name) or any(_names(name, a) for a in _AXIS))
+        ]
+        others = f", and not from {describe_header(unused)}" if unused else ""
+        used = describe_header(list(self._used))
+        return f"{self.table.path}: positions are from {used}{self._system_note}{others}."
+
+    def _on_axis(self, axis: str) -> list[Column]:
+        return [column for column in self._columns if _names(column.name, axis)]
+
+    def _degrees(self, axis: str) -> Column | None:
+        """The plainly headed column of this axis, or else the one other that holds angles."""
+        columns = [c for c in self._on_axis(axis) if not all(map(side_letters, c.filled()))]
+        plain = [column for column in columns if _AXIS[axis].fullmatch(simplified(column.name))]
+        plain = [c for c in plain if _part(c, axis) is None] or plain
+        bare = [column for column in plain if simplified(column.name) in _AXIS_WORDS[axis]]
+        others = [
+            column
+            for column in columns
+            if _part(column, axis) is None and parse_degrees(column.filled()[0], axis) is not None
+        ]
+        choices = bare or plain or others
+        return self._only([c for c in choices if not Angle(axis, c).is_whole()] or choices, axis)
+
+    def _only(self, columns: Sequence[Column], axis: str = "") -> Column | None:
+        for other in columns[1:]:
+            if other.texts() != columns[0].texts() and not (
+                axis and _same(axis, columns[0], other)
+            ):
+                raise InputError(
+                    f"{self.table.path}: {columns[0].name!r} and {other.name!r} could both be "
+                    "meant, and differ; remove one, or choose with --x-column and --y-column"
+                )
+        return columns[0] if columns else None
+
+    def _after(self, column: Column) -> list[Column]:
+        return self._columns[self._columns.index(column) + 1 :] if column in self._columns else []
+
+    def _parts(self, angle: Angle) -> list[Column]:
+        """Whole degrees go on in columns that name the axis too, or that come next."""
+        parts: list[Column] = []
+        for rank in range(len(_PARTS) if angle.is_whole() else 0):
+            near = self._on_axis(angle.letters) + self._after([angle.degrees, *parts][-1])[:1]
+            near = [c for c in near if c is not angle.degrees and not side_letters(c.filled()[0])]
+            if not (found := [column for column in near if _part(column, angle.letters) == rank]):
+                break
+            parts.append(found[0])
+        return parts
+
+    def _side(self, angle: Angle, ask: bool) -> Column | None:
+        """The column of hemispheres. One that would change the sign is never passed over."""
+        for column in self._after(angle.degrees) + self._columns:
+            named = set("".join(map(side_letters, column.filled())))
+            is_side = _SIDE.fullmatch(simplified(column.name)) or _names(column.name, angle.letters)
+            if is_side and named & set(angle.letters):
+                return column
+            if (
+                is_side
+                and column in self._after(angle.columns[-1])[:1]
+                and column.filled() == ["O"]
+            ):
+                raise column.error(0, "could be east or west; write E or W")
+        for column in self._columns if ask else ():
+            is_opposite = set(map(side_letters, column.filled())) == {angle.letters[1]}
+            if is_opposite and (angle.read() > 0).all():
+                raise InputError(
+                    f"{self.table.path}: is {column.name!r} the hemisphere of "
+                    f"{angle.degrees.name!r}? If so, head it {angle.letters!r}; if not, name "
+                    "the coordinates with --x-column and --y-column"
+                )
+        return None
+
+    def _check_whole(self, angles: list[Angle]) -> None:
+        """No site is surveyed in whole degrees, so the rest of them must be somewhere."""
+        for angle in angles if all(a.is_whole() and not a.parts for a in angles) else ():
+            for column in self._after(angle.degrees)[:1]:
+                is_number = re.match(r"\d", column.filled()[0])
+                if is_number and all(column is not other.degrees for other in angles):
+                    raise InputError(
+                        f"{self.table.path}: {angle.degrees.name!r} has only whole degrees. If "
+                        f"{column.name!r} has the minutes, head it 'min', and the seconds 'sec'"
+                    )
+
+
+def _names(header: str, axis: str) -> bool:
+    """Whether the header names this axis, and not the other one too."""
+    said = words(header)
+    named = [
+        letters
+        for letters, pattern in _AXIS.items()
+        if any(map(pattern.fullmatch, [simplified(header), *said]))
+        or re.fullmatch(f"({'|'.join(_AXIS_WORDS[letters])})({'|'.join(_PARTS)})", "".join(said))
+    ]
+    return named == [axis]
+
+
+def _part(column: Column, axis: str) -> int | None:
+    """0 for a column of minutes, and 1 for one of seconds."""
+    name, names = "".join(words(column.name)), "|".join(_AXIS_WORDS[axis])
+    for rank, (part, marks) in enumerate(
+        zip(_PARTS, ("'\u2032\u2019", '"\u2033\u201d'), strict=True)
+    ):
+        is_marked = "°" not in column.name and column.name.rstrip(")]").endswith(tuple(marks))
+        if is_marked or re.fullmatch(rf"(gps)?({names})?(dec|decimal)?({part})({names})?\d?", name):
+            return rank
+    return None
+
+
+def _same(axis: str, *columns: Column) -> bool:
+    first, second = (Angle(axis, column).read() for column in columns)
+    return np.allclose(first, second, rtol=0, atol=_ROUNDING_DEGREES, equal_nan=True)
+
+
+def _states_system(column: Column) -> bool:
+    said, values = set(words(column.name)), column.filled()
+    if said & _HEIGHT_WORDS or simplified(column.name) in ZONE_HEADERS:
+        return False
+    if all(_DATE.fullmatch(value) or simplified(value) in _KINDS_OF_SYSTEM for value in values):
+        return False
+    if said & _SYSTEM_WORDS or simplified(column.name) in _SYSTEM_HEADERS:
+        return not any(_names(column.name, axis) for axis in _AXIS)
+    return len(values) == 1 and bool(find_system(values[0]))
