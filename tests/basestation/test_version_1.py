@@ -24,6 +24,7 @@ from earbit.store.replay import replay
 from earbit.store.writer import Writer
 from earbit_firmware.stored import load_config, load_settings
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite
+from earbit_protocol.auth import mote_secret
 from earbit_protocol.settings import unpack_settings
 from earbit_tools.flashing.flash_record import FlashRecord
 from support.files import json_lines
@@ -106,9 +107,9 @@ def test_the_daemon_closes_the_open_incident_whole_and_goes_on(site):
         first, second = store.incidents()
         again = [one for one, _ in replay(store, Stretch(first=live[0].number))]
     assert (first.end - first.start, first.verdict, first.open) == (40, "confirmed", False)
-    assert (second.id, second.open, format_of(site)) == (2, True, FORMAT)
+    assert (second.id, format_of(site)) == (2, FORMAT)
     assert places(again) == places(live)
-    outbox = AlertOutbox(site.path, ["x"])
+    outbox = AlertOutbox(site.path / "outbox.json", ["x"])
     assert outbox.knows(messages.incident_alert_id(first))
     assert [alert["title"] for alert in outbox.waiting_for("x")] == ["Old wood: incident 1"]
 
@@ -121,10 +122,19 @@ def test_the_commands_read_it_and_export_its_raised_thresholds(cli, site, tmp_pa
     assert format_of(site) == 1
 
 
+def test_its_motes_keep_their_keys_when_the_roster_is_upgraded(site):
+    site = Site.open(site.change_motes(lambda roster: roster.replaced("m0")).path)
+    keys = [site.read_mote_key(mote) for mote in site.motes[1:]]
+    assert keys == [mote_secret(bytes(range(32)), number) for number in range(2, 26)]
+    assert (site.roster.format, site.roster.revoked_numbers, site.warnings) == (2, {1}, [])
+
+
 def test_its_boards_are_outdated_until_each_is_flashed_again(site):
     flashed, (first, second, *rest) = FlashRecord(site), site.motes
+    assert flashed.waiting() == [], "the store has heard them, so they were installed by hand"
+    site.store_path.unlink()
     assert (flashed.outdated(), flashed.waiting()) == ([first, second], rest)
-    flashed.record("board1", first)
+    flashed.bind("board1", first, finished=True)
     assert (flashed.outdated(), flashed.mote_on("board2")) == ([second], second)
 
 

@@ -116,6 +116,7 @@ def test_a_key_is_written_out_again_only_over_itself(firmware, site, tmp_path):
         ("[alerts]\nwebhoks = []", "alerts.webhoks is not a setting"),
         ("name = forest", "line 1"),
         ("", "is empty"),
+        pytest.param("name = " + "[" * 2000, "not valid TOML", id="brackets"),
         (None, "site.toml"),
     ],
 )

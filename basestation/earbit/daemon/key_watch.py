@@ -22,7 +22,7 @@ class KeyWatch:
         self._site = site
         warnings = site.roster.warnings
         for title in self._told.keys() - warnings.keys():
-            self._tell("mended", title, "This has been dealt with.")
+            self._tell("mended", title, f"This has been dealt with: {title}.")
         for title, text in warnings.items():
             if title not in self._told:
                 self._tell("trouble", title, text, logging.ERROR)

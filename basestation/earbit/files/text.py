@@ -15,8 +15,9 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
 
 
 def read_toml(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> dict[str, Any]:
+    text = read_text(path, limit)
     try:
-        return tomllib.loads(read_text(path, limit))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 

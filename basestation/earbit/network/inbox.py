@@ -52,7 +52,7 @@ class Inbox:
         self._counters = counters
         self._time_of = time_of
         self._tell = tell
-        self._choose_columns()
+        self.rekey(keyring.roster)
 
     def begin(self, first: int) -> None:
         """Start afresh at this round."""
@@ -65,6 +65,9 @@ class Inbox:
         """Take only this roster's keys from now on, even if the setup still has others."""
         self._keyring.follow(roster)
         self._choose_columns()
+        for row in self.liveness.fleet(0).rows[len(self.liveness.rows) :]:
+            if self._keyring.key_id(mote := int(row["number"])) in roster.revoked_keys:
+                self.liveness.stranger(mote, MoteState.REVOKED, None, row["rssi_dbm"])
 
     def find(self, finding: Finding) -> None:
         if finding not in self.findings and finding not in self._keyring.roster.findings:

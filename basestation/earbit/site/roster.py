@@ -176,6 +176,8 @@ class Roster(Section):
     def noting(self, findings: Iterable[Finding]) -> "Roster":
         """Once another copy of the folder is known of, any key here may have left by that one."""
         new = [finding for finding in findings if finding not in self.findings]
+        if Finding(kind="copied") in self.findings:  # which calls for the same checks
+            new = [finding for finding in new if finding.kind != "outrun"]
         has_a_twin = any(finding.kind != "cloned" for finding in new)
         unspent = [] if has_a_twin else self._unspent()
         return self._with(findings=[*self.findings, *new], unspent=unspent)

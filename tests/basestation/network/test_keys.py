@@ -66,8 +66,8 @@ def test_a_board_that_the_folder_lacks_is_told_of_until_it_is_shut_out(field, el
     assert told(field.run(3), "trouble") == ["Board #5 is not in motes.json"]
     assert told(restart(field), "trouble") == ["Board #5 is not in motes.json"]
     change(field, lambda roster: roster.confirmed())
-    field.send(join(elsewhere, "m0"))
     updates = field.run(3)
+    field.send(join(elsewhere, "m0"))
     assert told(updates, "mended") == ["Board #5 is not in motes.json"]
     assert (updates[-1].fleet.motes()[-1].state, warnings(field)) == ("revoked", [])
     assert change(field, lambda roster: roster.replaced("m0")).roster.mote("m0").number == 6
@@ -115,6 +115,10 @@ def test_after_a_restore_all_boards_must_join_so_that_unknown_ones_show(field, t
     updates = restart(field, power_cut=False)
     assert told(updates, "trouble") == ["The site's folder may be out of date"]
     assert updates[0].round.number > last + 1000
+    theirs = lose_a_month(field)
+    restart(field)
+    field.send(*(join(field.site, mote, theirs) for mote in ("m0", "m1")))
+    assert warnings(field) == ["The site's folder may be out of date"], "one warning is enough"
 
 
 def lose_a_month(field):
