@@ -4,6 +4,7 @@ import mmap
 
 import pytest
 
+from earbit.errors import EarbitError
 from earbit_tools.benchmarks import daemon, daemon_health, daemon_months
 
 
@@ -24,6 +25,15 @@ def test_a_quiet_site_is_small_on_the_disk_and_can_be_queried():
     figures = values(daemon_months.store(rounds=1200, copies=4, repeats=1))
     # The empty tables weigh more in twenty minutes than in a day.
     assert figures["100 quiet motes: MB a day"] == pytest.approx(12, abs=1) and len(figures) == 5
+
+
+def test_a_quiet_site_spares_its_card():
+    try:
+        (row,) = daemon_months.wear(rounds=3600, rates=[0.01])
+    except EarbitError as error:
+        pytest.skip(str(error))
+    # No less than twice what the store keeps, since each byte goes through its journal.
+    assert 8 < row["value"] < 30
 
 
 def test_the_memory_suite_sees_a_leak_and_has_an_incident_in_each_lap(monkeypatch):

@@ -8,10 +8,11 @@ from earbit.model.incidents import Incident, IncidentEvent
 from earbit.model.records import Round, Setup, Span, Stretch
 from earbit.network.event_log import EventLog
 from earbit.pipeline import Pipeline
-from earbit.store.database import pack_json
+from earbit.store.database import DamageError, pack_json
 from earbit.store.locating import RoundLocator
 from earbit.store.replay import Replayer
-from earbit.store.writer import Entry, Writer
+from earbit.store.tables import Entry
+from earbit.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -35,19 +36,25 @@ class Recorder:
         self._writer = writer
         self._counters = counters
         self._event_log = event_log
-        self._open = {one.id: one for one in writer.incidents() if one.open}
-        spans = writer.spans()
+        stored, spans = {one.id: one for one in writer.incidents()}, writer.spans()
+        self._open = {one.id: one for one in stored.values() if one.open}
         self._runs: list[Span] = spans[-2:]  # enough to date any round that a track can reach
         self._untold: list[Incident] = []  # those that the store has wrong, or lacks
         resumed = self._resume(spans[-1].last) if spans else None
-        self._round_locator = resumed or self._start(setup, writer.next_ids())
+        if resumed and self._matches(resumed.pipeline, stored):
+            # A stop has closed them in the store. If their sound goes on, so do they.
+            going_on = resumed.pipeline.open_incidents
+            self._open = {one.id: stored[one.id]._replace(open=True) for one in going_on}
+            self._round_locator = resumed
+        else:
+            self._round_locator = self._start(setup, writer.next_ids())
         self._failed_in_a_row = 0
-        self._is_displaced = False
+        self._opening = 0  # of the writer, at the last round
         self._checkpoint: bytes | None = None
         self._rounds_since_kept: int | None = None
 
     def record(self, entry: Entry) -> Result | None:
-        """Complete the entry with its results, and commit it. None if locating failed."""
+        """Complete the entry with its results, and store it. None if locating failed."""
         bare = entry.round
         self._note_date(bare, entry.clock_correction)
         self._mend(bare.setup)
@@ -66,7 +73,10 @@ class Recorder:
             fixes=len(entry.round.fixes),
             incidents=len(opened),
         )
-        self._commit(entry)
+        self._writer.add(entry)
+        if self._writer.is_due:
+            self._writer.commit()
+        self._counters["rounds_unstored"] = self._writer.rounds_lost
         shown = {one.id: one for one in entry.incidents} | self._open
         self.incidents, self.opened = tuple(shown.values()), tuple(shown[i] for i in opened)
         return result
@@ -82,19 +92,20 @@ class Recorder:
             if self._writer.checkpoint(last):
                 for _ in replayer.run(Stretch(first=last)):
                     pass
+        except DamageError:
+            text = "a stored checkpoint or round is damaged; learning starts afresh"
+            self._event_log.tell("mishap", "What was learnt is lost", text, logging.ERROR)
+            return None
         except Exception:
             log.exception("cannot go on from the stored state; learning starts afresh")
             return None
-        round_locator = replayer.round_locator
-        return (
-            round_locator if round_locator and self._matches_store(round_locator.pipeline) else None
-        )
+        return replayer.round_locator
 
-    def _matches_store(self, pipeline: Pipeline) -> bool:
+    def _matches(self, pipeline: Pipeline, stored: dict[int, Incident]) -> bool:
         """It may not if a full disk cost some rounds, or an upgrade changed what they yield."""
         ends = {one.id: one.last_round for one in pipeline.open_incidents}
-        same_open = ends.keys() == self._open.keys() and all(
-            ends[one.id] >= one.last_round for one in self._open.values()
+        same_open = self._open.keys() <= ends.keys() <= stored.keys() and all(
+            end >= stored[number].last_round for number, end in ends.items()
         )
         ids, (track, incident) = pipeline.next_ids, self._writer.next_ids()
         return same_open and ids.track >= track and ids.incident >= incident
@@ -111,12 +122,10 @@ class Recorder:
             self._event_log.tell("daemon", "", text, logging.ERROR)
             self._round_locator = self._start(setup, self._round_locator.pipeline.next_ids)
             self._rounds_since_kept = None
-        if self._writer.is_displaced() and not self._is_displaced:
-            text = f"{self._writer.path} was moved or deleted; rounds go to a file of that name"
-            self._event_log.tell("store", "", text, logging.WARNING)
-            self._rounds_since_kept = None
+        self._writer.watch_file()
+        if self._opening != self._writer.openings:
+            self._opening, self._rounds_since_kept = self._writer.openings, None
             self._untold += self._open.values()
-            self._is_displaced = True
 
     def _judge(self, entry: Entry) -> Result | None:
         try:
@@ -134,6 +143,7 @@ class Recorder:
     def _add_checkpoint(self, entry: Entry, new_pipeline: bool) -> None:
         prepared, self._checkpoint = self._checkpoint, None
         if new_pipeline or self._rounds_since_kept is None:
+            entry.is_first = True
             prepared, self._rounds_since_kept = pack_json(self._round_locator.pipeline.state()), 0
         entry.checkpoint, entry.keep_checkpoint = prepared, self._rounds_since_kept == 0
         self._rounds_since_kept = (self._rounds_since_kept + 1) % KEPT_CHECKPOINT_ROUNDS
@@ -154,37 +164,24 @@ class Recorder:
         return [live.id for change, live in events if change == "opened"]
 
     def _dated(self, live: Incident) -> Incident:
+        """As a store gives it: its rounds tell its length, whatever the host's clock does."""
         before = self._open.get(live.id)
-        start = before.start if before else self._date_of(live.first_round)
-        is_same = before is not None and before.last_round == live.last_round
-        end = before.end if before and is_same else self._date_of(live.last_round, 1)
-        return live._replace(start=start, end=end, fixes=0, track_ids=())  # as a store gives it
+        start = before.start if before else self._run_of(live.first_round).time_of(live.first_round)
+        length_s = (live.last_round + 1 - live.first_round) * self._run_of(live.last_round).round_s
+        return live._replace(start=start, end=round(start + length_s, 3), fixes=0, track_ids=())
 
     def _note_date(self, bare: Round, correction: tuple[int, float] | None) -> None:
         if correction:
             since, step_s = correction
             for one in self._open.values():
-                start = round(one.start + step_s * (one.first_round >= since), 3)
-                end = round(one.end + step_s * (one.last_round >= since), 3)
-                self._open[one.id] = one._replace(start=start, end=end)
+                if one.first_round >= since:
+                    start, end = round(one.start + step_s, 3), round(one.end + step_s, 3)
+                    self._open[one.id] = one._replace(start=start, end=end)
         run = Span(bare.number, bare.number, bare.time, bare.setup.round_s, 0, True, True)
         if self._runs and self._runs[-1].last + 1 == bare.number:
             first = self._runs.pop().first
             run = run._replace(first=first, start=run.time_of(first))
         self._runs = [*self._runs[-2:], run]
 
-    def _date_of(self, number: int, rounds_later: int = 0) -> float:
-        run = next((run for run in reversed(self._runs) if run.first <= number), self._runs[0])
-        return run.time_of(number + rounds_later)
-
-    def _commit(self, entry: Entry) -> None:
-        writer, failure = self._writer, self._writer.failure
-        writer.add(entry)
-        if writer.commit():
-            self._is_displaced = False
-        self._counters["rounds_unstored"] = writer.rounds_lost
-        if writer.failure and not failure:
-            text = f"cannot store rounds; locating goes on, and they wait: {writer.failure}"
-            self._event_log.tell("store", "", text, logging.ERROR)
-        elif failure and not writer.failure:
-            self._event_log.tell("store", "", "the store takes rounds again")
+    def _run_of(self, number: int) -> Span:
+        return next((run for run in reversed(self._runs) if run.first <= number), self._runs[0])

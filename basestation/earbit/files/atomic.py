@@ -41,9 +41,14 @@ def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
 
 
 def set_aside(path: Path) -> Path:
-    """Rename a damaged file to the first free NAME.damaged-N, and give that path."""
+    """Rename a damaged file, and give its new path."""
+    return path.rename(aside_name(path))
+
+
+def aside_name(path: Path) -> Path:
+    """The first free NAME.damaged-N."""
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
-    return path.rename(next(name for name in names if not name.exists()))
+    return next(name for name in names if not name.exists())
 
 
 def sync_folder(folder: Path) -> None:

@@ -88,9 +88,9 @@ class Event(NamedTuple):
     round: int
     time: float
     kind: str
-    """mote, link, store, clock, site, daemon or damage. A person is alerted to damage."""
+    """mote, link, store, clock, site or daemon; for an alert, trouble, mended or mishap."""
     subject: str
-    """The mote's id, or the name of the link or the damaged file, if there is one."""
+    """The mote's id, the link's name or the alert's title, if there is one."""
     text: str
 
 

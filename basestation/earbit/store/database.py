@@ -1,10 +1,11 @@
 """Opens the SQLite file, checks its format, and packs the values that go in it as blobs."""
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,13 @@ APPLICATION_ID = int.from_bytes(b"Ebit", "big")
 _WAIT_S = 10  # for another program's lock
 _WAL_LIMIT_BYTES = 16 << 20  # the journal is cut back to this, once a backlog has swollen it
 _UNREADABLE = "a value in it cannot be read"
-_NEEDS_WRITING = " (even reading it needs a folder that this user can write)"
 _HINTS = {
     sqlite3.SQLITE_IOERR: " (the disk is full or failing)",
-    sqlite3.SQLITE_CANTOPEN: _NEEDS_WRITING,
-    sqlite3.SQLITE_READONLY: _NEEDS_WRITING,
+    sqlite3.SQLITE_READONLY: " (this user cannot write it, or its folder)",
 }
+# The queries are fixed, so SQLITE_ERROR means that a table or a column is gone.
+_DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
+_UNLOCKED_VFS = "unix-none" if os.name == "posix" else "win32-none"
 # The fields of a `Fix` that are kept, each with its column, in the order of the table.
 FIX_COLUMNS = {
     **{name: name for name in ("x", "y", "radius_m", "strength", "outside")},
@@ -37,6 +39,13 @@ class StoreError(EarbitError):
     """The store cannot be read or written."""
 
 
+class DamageError(StoreError):
+    def __init__(self, path: Path, cause: object) -> None:
+        remedy = "restore a backup, or move it away to start a new one"
+        super().__init__(f"{path} is damaged ({cause}); {remedy}")
+        self.cause = str(cause)
+
+
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
     """Turn SQLite's complaints about the file or the disk into errors that name the file."""
@@ -46,10 +55,10 @@ def explained(path: Path) -> Iterator[None]:
         raise
     except sqlite3.DatabaseError as error:
         if not hasattr(error, "sqlite_errorcode"):  # Python's own, which quotes the whole value
-            raise damaged(path, _UNREADABLE) from error
+            raise DamageError(path, _UNREADABLE) from error
         code = error.sqlite_errorcode & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise damaged(path, error) from error
+        if code in _DAMAGE_CODES:
+            raise DamageError(path, error) from error
         raise StoreError(f"{path}: {error}{_HINTS.get(code, '')}") from error
 
 
@@ -59,71 +68,102 @@ def decoding(path: Path) -> Iterator[None]:
     try:
         yield
     except (zlib.error, ValueError, LookupError, TypeError) as error:
-        raise damaged(path, _UNREADABLE) from error
+        raise DamageError(path, _UNREADABLE) from error
 
 
-def damaged(path: Path, cause: object) -> StoreError:
-    return StoreError(
-        f"{path} is damaged ({cause}); restore a backup, or move it away to start a new one"
-    )
+def beside(path: Path, ending: str) -> Path:
+    """A file that belongs to the store, named as SQLite names its "wal" and "shm"."""
+    return path.with_name(f"{path.name}-{ending}")
 
 
-def connect(path: Path, create: bool = False) -> sqlite3.Connection:
-    """Open the store. One that does not exist yet reads as empty, unless it is to be created."""
-    with explained(path):
-        if create or path.exists():
-            connection = _open(path)
-            try:
-                version = _format_of(connection, path)
-                is_new = not version
-                if create and is_new:
-                    # It takes effect only before the first table; retention then frees space.
-                    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
-                if create:  # also for a restored backup, or its readers would lock the daemon out
-                    connection.execute("PRAGMA journal_mode = WAL")
-                if not is_new:
-                    return _brought_up(_durable(connection), version, create)
-                if create:
-                    return _make_tables(_durable(connection))
-            except BaseException:
-                connection.close()
-                raise
-            connection.close()
-        return _make_tables(_open(":memory:"))
-
-
-def _open(path: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(path, _WAIT_S, isolation_level=None, check_same_thread=False)
-
-
-def _durable(connection: sqlite3.Connection) -> sqlite3.Connection:
-    connection.execute("PRAGMA synchronous = FULL")  # a commit survives a power cut
-    connection.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """A store that does not exist yet reads as empty. Its folder need not be writable."""
+    if not path.exists():
+        return empty()
+    if not path.stat().st_size:  # SQLite would take it for a new one, and delete its journal
+        raise DamageError(path, "it is empty")
+    can_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    if not beside(path, "wal").exists():
+        # With no journal there is no daemon. One that may write can still follow one that starts.
+        access = "mode=rw" if can_write else "immutable=1"
+    elif can_write or beside(path, "shm").exists():
+        access = "mode=ro"  # and so a journal that a crash left stays as it is
+    else:
+        access = f"mode=ro&vfs={_UNLOCKED_VFS}"
+    with _opened(path, access) as connection:
+        if _UNLOCKED_VFS in access:  # the journal's index is then kept in memory
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        if (version := _format_of(connection, path)) < FORMAT:
+            connection.execute("PRAGMA temp_store = MEMORY")
+            view_as_newest(connection, version)
     return connection
 
 
-def _brought_up(connection: sqlite3.Connection, version: int, for_good: bool) -> sqlite3.Connection:
-    if version < FORMAT and for_good:
-        connection.executescript(f"BEGIN IMMEDIATE; {upgrade_script(version)} COMMIT;")
-    elif version < FORMAT:
-        connection.execute("PRAGMA temp_store = MEMORY")
-        view_as_newest(connection, version)
+def connect_to_write(path: Path) -> sqlite3.Connection:
+    """The daemon's connection, to a store that is made or upgraded if need be."""
+    if not path.exists():
+        _create(path)
+    with _opened(path, "mode=rw") as connection:
+        version = _format_of(connection, path)
+        # Also for a restored backup, or its readers would lock the daemon out.
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")  # a commit survives a power cut
+        connection.execute("PRAGMA secure_delete = OFF")  # Debian's would write zeros as it prunes
+        connection.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
+        if version < FORMAT:
+            connection.executescript(f"BEGIN IMMEDIATE; {upgrade_script(version)} COMMIT;")
     return connection
+
+
+def change(path: Path, sql: str, *values: object) -> int:
+    """Commit one statement beside the daemon, and give the number of rows that it changed."""
+    with _opened(path, "mode=rw") as connection, closing(connection):
+        connection.execute("PRAGMA synchronous = FULL")
+        return connection.execute(sql, values).rowcount
+
+
+def empty() -> sqlite3.Connection:
+    return _make_tables(_connect(":memory:"))
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, _WAIT_S, isolation_level=None, check_same_thread=False, uri=True)
+
+
+@contextmanager
+def _opened(path: Path, access: str) -> Iterator[sqlite3.Connection]:
+    """A connection that stays open unless the block fails."""
+    with explained(path), ExitStack() as on_failure:
+        yield on_failure.enter_context(closing(_connect(f"{path.absolute().as_uri()}?{access}")))
+        on_failure.pop_all()
+
+
+def _create(path: Path) -> None:
+    """Under another name at first, so that a store without tables is always a damaged one."""
+    draft = beside(path, "new")
+    draft.unlink(missing_ok=True)
+    with _opened(draft, "mode=rwc") as connection, closing(connection):
+        connection.execute("PRAGMA journal_mode = MEMORY")
+        # It takes effect only before the first table; retention then frees space.
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        _make_tables(connection)
+    draft.rename(path)
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:
-    """0 for a file with no tables."""
     tables, application, version = connection.execute(
         "SELECT (SELECT count(*) FROM sqlite_master), application_id, user_version"
         " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
-    if tables and application != APPLICATION_ID:
+    if not tables:
+        raise DamageError(path, "it has no tables")
+    if application != APPLICATION_ID:
         raise InputError(f"{path} is not an Earbit store")
     if version > FORMAT:
         raise InputError(
             f"{path} has format {version}, and this Earbit reads up to {FORMAT}; upgrade Earbit"
         )
-    return version if tables else 0
+    return int(version)
 
 
 def _make_tables(connection: sqlite3.Connection) -> sqlite3.Connection:

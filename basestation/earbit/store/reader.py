@@ -2,9 +2,11 @@
 
 import math
 import sqlite3
-from bisect import bisect_right
+import time
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.errors import InputError
+from earbit.errors import EarbitError, InputError
 from earbit.model.fixes import Fix
 from earbit.model.fleet import FLEET_ROW, Fleet
 from earbit.model.incidents import VERDICTS, FarSound, Incident
@@ -27,13 +29,22 @@ from earbit.model.records import (
 )
 from earbit.store import database
 from earbit.store.packing import unpack_hints, unpack_readings
-from earbit.store.telemetry import Effort, Telemetry
+from earbit.store.telemetry import Effort
 
 MAX_NOTE_LENGTH = 10_000  # characters; every note is sent with each page of incidents
 # Rows are fetched in short queries: one left open by a slow reader would make the journal grow.
 _PAGE_ROUNDS = 2048
-_PAGE_TELEMETRY = 10_000
 _MAX_ID = 2**63 - 1  # SQLite's largest integer
+# The longest that the daemon holds quiet rounds. Each commit rewrites some 60 kB of part-filled
+# pages, so this sets the wear of a card: see `earbit bench wear`.
+QUIET_WAIT_S = 600
+_ANSWER_S = 2.0  # for a daemon to commit when asked; it looks ten times a second
+_LOOK_S = 0.02  # between looks for its answer
+
+
+class VerdictChangedError(EarbitError):
+    def __init__(self, incident_id: int) -> None:
+        super().__init__(f"someone else has judged incident {incident_id} meanwhile")
 
 
 class Store:
@@ -41,6 +52,8 @@ class Store:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self.commit_request = self.path.with_name(f".{self.path.name}.wanted")
+        """While this file exists, a reader waits for the daemon's next commit."""
         self._connection = self._connect()
         self._setups: dict[int, Setup] = {}
 
@@ -53,10 +66,28 @@ class Store:
     def close(self) -> None:
         self._connection.close()
 
+    def catch_up(self) -> bool:
+        """Have a running daemon commit its quiet rounds. False if this user cannot ask for that."""
+        with suppress(database.DamageError):  # the rest may still be read
+            if not self.summary().get("running"):
+                return True
+        try:
+            self.commit_request.touch()
+        except OSError:
+            return False
+        give_up_at = time.monotonic() + _ANSWER_S
+        while self.commit_request.exists() and time.monotonic() < give_up_at:
+            time.sleep(_LOOK_S)
+        self.commit_request.unlink(missing_ok=True)
+        return True
+
     def spans(self, stretch: Stretch = EVERYTHING) -> list[Span]:
         """The runs of consecutive stored rounds, cut to the stretch."""
         (oldest,) = self._query("SELECT coalesce(min(round), 0) FROM rounds")[0]
-        stretch = stretch._replace(first=max(oldest, stretch.first or 0))
+        return self.history(stretch._replace(first=max(oldest, stretch.first or 0)))
+
+    def history(self, stretch: Stretch = EVERYTHING) -> list[Span]:
+        """As `spans`, but also of the rounds that retention has deleted."""
         return [part for span in self._all_spans() if (part := span.within(stretch))]
 
     def setup(self, setup_id: int) -> Setup:
@@ -84,10 +115,8 @@ class Store:
         """The incidents that overlap the stretch. They outlast the retention of their rounds."""
         rows = self._query("SELECT * FROM incidents ORDER BY id")
         spans = self._all_spans() if rows else []
-        wanted = [part for span in spans if (part := span.within(stretch))]
-        if stretch != EVERYTHING:
-            rows = [row for row in rows if _overlaps(wanted, row[1], row[2])]
-        return [_incident(row, spans) for row in rows]
+        incidents = (_incident(row, spans) for row in rows)
+        return [incident for incident in incidents if _overlaps(incident, stretch)]
 
     def incident(self, incident_id: int) -> Incident:
         rows = []
@@ -117,23 +146,28 @@ class Store:
         verdict: str | None,
         note: str = "",
         found: tuple[float, float] | None = None,
+        replacing: Incident | None = None,
     ) -> None:
-        """Record what a person found at an incident, and where. None takes a verdict back."""
+        """Record what a person found at an incident, and where. None takes a verdict back.
+
+        Raises VerdictChangedError if its verdict, note or place is no longer that of `replacing`.
+        """
         if verdict is not None and verdict not in VERDICTS:
             raise InputError(f"a verdict is one of {', '.join(VERDICTS)}, not {verdict!r}")
         if len(note) > MAX_NOTE_LENGTH:
             raise InputError(f"a note has at most {MAX_NOTE_LENGTH} characters")
         if found is not None and not all(map(math.isfinite, found)):
             raise InputError("the place where the source was found must be two finite numbers")
-        self.incident(incident_id)
-        self._query(
-            "UPDATE main.incidents SET verdict = ?, note = ?, found_x = ?, found_y = ?"
-            " WHERE id = ?",
-            verdict,
-            note,
-            *(found or (None, None)),
-            incident_id,
-        )
+        stored = self.incident(incident_id)
+        old = replacing or stored
+        if not database.change(
+            self.path,
+            "UPDATE incidents SET (verdict, note, found_x, found_y) = (?, ?, ?, ?)"
+            " WHERE id = ? AND (verdict, note, found_x, found_y) IS (?, ?, ?, ?)",
+            *(verdict, note, *(found or (None, None))),
+            *(incident_id, old.verdict, old.note, *(old.found or (None, None))),
+        ):
+            raise VerdictChangedError(incident_id)
 
     def far_sounds(self, stretch: Stretch = EVERYTHING) -> list[FarSound]:
         """Those that began in the stretch."""
@@ -153,8 +187,8 @@ class Store:
         ]
 
     def outages(self, stretch: Stretch = EVERYTHING) -> list[Outage]:
-        """When the site was not listening, between its first stored round and its last."""
-        spans = self.spans(Stretch(first=stretch.first, last=stretch.last))
+        """When the site was not listening, between its first round and its last."""
+        spans = self.history(Stretch(first=stretch.first, last=stretch.last))
         gaps = [
             Outage(span.start, span.end, "no mote heard") for span in spans if not span.listening
         ]
@@ -167,24 +201,6 @@ class Store:
         high = float("inf") if stretch.end is None else stretch.end
         cut = [Outage(max(start, low), min(end, high), cause) for start, end, cause in gaps]
         return sorted(outage for outage in cut if outage.start < outage.end)
-
-    def telemetry(
-        self, stretch: Stretch = EVERYTHING, mote: str | None = None
-    ) -> Iterator[Telemetry]:
-        """Each mote's health, or one's, about every ten minutes."""
-        for span in self.spans(stretch):
-            ids = self._ids_by_number(span)
-            after = span.first, -1
-            while rows := self._query(
-                "SELECT * FROM telemetry WHERE (round, mote) > (?, ?) AND round <= ? AND"
-                " mote BETWEEN ? AND ? LIMIT ?",
-                *after,
-                span.last,
-                *_number_range(ids, mote),
-                _PAGE_TELEMETRY,
-            ):
-                yield from (Telemetry.from_row(row, span, ids[row[1]]) for row in rows)
-                after = rows[-1][:2]
 
     def effort(self, stretch: Stretch = EVERYTHING) -> dict[str, Effort]:
         """How long each mote listened, by id. The stretch's ends are good to ten minutes."""
@@ -222,7 +238,7 @@ class Store:
     def check(self) -> None:
         """Read the whole file, and raise StoreError if its structure is damaged."""
         if self._query("PRAGMA quick_check(1)") != [("ok",)]:
-            raise database.damaged(self.path, "it fails SQLite's check")
+            raise database.DamageError(self.path, "it fails SQLite's check")
 
     def checkpoint(self, number: int) -> tuple[int, Any] | None:
         """The newest (round, pipeline state before it) at or before this round."""
@@ -234,7 +250,7 @@ class Store:
             return (rows[0][0], database.unpack_json(rows[0][1])) if rows else None
 
     def _connect(self) -> sqlite3.Connection:
-        return database.connect(self.path)
+        return database.connect_to_read(self.path)
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         with database.explained(self.path):
@@ -278,10 +294,9 @@ class Store:
             page.first,
             page.last,
         )
-        bits = "coalesce(repairs.bits, rounds.bits)" if repaired else "rounds.bits"
         hints = None
-        for number, blob, detected, site_noise in self._query(
-            f"SELECT round, {bits}, detected, site_noise FROM rounds"
+        for number, live, repair, detected, site_noise in self._query(
+            "SELECT round, rounds.bits, repairs.bits, detected, site_noise FROM rounds"
             " LEFT JOIN repairs USING (round) WHERE round BETWEEN ? AND ? ORDER BY round",
             page.first,
             page.last,
@@ -290,7 +305,10 @@ class Store:
             while changes and changes[-1][0] <= number:
                 newest = changes.pop()[1]
             hints = unpack_hints(newest, len(setup.ids)) if newest else hints
-            readings = unpack_readings(blob, len(setup.ids), hints)
+            if repaired and repair:
+                readings = unpack_readings(repair, len(setup.ids), hints, live)
+            else:
+                readings = unpack_readings(live, len(setup.ids), hints)
             verdict = bool(detected), bool(site_noise), fixes.get(number, ())
             yield Round(number, page.time_of(number), setup, readings, *verdict)
 
@@ -299,28 +317,33 @@ class Store:
         return dict(zip(setup.numbers.tolist(), setup.ids, strict=True))
 
 
-def _span_at(spans: list[Span], number: int) -> Span | None:
-    """The last span that starts at or before this round, or else the first."""
-    index = bisect_right(spans, number, key=lambda span: span.first)
-    return spans[max(index - 1, 0)] if spans else None
+def interval_of(spans: list[Span], first: int, last: int) -> tuple[float, float]:
+    """When rounds `first` to `last` began and ended, by the clock that the host had at the first.
+
+    Their number gives the length, so no jump of that clock can change it. A round that a full
+    disk cost is dated from the span after it.
+    """
+    span = spans[min(bisect_left(spans, first, key=lambda span: span.last), len(spans) - 1)]
+    return span.time_of(first), span.time_of(last + 1)
 
 
-def _overlaps(spans: list[Span], first: int, last: int) -> bool:
-    span = _span_at(spans, last)
-    return span is not None and span.first <= last and first <= span.last
+def _overlaps(incident: Incident, stretch: Stretch) -> bool:
+    return (
+        (stretch.start is None or incident.end > stretch.start)
+        and (stretch.end is None or incident.start < stretch.end)
+        and (stretch.first is None or incident.last_round >= stretch.first)
+        and (stretch.last is None or incident.first_round <= stretch.last)
+    )
 
 
 def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
     number, first, last, x, y, radius_m, is_open, bang, outside, verdict, note = row[:11]
     found, (bearing_deg, likely_radius_m, wanted, shots) = row[11:13], row[13:]
-    opening, closing = _span_at(spans, first), _span_at(spans, last)
-    assert opening and closing, "an incident is stored with a round"
-    times = opening.time_of(first), closing.time_of(last + 1)
     return Incident(
         number,
         first,
         last,
-        *times,
+        *interval_of(spans, first, last),
         x,
         y,
         radius_m,
@@ -335,10 +358,3 @@ def _incident(row: tuple[Any, ...], spans: list[Span]) -> Incident:
         wanted=bool(wanted),
         shots=shots or 0,
     )
-
-
-def _number_range(ids: dict[int, str], mote: str | None) -> tuple[int, int]:
-    if mote is None:
-        return 0, 65535
-    number = next((number for number, name in ids.items() if name == mote), 0)
-    return number, number

@@ -16,7 +16,8 @@ def mote_statuses(site: Site, stored: Fleet | None) -> list[MoteStatus]:
     if stored:
         carry_over(stored.rows, rows)
         strangers = strangers_among(stored.rows, setup.numbers)
-        if pack_settings(stored.setup.mote_settings) != pack_settings(setup.mote_settings):
+        sent, wanted = pack_settings(stored.setup.mote_settings), pack_settings(setup.mote_settings)
+        if sent != wanted and not site.settings_error:
             rows["settings_pending"] = True
     states = rows["state"]
     states[np.isin(states, (MoteState.DISABLED, MoteState.UNPLACED))] = MoteState.UNHEARD

@@ -1,44 +1,14 @@
 """Heartbeats, thinned to a row a mote now and then. Small integers keep the rows short."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.model.fleet import STATE_NAMES, fault_names
 from earbit.model.records import Span
 
 _STEPS_PER_UNIT = {"battery_v": 1000, "rssi_dbm": 1, "loss": 100, "floor_db": 2, "threshold_db": 2}
-
-
-class Telemetry(NamedTuple):
-    """A mote's state at `round`, and its counts over the `rounds` that end there."""
-
-    round: int
-    time: float
-    mote: str
-    state: str
-    rounds: int
-    listened: int
-    """Rounds in which its bit was fused."""
-    fired: int
-    faults: tuple[str, ...]
-    battery_v: float | None
-    rssi_dbm: float | None
-    loss: float | None
-    floor_db: float | None
-    threshold_db: float | None
-
-    @classmethod
-    def from_row(cls, row: tuple[Any, ...], span: Span, mote: str) -> Self:
-        number, _, state, rounds, listened, fired, faults, *stored = row
-        readings = [
-            None if value is None else value / steps
-            for value, steps in zip(stored, _STEPS_PER_UNIT.values(), strict=True)
-        ]
-        head = number, span.time_of(number), mote, STATE_NAMES[state]
-        return cls(*head, rounds, listened, fired, fault_names(faults), *readings)
 
 
 class Effort(NamedTuple):

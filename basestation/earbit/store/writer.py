@@ -1,97 +1,85 @@
 """Writes a store. What the disk will not take waits in memory, and is written when it will."""
 
-import os
+import logging
 import sqlite3
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from earbit.errors import InputError
-from earbit.model.fleet import Fleet
-from earbit.model.incidents import FarSound, Incident
-from earbit.model.readings import Hints, Readings
-from earbit.model.records import Event, Round, Setup, Span, Stretch
-from earbit.store import database
-from earbit.store.database import StoreError
-from earbit.store.packing import pack_hints, pack_readings
-from earbit.store.reader import Store
+from earbit.files.times import iso_time
+from earbit.model.incidents import Incident
+from earbit.model.records import Span, Stretch
+from earbit.store import custody, database
+from earbit.store.database import DamageError, StoreError
+from earbit.store.reader import QUIET_WAIT_S, Store
+from earbit.store.tables import Entry, Snapshot, Tables
 
 # A waiting round weighs its motes plus an overhead. This is an hour of a small site's rounds.
 MAX_BACKLOG = 4_000_000
 _ROUND_OVERHEAD = 1000
-# A round whose time is further than this from its span's reckoning starts a new span.
-_CLOCK_SLACK_S = 0.01
-_BATCH_ROUNDS = 256  # in one transaction, when a backlog is written
-_RESERVE_BYTES = 256 << 10  # given back on a full disk, so that SQLite can open its journal
+_QUIET_BACKLOG = MAX_BACKLOG // 4  # committed however young, which leaves room for a failure
+_BATCH_ROUNDS = 1024  # in one transaction, which bounds the work of each try on a full disk
 _LOCK_WAIT_MS = 250  # for another program's write; the round then waits in memory
+_CHECKED_BYTES = 64 << 20  # a larger store is not read whole: a card would keep the site waiting
 _PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events", "checkpoints")
 _MAX_PRUNED_ROUNDS = 20_000  # at a time, so that pruning does not hold up a round
+# New rounds reuse freed pages. Shrinking the file writes as many again, so it waits for this many.
+_IDLE_SHARE = 0.25
 _SECONDS_PER_DAY = 86_400
-_NO_FILE = -1, -1  # an identity that no file has, so that the next commit opens the path again
-# A person's verdict is in the same row, and is left alone.
-_INCIDENT_COLUMNS = (
-    *("id", "first_round", "last_round", "x", "y", "radius_m", "open", "bang", "outside"),
-    *("bearing_deg", "likely_radius_m", "wanted", "shots"),
-)
-_UPSERT_INCIDENT = (
-    f"INSERT INTO incidents ({', '.join(_INCIDENT_COLUMNS)})"
-    f" VALUES ({', '.join(f':{name}' for name in _INCIDENT_COLUMNS)}) ON CONFLICT (id)"
-    f" DO UPDATE SET {', '.join(f'{name} = :{name}' for name in _INCIDENT_COLUMNS[2:])}"
-)
-
-
-@dataclass
-class Addenda:
-    """What is added to rounds that may already be stored."""
-
-    events: list[Event] = field(default_factory=list)
-    repairs: list[tuple[int, Readings]] = field(default_factory=list)
-    telemetry: list[tuple[Any, ...]] = field(default_factory=list)
-    far_sounds: list[FarSound] = field(default_factory=list)
-
-
-class Snapshot(NamedTuple):
-    """What the daemon resumes from, and what `earbit status` shows."""
-
-    fleet: Fleet
-    summary: dict[str, Any]
-    blobs: dict[str, bytes]
-    farewell: Addenda | None = None
-    """At shutdown, what no later round can carry."""
-
-
-@dataclass
-class Entry:
-    """A round, and all else that is committed with it."""
-
-    round: Round
-    clock_sure: bool = True
-    incidents: list[Incident] = field(default_factory=list)
-    incident_of_track: dict[int, int] = field(default_factory=dict)
-    addenda: Addenda = field(default_factory=Addenda)
-    checkpoint: bytes | None = None
-    """The pipeline's state before this round, from `database.pack_json`."""
-    keep_checkpoint: bool = False
-    clock_correction: tuple[int, float] | None = None
-    """(round, seconds): the unsure times since that round were found to be early by so much."""
+_SAFE_INCIDENT_ID = 1_000_000  # where nothing tells which were used: two years of one a minute
 
 
 class Writer(Store):
-    """The daemon's end of the store. The caller sees to it that there is only one."""
+    """The daemon's end of the store. The caller sees to it that there is only one.
 
-    def __init__(self, path: str | Path, durable: bool = True) -> None:
-        self._durable = durable
+    Only a store of another program or a newer Earbit is refused. A damaged one is set aside.
+    `tell(kind, subject, text, level)` takes the news of that, and of failures.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        durable: bool = True,
+        tell: Callable[[str, str, str, int], None] = lambda *_: None,
+    ) -> None:
         super().__init__(path)
-        self._file, self._folder = _identity(self.path), _identity(self.path.parent)
         self.failure: str | None = None
         """Why the last commit failed, if it did."""
         self.rounds_lost = 0
+        self.openings = 0
+        """Rises when rounds begin to go to another file."""
+        self._durable, self._tell = durable, tell
         self._backlog: deque[Entry] = deque()
         self._backlog_size = 0
         self._snapshot: Snapshot | None = None
-        self._forget()
+        self._high_water = custody.HighWater(self.path)
+        self._reached = self._high_water.incident, self._high_water.round  # in earlier runs
+        self._folder = _identity(self.path.parent)
+        self._file: tuple[int, int] | None = None  # None while no file is open
+        self._stamp: tuple[int, int, int] | None = None
+        self._is_untried = False  # made in place of a damaged one, and without a commit yet
+        try:
+            self._open()
+        except (StoreError, OSError):  # each commit tries again, and tells why it cannot
+            self._shun_used_ids()
+
+    @property
+    def last_round(self) -> int:
+        """The highest that was ever committed, even to a file that is gone."""
+        return self._high_water.round
+
+    @property
+    def is_due(self) -> bool:
+        """Whether what waits must be committed now. Quiet rounds are gathered, to spare a card."""
+        if not self._backlog:
+            return False
+        newest = self._backlog[-1]
+        waited_s = len(self._backlog) * newest.round.setup.round_s
+        is_enough = waited_s >= QUIET_WAIT_S or self._backlog_size >= _QUIET_BACKLOG
+        return is_enough or not newest.is_quiet or self.failure is not None
 
     def add(self, entry: Entry) -> None:
         self._backlog.append(entry)
@@ -103,37 +91,60 @@ class Writer(Store):
                 self._drop_oldest()
             self._backlog[0].keep_checkpoint = True
 
-    def is_displaced(self) -> bool:
-        """Whether the file was moved, deleted or replaced. The next commit then opens the path.
-
-        SQLite would write on, into a file that nobody can find.
-        """
-        return _identity(self.path) != self._file and _identity(self.path.parent) == self._folder
-
     def add_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
 
-    def commit(self) -> bool:
+    def commit(self, batch_rounds: int = _BATCH_ROUNDS) -> bool:
         """Write all that waits, and say whether it is on the disk."""
+        incident = max((one.id for one in self._waiting_incidents()), default=0)
+        number = self._backlog[-1].round.number if self._backlog else 0
+        before, self.failure = self.failure, None
         try:
-            self._follow_path()
-            while self._backlog or self._snapshot:
-                self._commit_batch()
-        except StoreError as error:
+            self._write_all(batch_rounds)
+        except (StoreError, InputError, OSError) as error:
             self.failure = str(error)
-            self._forget()
-            return False
-        self.failure = None
-        return True
+            self._tables = Tables(self._connection)
+        self._high_water.rise_to(incident, number)
+        if self.failure and not before:
+            text = f"cannot store rounds; locating goes on, and they wait: {self.failure}"
+            self._tell("store", "", text, logging.ERROR)
+        elif before and not self.failure:
+            self._tell("store", "", "the store takes rounds again", logging.INFO)
+        return self.failure is None
+
+    def finish(self) -> None:
+        """The last commit. If it fails, saves what the reserve has room for and says what not."""
+        if self.commit():
+            with suppress(sqlite3.Error):  # so that the one file holds it all
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return
+        cause, lost_before = self.failure, self.rounds_lost
+        custody.release_reserve(self.path)
+        # All or nothing, or quiet rounds could use up the room that incidents need.
+        if not self.commit(batch_rounds=len(self._backlog)):
+            while len(self._backlog) > 1:
+                self._drop_oldest()
+            self.commit()
+        rounds = self.rounds_lost - lost_before + len(self._backlog)
+        incidents = "; ".join(map(_describe, self._waiting_incidents()))
+        outcome = f"The last {rounds} rounds are lost" if rounds else "No waiting round is lost"
+        ending = f"and the store lacks {incidents}" if incidents else "and every incident is stored"
+        raise StoreError(f"the store failed at the stop: {cause}. {outcome}, {ending}")
+
+    def watch_file(self) -> None:
+        """Take up a file that was moved, replaced or written by another."""
+        with suppress(StoreError, InputError, OSError):  # the next commit meets it again
+            if self._file:
+                self._follow_path()
 
     def next_ids(self) -> tuple[int, int]:
-        """A track id and an incident id above all that are stored."""
+        """A track id and an incident id above all that were given."""
         track, incident = self._query(
             "SELECT max((SELECT coalesce(max(track), 0) FROM fixes),"
             " (SELECT coalesce(max(track), 0) FROM incident_tracks)),"
             " (SELECT coalesce(max(id), 0) FROM incidents)"
         )[0]
-        return track + 1, incident + 1
+        return track + 1, max(incident, self._high_water.incident) + 1
 
     def prune(self, retention_days: float) -> None:
         """Delete some of the rounds that have this much recorded time after them.
@@ -141,7 +152,6 @@ class Writer(Store):
         Recorded time and not the date decides, so a clock that leaps ahead deletes nothing.
         The cut falls on a checkpoint, so that what stays can still be replayed.
         """
-        self._follow_path()
         spans = self.spans()
         cut = _round_with_time_after(spans, retention_days * _SECONDS_PER_DAY)
         rows = self._query(
@@ -161,47 +171,109 @@ class Writer(Store):
                 "DELETE FROM hints WHERE round < (SELECT max(round) FROM hints WHERE round <= ?)",
                 (cut,),
             )
-        with database.explained(self.path):
-            self._connection.executescript("PRAGMA incremental_vacuum")
+        ((free, pages),) = self._query("SELECT * FROM pragma_freelist_count, pragma_page_count")
+        if free > pages * _IDLE_SHARE:
+            with database.explained(self.path):
+                self._connection.executescript("PRAGMA incremental_vacuum")
+        self._stamp = _stamp(self.path)
 
     def _connect(self) -> sqlite3.Connection:
-        """Even reading takes some room on the disk, so some is held back for a start without."""
-        reserve = self.path.with_name(self.path.name + "-reserve")
-        try:
-            connection = database.connect(self.path, create=True)
-        except StoreError:
-            reserve.unlink(missing_ok=True)
-            connection = database.connect(self.path, create=True)
-        else:
-            with suppress(OSError):
-                if not reserve.exists() or reserve.stat().st_size < _RESERVE_BYTES:
-                    reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # so that it cannot be packed
-        # Someone else's long write must not hold up a fix; the round can wait in memory.
-        connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
-        if not self._durable:
-            connection.execute("PRAGMA synchronous = OFF")
+        """What stands in while no file is open."""
+        connection = database.empty()
+        self._tables = Tables(connection)
         return connection
 
-    def _follow_path(self) -> None:
-        if not self.is_displaced():
-            return
-        with suppress(sqlite3.Error):  # the newest rounds go with the moved file
-            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self.close()
-        self._file = _NO_FILE
+    def _open(self) -> None:
         try:
-            self._connection = self._connect()
-        except (InputError, OSError) as error:
-            raise StoreError(str(error)) from error
-        self._file = _identity(self.path)
-        self._setups.clear()
-        self._forget()
+            self._open_sound_file()
+        except StoreError:  # even reading takes some room
+            custody.release_reserve(self.path)
+            self._open_sound_file()
+        else:
+            custody.hold_reserve(self.path)
+        # Someone else's long write must not hold up a fix; the round can wait in memory.
+        self._connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        if not self._durable:
+            self._connection.execute("PRAGMA synchronous = OFF")
+        self._tables = Tables(self._connection)
+        self._file, self._stamp = _identity(self.path), _stamp(self.path)
+        self.openings += 1
+        if self.openings == 1:
+            self._tell_of_loss()
 
-    def _forget(self) -> None:
-        """Drop what is remembered of the file, which a rollback makes untrue."""
-        self._span: Span | None = None
-        self._hints: Hints | None = None
-        self._setup: tuple[Setup, int] | None = None
+    def _open_sound_file(self) -> None:
+        self._examine()
+        if not self.path.exists():
+            custody.clear_journal(self.path)
+        connection = database.connect_to_write(self.path)
+        self._connection.close()
+        self._connection = connection
+
+    def _let_go(self) -> None:
+        self._connection.close()
+        self._connection, self._file = self._connect(), None
+        self._setups.clear()
+
+    def _examine(self) -> None:
+        """Set the file aside if it is damaged. A new connection has no cache to hide that."""
+        try:
+            with Store(self.path) as store, database.decoding(self.path):
+                if self.path.exists() and self.path.stat().st_size <= _CHECKED_BYTES:
+                    store.check()
+                store.spans()
+                store.incidents()
+        except DamageError as error:
+            self._set_aside(error)
+
+    def _set_aside(self, error: DamageError) -> None:
+        kept = custody.set_store_aside(self.path)
+        self._let_go()
+        self._is_untried = True
+        self._shun_used_ids()
+        text = (
+            f"{self.path.name} is damaged ({error.cause}), and is kept as {kept.name}. Listening "
+            "goes on with a new store, which lacks the earlier rounds, incidents and verdicts"
+        )
+        self._tell("mishap", "The store was damaged", text, logging.ERROR)
+
+    def _shun_used_ids(self) -> None:
+        if not self._high_water.is_known:
+            self._high_water.rise_to(_SAFE_INCIDENT_ID, 0)
+
+    def _tell_of_loss(self) -> None:
+        """SQLite cannot tell that a sound file ends too soon."""
+        number, incident = self._query(
+            "SELECT (SELECT coalesce(max(round), 0) FROM rounds),"
+            " (SELECT coalesce(max(id), 0) FROM incidents)"
+        )[0]
+        last_incident, last_round = self._reached
+        if number < last_round and not self._is_untried:
+            text = f"{self.path.name} lacks the rounds after {number} up to {last_round}"
+            if incident < last_incident:
+                text += f", and the incidents after {incident} up to {last_incident}"
+            text += ". The disk was full, its journal was damaged, or it was moved or restored"
+            if kept := custody.copy_journal(self.path):
+                text += f". The journal is kept as {kept.name}"
+            self._tell("mishap", "Part of the record is lost", text, logging.ERROR)
+        self._high_water.rise_to(incident, number)
+
+    def _follow_path(self) -> None:
+        """SQLite would write on, into a file that nobody can find or that is cut short."""
+        if self._file and (stamp := _stamp(self.path)) != self._stamp:
+            if _identity(self.path) == self._file:
+                self._stamp = stamp
+                self._examine()
+            elif _identity(self.path.parent) == self._folder:
+                with suppress(sqlite3.Error):  # its journal goes into the moved file
+                    self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._let_go()
+                text = f"{self.path} was moved or deleted; rounds go to a file of that name"
+                self._tell("store", "", text, logging.WARNING)
+        if self._file is None:
+            self._open()
+
+    def _waiting_incidents(self) -> list[Incident]:
+        return list({one.id: one for entry in self._backlog for one in entry.incidents}.values())
 
     def _drop_oldest(self) -> None:
         """Give up a round. Incidents are few and dear, so they pass to the next."""
@@ -213,125 +285,50 @@ class Writer(Store):
         heir.incident_of_track |= lost.incident_of_track
         heir.clock_correction = heir.clock_correction or lost.clock_correction
 
-    def _commit_batch(self) -> None:
-        batch = [self._backlog[i] for i in range(min(len(self._backlog), _BATCH_ROUNDS))]
+    def _write_all(self, batch_rounds: int) -> None:
+        while self._backlog or self._snapshot:
+            self._follow_path()
+            try:
+                self._commit_batch(batch_rounds)
+            except DamageError as error:
+                if self._is_untried:  # the card itself is failing, and more files would not help
+                    raise
+                self._set_aside(error)
+
+    def _commit_batch(self, rounds: int) -> None:
+        batch = list(islice(self._backlog, rounds))
         snapshot = self._snapshot if len(batch) == len(self._backlog) else None
         with database.explained(self.path), self._connection as connection:
             connection.execute("BEGIN IMMEDIATE")
             for entry in batch:
-                self._write_round(entry)
-                self._write_incidents(entry)
-                self._write_addenda(entry.addenda)
-                if entry.checkpoint:
-                    self._write_checkpoint(entry)
+                self._tables.write(entry)
             if snapshot:
-                self._write_snapshot(snapshot)
+                self._tables.write_snapshot(snapshot)
+        self._stamp, self._is_untried = _stamp(self.path), False
         for _ in batch:
             self._backlog_size -= _size(self._backlog.popleft())
         if snapshot:
             self._snapshot = None
 
-    def _write_round(self, entry: Entry) -> None:
-        record, execute = entry.round, self._connection.execute
-        if entry.clock_correction:
-            execute(
-                "UPDATE spans SET start = start + ?2, clock_sure = ?3"
-                " WHERE first >= ?1 AND NOT clock_sure",
-                (*entry.clock_correction, entry.clock_sure),
-            )
-            self._span = None
-        self._extend_spans(record, entry.clock_sure)
-        execute(
-            "INSERT INTO rounds VALUES (?, ?, ?, ?)",
-            (record.number, pack_readings(record.bits), record.detected, record.site_noise),
-        )
-        hints = record.bits.hints
-        if hints is not None and hints is not self._hints:
-            execute("INSERT INTO hints VALUES (?, ?)", (record.number, pack_hints(hints)))
-            self._hints = hints
-        for rank, fix in enumerate(record.fixes):
-            kept = (getattr(fix, name) for name in database.FIX_COLUMNS)
-            execute(f"INSERT INTO fixes VALUES (?{', ?' * 11})", (record.number, rank, *kept))
 
-    def _write_incidents(self, entry: Entry) -> None:
-        for one in entry.incidents:
-            self._connection.execute(_UPSERT_INCIDENT, one._asdict())
-        for pair in entry.incident_of_track.items():
-            self._connection.execute("INSERT OR IGNORE INTO incident_tracks VALUES (?, ?)", pair)
-
-    def _write_checkpoint(self, entry: Entry) -> None:
-        self._connection.execute(
-            "DELETE FROM checkpoints"
-            " WHERE NOT kept AND round = (SELECT max(round) FROM checkpoints)"
-        )
-        self._connection.execute(
-            "INSERT INTO checkpoints VALUES (?, ?, ?)",
-            (entry.round.number, entry.keep_checkpoint, entry.checkpoint),
-        )
-
-    def _write_addenda(self, addenda: Addenda) -> None:
-        execute = self._connection.execute
-        for event in addenda.events:
-            execute("INSERT INTO events VALUES (?, ?, ?, ?)", (event.round, *event[2:]))
-        for number, bits in addenda.repairs:
-            execute("INSERT OR REPLACE INTO repairs VALUES (?, ?)", (number, pack_readings(bits)))
-        for far in addenda.far_sounds:
-            execute("INSERT OR REPLACE INTO far_sounds VALUES (?, ?)", far[:2])
-        if addenda.telemetry:
-            statement = f"INSERT INTO telemetry VALUES (?{', ?' * 11})"
-            self._connection.executemany(statement, addenda.telemetry)
-
-    def _write_snapshot(self, snapshot: Snapshot) -> None:
-        if snapshot.farewell:
-            self._write_addenda(snapshot.farewell)
-        fleet = snapshot.fleet
-        summary = snapshot.summary | {"time": fleet.time, "setup": self._setup_id(fleet.setup)}
-        blobs = {"fleet": database.pack_rows(fleet.rows), "summary": database.pack_json(summary)}
-        self._connection.executemany(
-            "INSERT OR REPLACE INTO latest VALUES (?, ?)", (blobs | snapshot.blobs).items()
-        )
-
-    def _extend_spans(self, record: Round, clock_sure: bool) -> None:
-        setup_id, listening = self._setup_id(record.setup), bool(record.bits.known.any())
-        number, span = record.number, self._span
-        if (
-            span is not None
-            and (span.last + 1, span.setup_id) == (number, setup_id)
-            and (span.listening, span.clock_sure) == (listening, clock_sure)
-            and abs(span.time_of(number) - record.time) < _CLOCK_SLACK_S
-        ):
-            self._span = span._replace(last=number)
-            return
-        span = Span(
-            number, number, record.time, record.setup.round_s, setup_id, listening, clock_sure
-        )
-        self._connection.execute(
-            "UPDATE spans SET last = (SELECT max(round) FROM rounds)"
-            " WHERE first = (SELECT max(first) FROM spans)"
-        )
-        self._connection.execute(
-            "INSERT INTO spans VALUES (?, NULL, ?, ?, ?, ?, ?)", (number, *span[2:])
-        )
-        self._span = span
-
-    def _setup_id(self, setup: Setup) -> int:
-        if self._setup is None or self._setup[0] is not setup:
-            execute = self._connection.execute
-            query = "SELECT id, content = ? FROM setups ORDER BY id DESC LIMIT 1"
-            number, is_same = execute(query, (setup.text,)).fetchone() or (0, False)
-            if not is_same:
-                number += 1
-                execute("INSERT INTO setups VALUES (?, ?)", (number, setup.text))
-            self._setup = setup, number
-        return self._setup[1]
+def _describe(incident: Incident) -> str:
+    place = "" if incident.x is None else f" at x {incident.x:.0f}, y {incident.y:.0f}"
+    return f"incident {incident.id} of {iso_time(incident.start)}{place}"
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    try:
+    with suppress(OSError):
         stat = path.stat()
-    except OSError:
-        return None
-    return stat.st_dev, stat.st_ino
+        return stat.st_dev, stat.st_ino
+    return None
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes when the file is written or replaced."""
+    with suppress(OSError):
+        stat = path.stat()
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+    return None
 
 
 def _size(entry: Entry) -> int:

@@ -1,10 +1,11 @@
 """What a running site stores, and what replay makes of it."""
 
 import json
-import resource
+import math
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -24,6 +25,8 @@ from earbit.store import Store, Stretch, writer
 from earbit.store.database import pack_json
 from earbit.store.replay import replay
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
+from support.disks import full_disk
+from support.files import json_lines
 
 SOURCE = (190, 210)
 
@@ -42,6 +45,10 @@ def sound(field, rounds, then_quiet=0):
     updates = field.run(rounds)
     field.motes.sources = []
     return updates + field.run(then_quiet)
+
+
+def mishaps(updates):
+    return [one.subject for update in updates for one in update.events if one.kind == "mishap"]
 
 
 def results(rounds):
@@ -220,36 +227,25 @@ def test_effort_and_outages(field):
     with Store(field.site.store_path) as store:
         long = [one for one in store.outages() if one.end - one.start > 3]
         effort, rounds = store.effort()["m0"], list(store.rounds())
-        assert {row.battery_v for row in store.telemetry(mote="m5")} == {3.7}
     assert [one.cause for one in long] == ["no mote heard", "not recording"]
     assert [one.end - one.start for one in long] == pytest.approx([11, 101], abs=2)
     assert effort.deployed_s == len(rounds)
     assert effort.listened_rounds == sum(one.bits.values[0] >= 0 for one in rounds)
 
 
-@contextmanager
-def full_disk():
-    """No file can be written, as the system sees it."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
 def test_a_full_disk_is_reported_once_and_locating_goes_on_and_nothing_is_lost(field, caplog):
     with full_disk():
         during = sound(field, 10)
     after = field.run(2)
-    assert all(update.store_failure for update in during)
-    assert sum(bool(update.round.fixes) for update in during) > 5
+    assert [bool(update.store_failure) for update in during if update.round.fixes][:6] == [True] * 6
     assert caplog.text.count("cannot store") == 1 and after[0].store_failure is None
+    field.base.flush()
     with Store(field.site.store_path) as store:
         assert results(store.rounds())[-12:] == results(one.round for one in during + after)
 
 
 def test_a_long_full_disk_keeps_memory_bounded_and_the_incidents(field, monkeypatch):
+    field.base.flush()
     monkeypatch.setattr(writer, "MAX_BACKLOG", 5500)
     with full_disk():
         during = sound(field, 10, then_quiet=20)
@@ -263,6 +259,7 @@ def test_a_long_full_disk_keeps_memory_bounded_and_the_incidents(field, monkeypa
 def test_someone_elses_write_lock_costs_no_round(field):
     with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
+        field.base.flush()
         (held,) = field.run(1)
     field.run(1)
     assert "locked" in held.store_failure
@@ -270,23 +267,26 @@ def test_someone_elses_write_lock_costs_no_round(field):
         assert held.round.number in [one.number for one in store.rounds()]
 
 
-def test_a_round_is_on_the_disk_when_it_is_announced(tmp_path):
-    site, seen = make_site(tmp_path, 4), []
+def test_a_fix_is_on_the_disk_when_it_is_announced_and_quiet_rounds_wait(field, monkeypatch):
+    behind = []
 
     def announce(update):
-        with Store(site.store_path) as store:
-            seen.append(store.spans()[-1].last == update.round.number)
+        with Store(field.site.store_path) as store:
+            behind.append((bool(update.round.fixes), update.round.number - store.spans()[-1].last))
 
-    with Engine(site, 0, announce) as station:
-        for now in range(10):
-            station.advance(now)
-    assert seen == [True] * 3
+    monkeypatch.setattr(writer, "QUIET_WAIT_S", 20)
+    monkeypatch.setattr(field.base, "_announce", announce)
+    field.run(45)
+    sound(field, 10)
+    assert {rounds for has_fix, rounds in behind if has_fix} == {0}
+    assert {rounds for has_fix, rounds in behind if not has_fix} == set(range(20))
 
 
 def test_a_fault_in_a_method_does_not_cost_the_bits(field, monkeypatch, caplog):
     monkeypatch.setattr(Pipeline, "step", lambda *_, **__: 1 / 0)
     field.base.advance(field.now + 3)
     assert field.base.counters["rounds_failed"] == 3 and caplog.text.count("locating failed") == 1
+    field.base.flush()
     with Store(field.site.store_path) as store:
         assert len(list(store.rounds())) == field.base.counters["rounds"]
 
@@ -304,6 +304,7 @@ def test_a_calibration_is_stored_with_the_rounds_that_used_it(field):
     field.base.reload(Site.open(site.path))
     live = [update.round for update in sound(field, 8)]
     (site.path / "heard.json").unlink()
+    field.base.flush()
     with Store(site.store_path) as store:
         again = [one for one, _ in replay(store, Stretch(first=live[0].number))]
     assert live[-1].setup.calibration and any(one.fixes for one in live[2:])
@@ -313,6 +314,7 @@ def test_a_calibration_is_stored_with_the_rounds_that_used_it(field):
 def test_retention_leaves_a_record_that_replays(tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "KEPT_CHECKPOINT_ROUNDS", 60)
     monkeypatch.setattr(base, "_PRUNE_ROUNDS", 50)
+    monkeypatch.setattr(writer, "QUIET_WAIT_S", 5)
     site = make_site(tmp_path, 81, store={"retention_days": 30 / 86_400})
     field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
     with field.base:
@@ -341,14 +343,13 @@ def test_a_restart_of_a_large_quiet_site_detects_nothing(tmp_path):
         assert not any(update.round.detected for update in field.run(20))
 
 
-def test_a_damaged_checkpoint_closes_open_incidents_and_reuses_no_id(field, caplog):
+def test_a_damaged_checkpoint_closes_open_incidents_and_reuses_no_id(field):
     sound(field, 12)
     field.base.close()
     with closing(sqlite3.connect(field.site.store_path, isolation_level=None)) as connection:
         connection.execute("UPDATE checkpoints SET state = x'00'")
     field.start()
-    sound(field, 30)
-    assert "learning starts afresh" in caplog.text
+    assert mishaps(sound(field, 30)) == ["What was learnt is lost"]
     with Store(field.site.store_path) as store:
         assert [(one.id, one.open) for one in store.incidents()] == [(1, False), (2, True)]
 
@@ -385,6 +386,7 @@ def test_a_store_that_is_moved_away_keeps_its_rounds_and_a_new_one_takes_the_res
 def test_a_site_that_is_renamed_keeps_its_store(field):
     renamed = field.site.path.rename(field.site.path.with_name("renamed"))
     last = field.run(3)[-1]
+    field.base.flush()
     with Store(renamed / "store.sqlite") as store:
         assert store.spans()[-1].last == last.round.number and not last.store_failure
 
@@ -408,7 +410,53 @@ def test_an_open_incident_is_redated_when_the_clock_is_set(tmp_path):
         offset[0] = 1.8e9
         live = sound(field, 3)[-1].incidents
     with Store(site.store_path) as store:
-        assert list(live) == store.incidents() and live[0].start >= 1.8e9
+        assert [live[0]._replace(open=False)] == store.incidents() and live[0].start >= 1.8e9
+
+
+@pytest.mark.parametrize("jump_s", [-3600, 10 * 365 * 86_400])
+def test_a_jump_of_the_clock_leaves_an_incident_and_its_track_their_length(tmp_path, cli, jump_s):
+    site, offset = make_site(tmp_path, 81), [1.8e9]
+    field = VirtualSite(site, SimulatedMotes(site), lambda now: (now + offset[0], True))
+    with field.base:
+        field.run(5)
+        (before,) = sound(field, 15)[-1].incidents
+        offset[0] += jump_s
+        (live,) = sound(field, 10)[-1].incidents
+    assert (live.start, live.end - live.start) == (before.start, before.end - before.start + 10)
+    with Store(site.store_path) as store:
+        assert store.incidents() == [live._replace(open=False)]
+    (track,) = json_lines(cli("export", site.path, "--what=tracks", "--format=jsonl"))
+    start, end = (datetime.fromisoformat(track[name]) for name in ("start", "end"))
+    assert 15 < (end - start).total_seconds() < 25
+
+
+def test_a_stop_closes_an_incident_and_a_prompt_start_takes_it_up(field, cli):
+    def exported():
+        lines = json_lines(cli("export", field.site.path, "--what=incidents", "--format=jsonl"))
+        return [(line["incident"], line["open"]) for line in lines]
+
+    sound(field, 12)
+    field.base.close()
+    assert exported() == [(1, False)]
+    field.start()
+    assert not any(update.opened for update in sound(field, 30))
+    with Store(field.site.store_path) as store:
+        assert [(one.id, one.open) for one in store.incidents()] == [(1, True)]
+
+
+def test_exported_bits_give_locate_the_fixes_of_the_daemon(tmp_path, cli):
+    site = make_site(tmp_path / "site", 49)
+    field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
+    with field.base:
+        live = [update.round for update in field.run(40) + sound(field, 25, then_quiet=5)]
+    files = tmp_path / "motes.csv", tmp_path / "bits.csv"
+    for file in files:
+        cli("export", site.path, "-o", file)
+    again = json_lines(cli("locate", *files, "--track", "--format=jsonl"))
+    ours = {one.number: (fix.x, fix.y) for one in live for fix in one.fixes}
+    theirs = {one["round"]: (fix["x"], fix["y"]) for one in again for fix in one["fixes"]}
+    assert len(ours) > 15 and theirs.keys() == ours.keys()
+    assert max(math.dist(ours[number], theirs[number]) for number in ours) < 0.01
 
 
 def test_a_damaged_fleet_record_and_setup_do_not_stop_the_recording(field, caplog, cli):

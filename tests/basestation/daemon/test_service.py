@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -19,9 +20,9 @@ from earbit.daemon.service import Daemon
 from earbit.network import gateway_link as gateway
 from earbit.network.calendar import monotonic
 from earbit.store import Store
-from earbit_hil.synthetic.field import SimulatedMotes
+from earbit_hil.synthetic.field import SimulatedMotes, make_site
 from earbit_hil.synthetic.ports import Port, PortedField
-from earbit_tools.benchmarks.daemon_kills import hasty_site, kill_repeatedly
+from earbit_tools.benchmarks.daemon_kills import hasty_site, kill_repeatedly, start_daemon
 from support.stations import Collector, running
 from support.waiting import wait_until
 
@@ -73,6 +74,25 @@ def test_run_prints_fixes_and_ends_cleanly_on_a_signal(site, field, ending):
     assert site.read_key().hex() not in log
     with Store(site.store_path) as store:
         assert next(store.fixes()).round == line["round"] and not store.summary()["running"]
+
+
+def test_a_stop_on_a_full_disk_is_a_failure(site, field):
+    with start_daemon(site, field.paths) as process:
+        try:
+            next(one for one in map(json.loads, process.stdout) if one["fixes"])
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        finally:
+            process.terminate()
+        process.communicate()
+    assert process.returncode == 1
+
+
+def test_a_reader_has_the_daemon_commit_its_quiet_rounds(tmp_path, cli):
+    site = make_site(tmp_path / "quiet", 4, motes={"round_s": 0.1})
+    with PortedField(SimulatedMotes(site), tmp_path) as field, daemon(site, field.paths) as heard:
+        wait_until(lambda: len(heard.updates) > 10)
+        last = heard.updates[-1].round.number
+        assert f"\n{last}," in cli("export", site.path, "--format=csv").stdout
 
 
 def test_run_prints_a_table_and_stops_after_its_rounds(cli, site, field):

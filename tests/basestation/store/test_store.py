@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from earbit.errors import EarbitError, InputError
+from earbit.errors import InputError
 from earbit.model.frame import Frame
 from earbit.model.incidents import Incident
 from earbit.model.readings import Hints, Readings
@@ -12,7 +12,9 @@ from earbit.model.records import Round, Setup
 from earbit.store import Store, Stretch, database
 from earbit.store.migrations import FORMAT
 from earbit.store.packing import pack_readings, unpack_readings
-from earbit.store.writer import Entry, Writer
+from earbit.store.reader import VerdictChangedError
+from earbit.store.tables import Entry
+from earbit.store.writer import Writer
 
 START = 1_800_000_000.0
 SETUP = Setup(
@@ -63,10 +65,13 @@ def test_every_code_survives_packing_and_reads_as_documented():
 def test_details_survive_packing_also_from_an_excluded_mote():
     details = [
         np.array([0, np.nan, np.nan, 127.5]),
-        np.array([59.999, np.nan, np.nan, 0]),
+        np.array([60.255, np.nan, np.nan, -0.256]),
         np.array([2, 0, 0, 3], np.uint8),
     ]
-    bits = repacked([1, 3, 1, 5], *details)
+    assert repacked([1, 3, 1, 5], *details).clock_sd_s is None
+    clock_sd_s = np.array([0.128, np.nan, np.nan, 0.001])
+    bits = repacked([1, 3, 1, 5], *details, None, None, clock_sd_s)
+    np.testing.assert_equal(bits.clock_sd_s, clock_sd_s)
     np.testing.assert_equal([bits.level_db, bits.onset_s, bits.sounds], details)
 
 
@@ -115,6 +120,12 @@ def test_incidents_are_found_by_overlap_and_keep_their_verdict(path):
                 store.judge(*arguments)
 
 
+def test_an_incident_keeps_its_shots(path):
+    with Writer(path) as store:
+        write(store, range(10), incidents=[incident(1, 2, 5)._replace(shots=3)])
+        assert store.incident(1).shots == 3
+
+
 def test_retention_cuts_at_a_checkpoint_frees_the_room_and_keeps_incidents(path):
     with Writer(path) as store:
         write(store, range(10), incidents=[incident(1, 2, 5)])
@@ -148,14 +159,14 @@ def test_a_slow_reader_does_not_keep_the_journal_from_being_folded_in(path):
 def test_a_start_on_a_full_disk_gives_up_the_reserve(path, monkeypatch):
     Writer(path).close()
     (reserve,) = path.parent.glob("*-reserve")
-    connect = database.connect
+    connect = database.connect_to_write
 
     def connect_if_room(*arguments, **options):
         if reserve.exists():
             raise database.StoreError("database or disk is full")
         return connect(*arguments, **options)
 
-    monkeypatch.setattr(database, "connect", connect_if_room)
+    monkeypatch.setattr(database, "connect_to_write", connect_if_room)
     with Writer(path) as store:
         write(store, [1])
 
@@ -176,11 +187,26 @@ def test_a_newer_or_foreign_database_is_refused(path, opener, statement, message
         opener(path)
 
 
-def test_a_file_that_is_no_database_is_named_and_left_alone(path):
-    path.write_text("precious " * 100)
-    with pytest.raises(EarbitError, match=r"store\.sqlite is damaged \(file is not a database"):
-        Writer(path)
-    assert path.read_text() == "precious " * 100
+def test_a_verdict_is_not_replaced_by_one_who_has_not_seen_it(path):
+    with Writer(path) as store:
+        write(store, range(10), incidents=[incident(1, 2, 5)])
+        seen = store.incident(1)
+        store.judge(1, "confirmed", "stump", (5, 6), replacing=seen)
+        with pytest.raises(VerdictChangedError):
+            store.judge(1, "false", replacing=seen)
+        assert store.incident(1).note == "stump"
+
+
+def test_a_repair_that_confirms_the_presumed_takes_a_few_bytes():
+    rng = np.random.default_rng(0)
+    codes = rng.choice(np.uint8([0, 1, 3]), 100, p=(0.8, 0.1, 0.1))
+    details = rng.integers(0, 60, 100) / 2, rng.integers(0, 999, 100) / 1000, np.ones(100, np.uint8)
+    live = pack_readings(Readings(codes, *details))
+    repair = Readings(np.where(codes, codes, np.uint8(3)), *details)
+    blob = pack_readings(repair, live)
+    again = unpack_readings(blob, 100, live=live)
+    assert len(blob) < 10 and (again.codes == repair.codes).all()
+    np.testing.assert_equal(again.onset_s[again.fired], details[1][again.fired])
 
 
 def test_a_backup_of_a_running_store_can_be_written_while_it_is_read(path):

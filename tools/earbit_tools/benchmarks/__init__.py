@@ -12,6 +12,7 @@ SUITES = {
     "daemon": "earbit_tools.benchmarks.daemon:measure",
     "kills": "earbit_tools.benchmarks.daemon_kills:measure",
     "store": "earbit_tools.benchmarks.daemon_months:store",
+    "wear": "earbit_tools.benchmarks.daemon_months:wear",
     "memory": "earbit_tools.benchmarks.daemon_months:memory",
     "health": "earbit_tools.benchmarks.daemon_health:measure",
     "web": "earbit_tools.benchmarks.web:measure",

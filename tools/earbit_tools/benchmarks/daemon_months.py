@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -50,6 +50,25 @@ def store(rounds: int = _DAY_ROUNDS, copies: int = 90, repeats: int = 3) -> Iter
             yield figure(f"{days}: {work}, s", best_s, most=most)
 
 
+def wear(rounds: int = _DAY_ROUNDS // 4, rates: Sequence[float] = (0.01, 0.05)) -> Iterator[Row]:
+    """All that 100 quiet motes have Linux write, in whole pages, with every sync of a daemon."""
+    for rate in rates:
+        with tempfile.TemporaryDirectory() as folder:
+            site = make_site(Path(folder), 100, motes={"false_alarm_rate": rate})
+            field = VirtualSite(site, SimulatedMotes(site), durable=True)
+            field.motes.loss = 0.05
+            with logging_to_stderr(logging.ERROR), field.base:
+                field.run(2)  # the first commit
+                before = _written_bytes()
+                for _ in range(rounds):
+                    field.run(1)
+            written_mb = (_written_bytes() - before) / 1e6
+        if not written_mb:
+            raise EarbitError(f"{folder} is not on a disk; set TMPDIR to a folder that is")
+        work = f"100 quiet motes that fire in {rate:.0%} of rounds: MB written a day"
+        yield figure(work, written_mb * _DAY_ROUNDS / rounds, most=30)
+
+
 def memory(rounds: int = 1_000_000) -> Iterator[Row]:
     """Lossy air, and in every thousand rounds an incident and a gateway's reboot."""
     laps = rounds // _LAP_ROUNDS
@@ -77,10 +96,20 @@ def memory(rounds: int = 1_000_000) -> Iterator[Row]:
 
 
 def _resident_mb() -> float:
-    path = Path("/proc/self/statm")
+    return int(_of_this_process("statm")[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def _written_bytes() -> int:
+    """The kernel adds a page each time that a clean one is changed, also through mmap."""
+    words = _of_this_process("io")
+    return int(words[words.index("write_bytes:") + 1])
+
+
+def _of_this_process(name: str) -> list[str]:
+    path = Path("/proc/self", name)
     if not path.exists():
-        raise EarbitError("memory can be measured on Linux only")
-    return int(path.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        raise EarbitError(f"this is measured from {path}, which only Linux has")
+    return path.read_text().split()
 
 
 def _repeat_record(path: Path, copies: int) -> None:

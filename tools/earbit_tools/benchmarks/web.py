@@ -18,7 +18,8 @@ import httpx
 from earbit.errors import EarbitError
 from earbit.site import Site
 from earbit.store import Stretch
-from earbit.store.writer import Entry, Writer
+from earbit.store.tables import Entry
+from earbit.store.writer import Writer
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
 from earbit_hil.synthetic.ports import PortedField
 from earbit_tools.report.page import render_report

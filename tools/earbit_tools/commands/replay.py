@@ -41,6 +41,7 @@ def command(
     from earbit_tools.running import site_round_columns
 
     with Store(Site.open(site_path).store_path) as store:
+        store.catch_up()
         spans = store.spans(stretch)
         if not spans:
             tell(f"{site_path} has no stored rounds" + " in that stretch" * any(stretch) + ".")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from earbit.site import Site
 
 _READINGS = ["battery_v", "rssi_dbm", "loss", "floor_db", "threshold_db", "firing_rate"]
-_STALE_S = 30  # several of the daemon's snapshots, which come every 5 s
+_STALE_S = 30  # with three rounds, longer than a daemon takes to close its first one
 
 
 @click.command("status")
@@ -28,16 +28,20 @@ _STALE_S = 30  # several of the daemon's snapshots, which come every 5 s
 def command(site_path: Path, counters: bool, output_format: str) -> None:
     """Show each mote's state, last contact, battery, signal, loss, noise floor and firing rate.
 
-    It reads what the daemon last stored, which is at most a few seconds old while that runs.
+    It reads the store, which a running daemon first brings up to date.
     """
     from earbit.network.counters import COUNTERS
     from earbit.site import Site
     from earbit.store import Store
+    from earbit.store.reader import QUIET_WAIT_S
     from earbit.store.status import mote_statuses
 
-    site = Site.open(site_path)
+    site = Site.open_despite_settings(site_path)
     with Store(site.store_path) as store:
-        motes, summary = mote_statuses(site, store.fleet()), store.summary()
+        lag_s = 0 if store.catch_up() else QUIET_WAIT_S
+        fleet, summary = store.fleet(), store.summary()
+    motes = mote_statuses(site, fleet)
+    stale_s = _STALE_S + 3 * fleet.setup.round_s if fleet else _STALE_S
     now = time.time()
     if counters:
         counts = summary.get("counters", {}).items()
@@ -48,7 +52,7 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
         place = place_columns(site.frame is not None and output_format != "table")
         columns = ["id", *place, "state", contact, *_READINGS, "settings_pending", "faults"]
         write_records(_records(site, motes, now, output_format), output_format, columns)
-    tell(*_overview(site, motes, summary, now))
+    tell(*_overview(site, motes, summary, now, lag_s, stale_s), *site.warnings)
 
 
 def _records(
@@ -67,8 +71,14 @@ def _records(
 
 
 def _overview(
-    site: "Site", motes: list["MoteStatus"], summary: dict[str, Any], now: float
+    site: "Site",
+    motes: list["MoteStatus"],
+    summary: dict[str, Any],
+    now: float,
+    lag_s: float,
+    stale_s: float,
 ) -> Iterator[str]:
+    """`lag_s` is how far the store of a sound daemon may be behind, and `stale_s` its snapshot."""
     states = Counter(mote.state for mote in motes).most_common()
     yield "Motes: " + (", ".join(f"{count} {state}" for state, count in states) or "none") + "."
     if not summary:
@@ -79,9 +89,11 @@ def _overview(
     age_s = now - summary["time"]
     if not summary["running"]:
         yield f"The daemon is NOT RUNNING. This is how things stood {_ago(age_s)}."
-    elif age_s > _STALE_S + 3 * site.settings.motes.round_s:
+    elif age_s > lag_s + stale_s:
         yield f"The daemon has died, or cannot write. This is how things stood {_ago(age_s)}."
     else:
+        if lag_s:
+            yield f"The folder is read-only, so this is how things stood {_ago(age_s)}."
         for link in summary["links"]:
             yield f"Gateway {link['name']}: {'up' if link['up'] else 'DOWN'}."
         if not summary["links"]:

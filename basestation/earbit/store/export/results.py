@@ -18,7 +18,7 @@ from earbit.model.fixes import Fix
 from earbit.model.frame import Frame
 from earbit.model.records import Stretch
 from earbit.store.export.bits import mote_records
-from earbit.store.reader import Store
+from earbit.store.reader import Store, interval_of
 
 _PLACE = ("x", "y", "lat", "lon")
 _FIX = (*_PLACE, "radius_m", "outside", "speed_m_s", "heading_deg")
@@ -46,12 +46,15 @@ def _fixes(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Reco
 
 
 def _tracks(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
+    spans = store.spans()
     for fixes in _by_track(store.fixes(stretch)):
+        # A track ends as its last round begins.
+        start, end = interval_of(spans, fixes[0].round, fixes[-1].round - 1)
         yield {
             "track": fixes[0].track_id,
             "incident": next((fix.incident for fix in reversed(fixes) if fix.incident), None),
-            "start": iso_time(fixes[0].time),
-            "end": iso_time(fixes[-1].time),
+            "start": iso_time(start),
+            "end": iso_time(end),
             "fixes": [_timed(fix, frame) for fix in fixes],
         }
 
