@@ -1,8 +1,12 @@
 """Headless Chromium: `from support.browser import browser, page`."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
+
+from earbit.daemon.listener import Occasion
+from earbit.daemon.web.server import WebMap
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
@@ -37,6 +41,15 @@ def page(browser):
     yield tab
     tab.close()
     assert faults == []
+
+
+@contextmanager
+def serving(stage):
+    stage.listeners = [server := WebMap(stage.site, Occasion())]
+    server.start()
+    stage.play()
+    yield server.url
+    server.close()
 
 
 _COUNT_PIXELS = """([selector, name]) => {

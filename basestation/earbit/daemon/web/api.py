@@ -1,5 +1,6 @@
 """The JSON API, as docs/web.md describes it."""
 
+import hashlib
 from typing import Any, Literal, Self
 
 from flask import Blueprint, Response, abort, request
@@ -24,7 +25,7 @@ from earbit.site import Site
 from earbit.site.output_settings import Latitude, Longitude
 from earbit.site.section import Section, validated
 from earbit.store import Store
-from earbit.store.reader import MAX_NOTE_LENGTH
+from earbit.store.reader import MAX_NOTE_LENGTH, VerdictChangedError
 
 MAX_PAGE = 1000  # rows; bounds the work of one request
 MAX_FOUND_AWAY_M = 50_000  # further than that is a slip in the numbers
@@ -66,10 +67,17 @@ class VerdictForm(Section):
     verdict: Verdict
     note: str = Field("", max_length=MAX_NOTE_LENGTH)
     found: Found | None = None
+    revision: str | None = None
 
 
 def json_response(content: Any) -> Response:
     return Response(json_text(content), mimetype="application/json")
+
+
+def _revision(incident: Incident) -> str:
+    """Changes with what a person has said of the incident, and not with its fixes."""
+    said = json_text([incident.verdict, incident.note, incident.found])
+    return hashlib.sha256(said.encode()).hexdigest()[:16]
 
 
 class Api:
@@ -143,14 +151,14 @@ class Api:
         return Response(text, mimetype="application/json")
 
     def judge(self, number: int) -> Response:
-        self._stored(number)
+        stored = self._stored(number)
         judgement = validated(VerdictForm, request.get_json(), "body")
-        if judgement.found and judgement.verdict != "confirmed":
-            raise InputError("only a confirmed incident has a place where it was found")
+        if judgement.revision not in (None, _revision(stored)):
+            raise VerdictChangedError(number)
         found = self._metres(judgement.found) if judgement.found else None
         verdict = None if judgement.verdict == "unchecked" else judgement.verdict
         with Store(self._site.store_path) as store:
-            store.judge(number, verdict, judgement.note, found)
+            store.judge(number, verdict, judgement.note, found, replacing=stored)
         return self.incident(number)
 
     def _update(self) -> Update:
@@ -169,6 +177,7 @@ class Api:
             "verdict": incident.verdict or "unchecked",
             "note": incident.note,
             "found": incident.found and place_record(*incident.found, frame),
+            "revision": _revision(incident),
         }
 
     def _metres(self, found: Found) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from earbit.daemon.web.live import Live
 from earbit.daemon.web.tiles import Tiles
 from earbit.errors import EarbitError, InputError
 from earbit.site import Site
+from earbit.store.reader import VerdictChangedError
 
 MAX_BODY_BYTES = 131_072  # holds the longest note, at 12 bytes for an escaped character
 
@@ -50,4 +51,6 @@ def _refusal(error: HTTPException) -> ResponseReturnValue:
 
 
 def _failure(error: EarbitError) -> ResponseReturnValue:
+    if isinstance(error, VerdictChangedError):
+        return json_response({"error": str(error)}), 409
     return json_response({"error": str(error)}), 400 if isinstance(error, InputError) else 503

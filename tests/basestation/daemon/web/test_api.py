@@ -122,6 +122,16 @@ def test_incidents_come_in_pages_and_by_verdict(stage, client):
     assert ask("verdict=unchecked") == ([5, 3, 2, 1], None)
 
 
+def test_a_verdict_on_an_older_revision_is_refused(stage, client):
+    stage.play((20, 20))
+    read = {"revision": client.get("/api/incidents/2").json["revision"]}
+    stage.play((25, 20))
+    first = client.put("/api/incidents/2/verdict", json=CONFIRMED | read)
+    second = client.put("/api/incidents/2/verdict", json={"verdict": "false"} | read)
+    assert (first.status_code, second.status_code) == (200, 409)
+    assert client.get("/api/incidents/2").json == first.json
+
+
 def test_a_verdict_is_kept_while_the_incident_goes_on(stage, client):
     stage.play((20, 20))
     lat, lon = KENYA.to_latlon(23, 24)

@@ -1,26 +1,13 @@
 # ruff: noqa: F811
 """The page in a real browser, on scripted rounds. tests/tools/test_demo_map.py has the demo's."""
 
-from contextlib import contextmanager
-
-from earbit.daemon.listener import Occasion
-from earbit.daemon.web.server import WebMap
 from earbit.model.fleet import MoteState
-from support.browser import browser, page, pixels  # noqa: F401
+from support.browser import browser, page, pixels, serving  # noqa: F401
 from support.stage import Stage
 from support.waiting import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TOKEN = "a-token-of-16-or-more"
-
-
-@contextmanager
-def serving(stage):
-    stage.listeners = [server := WebMap(stage.site, Occasion())]
-    server.start()
-    stage.play()
-    yield server.url
-    server.close()
 
 
 def test_on_a_phone_a_link_leads_through_login_to_a_verdict(tmp_path, page):

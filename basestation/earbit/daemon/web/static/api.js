@@ -2,7 +2,7 @@ export async function request(path, { timeoutMs = 10000, ...options } = {}) {
   const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(timeoutMs), ...options });
   if (response.status === 401) location.reload();
   const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
+  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
   return body;
 }
 

@@ -3,7 +3,7 @@ import { request } from "./api.js";
 import { byId, element, showProblem } from "./dom.js";
 import { FieldMap } from "./field.js";
 import { drawRaster } from "./raster.js";
-import { showVerdict } from "./verdict.js";
+import { VerdictForm } from "./verdict.js";
 import * as words from "./words.js";
 
 const NAMES = { "red-s": "Red-S", "red-t": "Red-T", bayes: "Bayes", fr: "Fault recognition", snap: "SNAP" };
@@ -15,6 +15,11 @@ export class ReplayPage {
   #panels = [];
   #fetching = false;
   #timer;
+  #verdict = new VerdictForm((judged) => {
+    if (judged.id !== this.#incident?.id) return;
+    this.#describe(judged);
+    this.#draw();
+  });
 
   constructor(state) {
     this.state = state;
@@ -29,11 +34,7 @@ export class ReplayPage {
     if (location.hash !== `#incident/${id}`) return;
     byId("incident").hidden = false;
     this.#describe(incident);
-    showVerdict(incident, this.state.site, (saved) => {
-      if (saved.id !== this.#incident?.id) return;
-      this.#describe(saved);
-      this.#draw();
-    });
+    this.#verdict.open(incident, this.state.site);
     byId("scrub").value = incident.first_round;
     this.#draw();
   }

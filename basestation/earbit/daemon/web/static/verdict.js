@@ -1,35 +1,140 @@
 // The form in which a person says what an incident was.
-import { put } from "./api.js";
+// What is typed stays in this browser, as a draft, until the daemon has it.
+import { put, request } from "./api.js";
 import { byId } from "./dom.js";
+import * as words from "./words.js";
 
-export function showVerdict(incident, site, onSaved) {
-  const form = byId("verdict");
-  const fields = form.elements;
-  const [first, second] = site.projection ? ["lat", "lon"] : ["x", "y"];
-  const labels = { lat: "Latitude", lon: "Longitude", x: "x (m)", y: "y (m)" };
-  byId("found-first").textContent = labels[first];
-  byId("found-second").textContent = labels[second];
-  fields.verdict.value = incident.verdict;
-  fields.note.value = incident.note;
-  fields.first.value = incident.found?.[first] ?? "";
-  fields.second.value = incident.found?.[second] ?? "";
+const LABELS = { lat: "Latitude", lon: "Longitude", x: "x (m)", y: "y (m)" };
+const CONFLICT = 409;
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
-  form.oninput = () => {
-    byId("saved").textContent = "";
-    byId("found").hidden = byId("found").disabled = fields.verdict.value !== "confirmed";
-    fields.first.required = fields.second.required = Boolean(fields.first.value || fields.second.value);
-  };
-  form.oninput();
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const placed = !byId("found").disabled && fields.first.value;
-    const found = placed ? { [first]: fields.first.valueAsNumber, [second]: fields.second.valueAsNumber } : null;
+// A browser may refuse storage. Drafts then last only as long as the page does.
+const drafts = {
+  held: new Map(),
+  get(key) {
     try {
-      const body = { verdict: fields.verdict.value, note: fields.note.value, found };
-      onSaved(await put(`incidents/${incident.id}/verdict`, body));
-      byId("saved").textContent = "Saved";
-    } catch (error) {
-      byId("saved").textContent = `Not saved: ${error.message}`;
+      return this.held.get(key) ?? JSON.parse(localStorage.getItem(key));
+    } catch {
+      return null;
     }
-  };
+  },
+  set(key, draft) {
+    try {
+      if (draft) localStorage.setItem(key, JSON.stringify(draft));
+      else localStorage.removeItem(key);
+      this.held.delete(key);
+    } catch {
+      this.held.set(key, draft);
+    }
+  },
+};
+addEventListener("beforeunload", (event) => [...drafts.held.values()].some(Boolean) && event.preventDefault());
+
+/** Both people's changes to `base`. Where they clash, notes are joined, and otherwise mine stands. */
+function merge(base, mine, theirs) {
+  const pick = (field) => (same(mine[field], base[field]) ? theirs : mine)[field];
+  const clash = ![base.note, mine.note].includes(theirs.note) && mine.note !== base.note;
+  const added = mine.note.startsWith(base.note) ? mine.note.slice(base.note.length).trim() : mine.note;
+  const note = clash && !mine.note.includes(theirs.note) ? `${theirs.note}\n${added}` : pick("note");
+  return { verdict: pick("verdict"), note, place: pick("place") };
+}
+
+export class VerdictForm {
+  #form = byId("verdict");
+  #fields = this.#form.elements;
+  #axes;
+  #incident; // as last read from the daemon
+  #onChange;
+
+  /** `onChange` is given an incident whenever its stored verdict is found to be another. */
+  constructor(onChange) {
+    this.#onChange = onChange;
+    this.#form.oninput = () => this.#keep();
+    this.#form.onsubmit = (event) => {
+      event.preventDefault();
+      this.#save();
+    };
+    byId("discard").onclick = () => {
+      drafts.set(this.#key, null);
+      this.#show(this.#incident);
+    };
+  }
+
+  open(incident, site) {
+    this.#axes = site.projection ? ["lat", "lon"] : ["x", "y"];
+    byId("found-first").textContent = LABELS[this.#axes[0]];
+    byId("found-second").textContent = LABELS[this.#axes[1]];
+    this.#show(incident);
+  }
+
+  /** Rounds never repeat, so a draft cannot turn up on another store's incident of that number. */
+  get #key() {
+    return `verdict-${this.#incident.id}-${this.#incident.first_round}`;
+  }
+
+  get #entered() {
+    const { verdict, note, first, second } = this.#fields;
+    return { verdict: verdict.value, note: note.value, place: [first.value, second.value] };
+  }
+
+  #valuesOf({ verdict, note, found }) {
+    const place = this.#axes.map((axis) => String(found?.[axis] ?? ""));
+    return { verdict, note: note.replace(/\r\n?/g, "\n"), place }; // as a textarea gives it
+  }
+
+  /** The stored verdict, with any draft laid over it. */
+  #show(incident) {
+    this.#incident = incident;
+    const [stored, draft] = [this.#valuesOf(incident), drafts.get(this.#key)];
+    const values = draft ? merge(draft.base, draft.values, stored) : stored;
+    const { verdict, note, first, second } = this.#fields;
+    [verdict.value, note.value, first.value, second.value] = [values.verdict, values.note, ...values.place];
+    this.#keep();
+    const found = incident.found ? `, found at ${words.place(incident.found)}` : "";
+    byId("conflict").hidden = !draft || same(draft.base, stored) || same(values, stored);
+    byId("conflict").textContent =
+      `Someone else has saved “${words.capital(incident.verdict)}”${found}. ` +
+      "The form now holds their changes and yours. Check it, and save again.";
+  }
+
+  #keep() {
+    const [base, values] = [this.#valuesOf(this.#incident), this.#entered];
+    const isDraft = !same(base, values);
+    drafts.set(this.#key, isDraft ? { base, values } : null);
+    const isPlaced = values.place.some(Boolean);
+    byId("found").hidden = values.verdict !== "confirmed" && !isPlaced && !this.#incident.found;
+    this.#fields.first.required = this.#fields.second.required = isPlaced;
+    byId("discard").hidden = !isDraft;
+    byId("saved").textContent = isDraft ? "Not saved yet" : "";
+    return isDraft;
+  }
+
+  async #save() {
+    const [{ id, revision }, key, sent] = [this.#incident, this.#key, this.#entered];
+    const found = sent.place[0] ? Object.fromEntries(this.#axes.map((axis, i) => [axis, +sent.place[i]])) : null;
+    byId("save").disabled = true;
+    byId("saved").textContent = "Saving…";
+    try {
+      const saved = await put(`incidents/${id}/verdict`, { verdict: sent.verdict, note: sent.note, found, revision });
+      // Only what was typed since is still a draft.
+      const values = key === this.#key ? this.#entered : (drafts.get(key)?.values ?? sent);
+      const base = this.#valuesOf(saved);
+      const place = same(values.place, sent.place) ? base.place : values.place;
+      drafts.set(key, same(values, sent) ? null : { base, values: { ...values, place } });
+      if (this.#take(saved) && !this.#keep()) byId("saved").textContent = "Saved";
+    } catch (error) {
+      if (error.status === CONFLICT) await request(`incidents/${id}`).then((theirs) => this.#take(theirs), () => {});
+      if (key === this.#key) byId("saved").textContent = `Not saved: ${error.message}`;
+    } finally {
+      byId("save").disabled = false;
+    }
+  }
+
+  /** False if the form has gone on to another incident. */
+  #take(incident) {
+    if (incident.id !== this.#incident.id) return false;
+    this.#show(incident);
+    this.#onChange(incident);
+    return true;
+  }
 }
