@@ -16,7 +16,8 @@ from earbit.model.incidents import FarSound, Incident
 from earbit.model.readings import EXCLUDED, FIRED, PRESUMED, QUIET, UNKNOWN, Readings
 from earbit.model.records import Round, Setup
 from earbit.site import Site
-from earbit.store.writer import Entry, Writer
+from earbit.store.tables import Entry
+from earbit.store.writer import Writer
 from support.files import json_lines
 
 NOON = 1_774_958_400  # 2026-03-31T12:00Z
@@ -174,3 +175,37 @@ def test_what_cannot_be_exported_is_refused_and_harms_nothing(cli, tmp_path):
     assert "own files" in cli("export", site, "--format", "csv", "-o", site / "motes.json").stderr
     assert (site / "motes.json").read_text() == roster
     assert "lat" not in cli("export", site, "--format", "csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [
+        ("incidents.csv", "incidents"),
+        ("March_Incident2.csv", "incidents"),
+        ("far sounds.csv", "far-sounds"),
+        ("fixes.csv", "fixes"),
+        ("earbit-background.csv", "rounds"),
+    ],
+)
+def test_the_name_of_the_file_says_what_it_holds(cli, site, tmp_path, name, what):
+    cli("export", site, "-o", tmp_path / name)
+    expected = cli("export", site, "--what", what, "--format", "csv").stdout
+    assert (tmp_path / name).read_text("utf-8") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [("incident-tracks.csv", [], "give --what"), ("a.csv", ["--format=kml"], "would hold kml")],
+)
+def test_a_name_that_would_mislead_is_refused(cli, site, tmp_path, name, options, cause):
+    assert cause in cli("export", site, "-o", tmp_path / name, *options).stderr
+    assert not (tmp_path / name).exists()
+
+
+def test_a_new_site_exports_its_motes(cli, tmp_path):
+    site = Site.create(tmp_path / "new", IDS, PLACES)
+    result = cli("export", site.path, "--what", "motes", "--format", "jsonl")
+    assert [(one["id"], one["x"]) for one in json_lines(result)] == list(
+        zip(IDS, PLACES[:, 0], strict=True)
+    )
+    assert not result.stderr

@@ -4,7 +4,7 @@ from html import unescape
 import pytest
 
 from earbit.site import Site
-from earbit.store import Store, Stretch
+from earbit.store import Store, Stretch, database
 from earbit_tools.report.period import Period
 from support.stage import MONDAY, Stage
 
@@ -42,7 +42,7 @@ def test_effort_outages_and_accuracy_are_as_recorded(tmp_path, report):
     quiet(stage, 40)
     stage.writer.judge(1, "confirmed", found=(53, 54))
     stage.writer.judge(2, "confirmed", found=(50, 61))
-    stage.writer.judge(3, "false")
+    stage.writer.judge(3, "false", found=(0, 0))
     page = report(stage)
     assert [text_of(page, name) for name in ("incident-count", "listening")] == ["4", "40.0%"]
     assert text_of(page, "outages").endswith(
@@ -128,3 +128,26 @@ def test_far_sounds_are_summed_up(tmp_path, report):
     stage.far_sound(8)
     stage.far_sound(12)
     assert "raised no alert: 2, for 20 s in all." in report(stage)
+
+
+def test_a_name_that_promises_another_format_is_refused(tmp_path, cli):
+    stage = Stage(tmp_path)
+    stage.sound()
+    result = cli("report", stage.site.path, "-o", tmp_path / "x.pdf")
+    assert "the report is HTML" in result.stderr and not (tmp_path / "x.pdf").exists()
+
+
+def test_retention_costs_a_report_no_incident_and_it_says_what_is_gone(tmp_path, report):
+    stage = Stage(tmp_path)
+    for _ in range(3):
+        stage.sound(rounds=9)
+    stage.skip(30)
+    stage.sound(rounds=9)
+    assert "Retention" not in report(stage)
+    database.change(stage.site.store_path, "INSERT INTO checkpoints VALUES (1060, 1, x'')")
+    stage.writer.prune(retention_days=5 / DAY_S)
+    whole, older = report(stage), report(stage, "--to", "2027-03-01T00:00:20Z")
+    assert [text_of(whole, name) for name in ("incident-count", "listening")] == ["4", "57.1%"]
+    assert [text_of(older, name) for name in ("incident-count", "listening")] == ["2", "100.0%"]
+    assert "deleted the rounds before 2027-03-01 00:01:00" in text_of(whole, "deleted")
+    assert "deleted the rounds of this whole period" in text_of(older, "deleted")

@@ -1,5 +1,7 @@
 """`earbit export`: write out what a site has stored."""
 
+import re
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -9,6 +11,7 @@ import click
 from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
 from earbit.files.maps.writing import MAP_FORMATS, write_map
+from earbit.files.records import Record, place_record
 from earbit_tools.options import OUTPUT_FILE, site_argument, stretch_options
 from earbit_tools.output import FORMATS, standard_output, tell, write_records
 
@@ -17,16 +20,16 @@ if TYPE_CHECKING:
     from earbit.store import Store, Stretch
 
 _FILE_FORMATS = ("csv", "jsonl", *MAP_FORMATS)
+_KINDS = ("rounds", "fixes", "tracks", "incidents", "far-sounds", "bits", "motes")
 
 
 @click.command("export")
 @site_argument
 @click.option(
     "--what",
-    type=click.Choice(["rounds", "fixes", "tracks", "incidents", "far-sounds", "bits", "motes"]),
-    default="rounds",
-    show_default=True,
-    help="The raw bits, with motes, are what `earbit locate` reads.",
+    type=click.Choice(_KINDS),
+    help="Normally what the name of --output says, or else rounds. The raw bits, with motes, "
+    "are what `earbit locate` reads.",
 )
 @click.option(
     "--format",
@@ -39,7 +42,7 @@ _FILE_FORMATS = ("csv", "jsonl", *MAP_FORMATS)
 @stretch_options
 def command(
     site_path: Path,
-    what: str,
+    what: str | None,
     output_format: str | None,
     output: Path | None,
     repaired: bool,
@@ -49,26 +52,37 @@ def command(
 
     \b
     earbit export SITE --what incidents --from 7d -o week.kml
-    earbit export SITE --what motes -o motes.csv
-    earbit export SITE --what bits -o bits.csv
+    earbit export SITE -o motes.csv
+    earbit export SITE -o bits.csv
     earbit locate motes.csv bits.csv
     """
     from earbit.site import Site
     from earbit.store import Store
 
     site = Site.open(site_path)
-    output_format = output_format or _format_of(output)
+    what, output_format = what or _kind_of(output), output_format or _format_of(output)
     _check(site, what, output_format, output, repaired)
     with (
         Store(site.store_path) as store,
         atomic_text(output) if output else nullcontext(standard_output(output_format)) as stream,
     ):
-        if what != "incidents" and not store.spans(stretch):
+        store.catch_up()
+        is_new_site = what == "motes" and not store.spans()
+        if what != "incidents" and not is_new_site and not store.spans(stretch):
             tell(f"{site_path} has no stored rounds" + " in that stretch" * any(stretch) + ".")
         if what == "bits":
             _write_bits(stream, store, stretch, repaired, output_format)
         else:
             _write_results(stream, site, store, stretch, what, output_format)
+
+
+def _kind_of(output: Path | None) -> str:
+    """By the words in the file's name, as in march_incidents.csv or "Track 2.gpx"."""
+    name = "-".join(re.findall("[a-z]+", output.stem.lower())) if output else ""
+    named = [kind for kind in _KINDS if re.search(rf"\b{kind.rstrip('es')}(e|s|es)?\b", name)]
+    if len(named) > 1:
+        raise click.UsageError(f"{output} may mean {' or '.join(named)}; give --what")
+    return named[0] if named else "rounds"
 
 
 def _format_of(output: Path | None) -> str:
@@ -85,6 +99,9 @@ def _check(
 ) -> None:
     if repaired and what != "bits":
         raise click.UsageError("--repaired goes with --what bits; for fixes, use `earbit replay`")
+    ending = output.suffix.lower().lstrip(".") if output else ""
+    if ending in _FILE_FORMATS and ending != output_format:
+        raise click.UsageError(f"{output} would hold {output_format}; change the name or --format")
     if output and _belongs_to(site, output):
         raise InputError(f"{output} is one of the site's own files; choose another name")
     if output_format in MAP_FORMATS and what in ("bits", "far-sounds"):
@@ -123,7 +140,12 @@ def _write_results(
     from earbit.store.export.results import EXPORTS
 
     export = EXPORTS[what]
-    records = export.records(store, stretch, site.frame)
+    if what == "motes" and not store.spans():  # no round has a setup yet
+        records: Iterator[Record] = (
+            {"id": one.id, **place_record(one.x, one.y, site.frame)} for one in site.motes
+        )
+    else:
+        records = export.records(store, stretch, site.frame)
     if output_format in MAP_FORMATS and export.features:
         features = (feature for record in records for feature in export.features(record))
         write_map(stream, output_format, features, f"{site.name} {what}")

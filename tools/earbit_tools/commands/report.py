@@ -29,12 +29,13 @@ def command(site_path: Path, output: Path, stretch: "Stretch", truth: Path | Non
     from earbit.site import Site
     from earbit_tools.report.page import render_report
 
-    # A slip such as `-o site/site.key` must not replace what cannot be made again.
-    if (
-        output.is_file()
-        and output.stat().st_size
-        and output.suffix.lower() not in (".html", ".htm")
-    ):
+    if output.suffix.lower() not in (".html", ".htm", ""):
+        raise InputError(
+            f"the report is HTML, so it cannot be named {output.name}: end the name in .html. "
+            "A browser prints it to PDF, and `earbit export` writes tables and maps"
+        )
+    # A slip in the name must not replace what cannot be made again.
+    if not output.suffix and output.is_file() and output.stat().st_size:
         raise InputError(f"{output} exists and is not an HTML file, so it is left alone")
     write_atomically(output, render_report(Site.open(site_path), stretch, time.time(), truth))
     tell(f"Wrote {output}")

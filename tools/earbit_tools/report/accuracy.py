@@ -27,7 +27,10 @@ class FieldCheck(NamedTuple):
 
 
 def error_m(incident: Incident) -> float | None:
-    if incident.found is None or incident.x is None or incident.y is None:
+    """A place that was kept through a change of mind is no measure."""
+    if incident.verdict != "confirmed" or not incident.found:
+        return None
+    if incident.x is None or incident.y is None:
         return None
     return math.dist(incident.found, (incident.x, incident.y))
 
@@ -44,11 +47,12 @@ def field_check(incidents: Sequence[Incident]) -> FieldCheck | None:
 def truth_check(store: Store, spans: Sequence[Span], path: Path, frame: Frame | None) -> str:
     """The announced fixes against a file of rounds in which the source's place was known."""
     truth = read_truth(path, frame)
-    known = truth.rounds[
-        np.logical_or.reduce([(s.first <= truth.rounds) & (truth.rounds <= s.last) for s in spans])
-    ]
+    is_stored = np.zeros(len(truth.rounds), bool)
+    for span in spans:
+        is_stored |= (span.first <= truth.rounds) & (truth.rounds <= span.last)
+    known = truth.rounds[is_stored]
     if not len(known):
-        raise InputError(f"no round of {path} was recorded in the report's period")
+        raise InputError(f"no round of {path} is stored in the report's period")
     fixes = store.fixes(Stretch(first=int(known.min()), last=int(known.max())))
     by_round = {
         number: [vars(fix).copy() for fix in group]

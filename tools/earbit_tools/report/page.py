@@ -21,12 +21,13 @@ MAX_LISTED_OUTAGES = 50  # the longest ones, which bounds the page's length
 
 def render_report(site: Site, stretch: Stretch, now: float, truth: Path | None = None) -> str:
     with Store(site.store_path) as store:
+        store.catch_up()
         period = Period.read(site, store, stretch, now)
-        incidents = [one for one in store.incidents(stretch) if one.end > period.start]
+        incidents = store.incidents(stretch)
         setups = history.setups_in(store, period.spans)
         far_sounds = store.far_sounds(stretch)
         effort = store.effort(stretch)
-        truth_check = truth and accuracy.truth_check(store, period.spans, truth, site.frame)
+        truth_check = truth and accuracy.truth_check(store, period.kept, truth, site.frame)
     real = [incident for incident in incidents if incident.verdict != "false"]
     longest = sorted(period.outages, key=lambda outage: outage.start - outage.end)
     return _environment(site).get_template("report.html").render(

@@ -34,22 +34,34 @@ class Period:
     end: float
     spans: list[Span]
     outages: list[Outage]
+    kept: list[Span]
+    """The part of `spans` whose rounds retention has not deleted."""
 
     @classmethod
     def read(cls, site: Site, store: Store, stretch: Stretch, now: float) -> "Period":
         """The period as asked for. Time in it before or after the record is an outage."""
-        spans = store.spans(stretch)
+        spans = store.history(stretch)
         if not spans:
             where = "in that period" if store.spans() else "yet; `earbit run` records them"
             raise InputError(f"{site.path} has no rounds {where}")
         first, last = min(span.start for span in spans), max(span.end for span in spans)
         start = first if stretch.start is None or stretch.first else stretch.start
         end = last if stretch.end is None or stretch.last else max(last, min(stretch.end, now))
-        before = "not recording" + ", or since deleted" * bool(site.settings.store.retention_days)
-        edges = Outage(start, first, before), Outage(last, end, "not recording")
+        edges = Outage(start, first, "not recording"), Outage(last, end, "not recording")
         outages = store.outages(stretch._replace(start=first, end=last))
         outages += [edge for edge in edges if edge.end - edge.start > 5 * spans[0].round_s]
-        return cls(site, start, end, spans, sorted(outages))
+        return cls(site, start, end, spans, sorted(outages), store.spans(stretch))
+
+    @property
+    def deleted_until(self) -> float | None:
+        """Where the kept rounds begin, if the period's first ones are deleted."""
+        if self.kept and self.kept[0].first == self.spans[0].first:
+            return None
+        return self.kept[0].start if self.kept else self.end
+
+    @property
+    def kept_s(self) -> float:
+        return self.end - (self.deleted_until or self.start)
 
     @property
     def listened_s(self) -> float:
