@@ -18,6 +18,8 @@ def kml(root: Element) -> list[Layer]:
             item.get("name", ""): item.findtext("{*}value", item.text)
             for item in mark.iterfind("{*}ExtendedData//*[@name]")
         }
+        if when := mark.findtext("{*}TimeStamp/{*}when"):
+            properties["time"] = when
         properties = {"name": mark.findtext("{*}name")} | properties
         for pairs in _coordinates(mark, "Point"):
             layer.points.append((properties, pairs[0]))

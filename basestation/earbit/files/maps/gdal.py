@@ -63,8 +63,8 @@ def gpx(root: Element) -> list[Layer]:
         marks, stops, steps = (
             _layer(stem.with_suffix(".gpx"), name, columns).points
             for name, columns in (
-                ("waypoints", ["name", "cmt", "desc"]),
-                ("route_points", ["name", "cmt", "desc", "route_fid"]),
+                ("waypoints", ["name", "cmt", "desc", "time"]),
+                ("route_points", ["name", "cmt", "desc", "time", "route_fid"]),
                 ("track_points", ["track_fid"]),
             )
         )
