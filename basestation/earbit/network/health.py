@@ -1,4 +1,7 @@
-"""Finds stuck, deaf and chattering motes from their bits and their neighbours'.
+"""Finds broken motes: those that are stuck, deaf or chattering, unlike their neighbours.
+
+This is the only verdict on a mote. The locator's `FiringRates` gives none: it discounts whatever
+has fired much lately, such as a sound mote beside a stream.
 
 Evidence is weighed a block (about a minute) at a time, and a verdict takes many blocks: leaving
 out a sound mote beside a real source costs more than keeping a bad one a little longer.
@@ -15,8 +18,7 @@ from earbit_protocol.records import SOUND_WANTED
 
 _BLOCK_S = 60  # so the counts of blocks below are about minutes
 _MIN_BLOCK_ROUNDS = 20  # so that a block of long rounds still has enough bits
-_MIN_SAMPLES = 10  # known bits in a block, for a mote to be judged or to be a witness
-_MIN_CALM_ROUNDS = 4  # in a block, for it to count for or against chatter
+_MIN_SAMPLES = 4  # in a block, to judge a mote; one on a poor link may be known only as it fires
 _NEIGHBOURS = 8  # the ring around a mote on a grid
 _RATE_BLOCKS = 30  # the half hour of `firing_rates`
 
@@ -26,15 +28,14 @@ _DEAFENING_DB = 66  # no sound is this far over a threshold and goes unheard nex
 _DEAFENING_WEIGHT = 5  # such a mote is stuck after two blocks
 _MAX_BUSY_NEIGHBOURS = 2  # they may be faulty too; more suggest a source
 _CHATTER_BLOCKS = 15  # more than for a stuck mote, as each block is weaker evidence
-# In one block, which may have few calm rounds. Higher values miss chatter beside stuck motes.
+# In one block, which may have few calm rounds. At 0, motes at a lasting source's edge are flagged.
 _CHATTER_SURPRISE = 1.0
-_MIN_CHATTER_RATE = 0.1  # lesser excesses are left to the locator's `FiringRates`
+_MIN_CHATTER_RATE = 0.1  # a lesser excess is not worth a walk, and the locator allows for it
 _RECOVERY_WEIGHT = 2  # a mended mote is taken back in half the time
 # A mote is deaf once it has let this many expected firings pass: a chance of e^-24 if it is sound.
 _DEAF_DROUGHT = 24.0
 _MISSED_SOURCE_WEIGHT = 3.0  # deaf after eight blocks of missing what its neighbours hear
-_MIN_HEARING_NEIGHBOURS = 3  # more than the two that may be faulty
-_SURROUNDED_SHARE = 0.75  # of its neighbours; about half fire around a mote at a source's edge
+_SURROUNDED_SHARE = 0.7  # six neighbours of eight; about half fire around a mote at a source's edge
 
 HEALTH_ROW = np.dtype(
     [
@@ -104,24 +105,24 @@ class Health:
         deafening = self._deafening.sum(axis=0) >= _STUCK_SHARE * known_count
 
         # Of each mote's trusted neighbours: their number, their rates, and how many hear when.
-        trusted = judged & (self.verdicts == MoteState.OK)
+        trusted = (known_count > 0) & (self.verdicts == MoteState.OK)
         witnesses = trusted[self._neighbours].sum(axis=1)
         around = (trusted * fired_count / np.maximum(known_count, 1))[self._neighbours]
         hearing = np.ascontiguousarray((fired & trusted).T).view(np.uint8)
         support = hearing[self._neighbours].sum(axis=1, dtype=np.uint8)
 
         busy = (around > 0.5).sum(axis=1)
+        # The second test is for a site so small that two motes are most of a mote's neighbours.
         alone = (busy <= _MAX_BUSY_NEIGHBOURS) & (2 * busy < witnesses)
         gain = (always & alone) * np.where(deafening, _DEAFENING_WEIGHT, 1)
         self._score("stuck", gain, judged & ~always, _STUCK_BLOCKS)
 
-        # A neighbour that always fires may be stuck, and must not hide the chatter beside it.
+        # A few neighbours that always fire may be stuck, and must not hide the chatter beside them.
         constant = (trusted & always)[self._neighbours].sum(axis=1)
-        calm = known.T & (support <= constant[:, None]) & (witnesses > constant)[:, None]
+        calm = known.T & (support <= constant[:, None]) & (witnesses > 2 * constant)[:, None]
         self._weigh_chatter(fired.T, calm, around)
 
-        needed = np.maximum(_MIN_HEARING_NEIGHBOURS, np.ceil(_SURROUNDED_SHARE * witnesses))
-        surrounded = (known.T & (support >= needed[:, None])).any(axis=1)
+        surrounded = (known.T & (support > _SURROUNDED_SHARE * witnesses[:, None])).any(axis=1)
         self._weigh_silence(known_count, fired_count, surrounded, trusted)
         self._decide()
 
@@ -135,7 +136,7 @@ class Health:
         expected = np.maximum(self._false_alarm_rate, usual) * samples
         harmful = count > _MIN_CHATTER_RATE * samples
         noisy = harmful & (surprise(count, expected) > _CHATTER_SURPRISE)
-        judged = samples >= _MIN_CALM_ROUNDS
+        judged = samples >= _MIN_SAMPLES
         self._score("chatter", judged & noisy, judged & ~noisy, _CHATTER_BLOCKS)
 
     def _weigh_silence(
@@ -162,8 +163,6 @@ class Health:
         """A verdict needs a full score, and stands until the score is back at zero."""
         rows, before = self.rows, self.verdicts
         stuck = rows["stuck"] >= np.where(before == MoteState.STUCK, 1, _STUCK_BLOCKS)
-        # A stuck mote chatters too, and must not be held for that once it is mended.
-        rows["chatter"][stuck] = 0
         chattering = rows["chatter"] >= np.where(before == MoteState.CHATTERING, 1, _CHATTER_BLOCKS)
         rows["verdict"] = np.select(
             [stuck, chattering, rows["drought"] >= _DEAF_DROUGHT],

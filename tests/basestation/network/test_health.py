@@ -78,6 +78,21 @@ def test_a_mote_that_misses_what_surrounds_it_is_deaf_even_with_no_false_alarms(
     assert np.flatnonzero(watch(health_of(field), bits) == MoteState.DEAF).tolist() == [210]
 
 
+def test_a_lasting_source_that_most_of_a_small_site_hears_is_no_chatter():
+    rng = np.random.default_rng(7)
+    field = replace(SCENE, motes=4).deploy(rng)
+    bits = rng.random((1800, 4)) < [0.99, 0.99, 0.99, 0.01]
+    assert MoteState.CHATTERING not in watch(health_of(field), bits)
+
+
+def test_wind_flags_no_mote_whose_neighbours_are_seldom_heard():
+    rng = np.random.default_rng(8)
+    field = replace(SCENE, motes=100).deploy(rng)
+    bits = np.where(rng.random((1800, 100)) < 0.4, 1.0, 0.0)
+    bits[np.arange(1800) % 60 >= 3, ::2] = np.nan
+    assert (watch(health_of(field), bits) == MoteState.OK).all()
+
+
 @pytest.mark.parametrize("motes", [1, 2])
 def test_a_tiny_site_is_left_alone(motes):
     rng = np.random.default_rng(6)

@@ -1,4 +1,7 @@
-"""How often each mote really fires with no source near it."""
+"""How often each mote really fires with no source near it, which sets what its bit is worth.
+
+It is no verdict on the mote: a stream or a faint sound raises the rate of a sound one.
+"""
 
 from typing import Any
 
@@ -16,7 +19,7 @@ _REVIEW_ROUNDS = 32  # a change of the rates rebuilds every table, so it must be
 # After the first rounds, only some of those with a source are counted, to save time.
 _EAGER_ROUNDS = 128
 _BUSY_STRIDE = 8
-# The excess, in standard deviations, at which a mote is distrusted, and at which it stays so.
+# The excess, in standard deviations, at which a mote's rate is raised, and at which it stays so.
 _SIGMAS = (3.8, 2.0)
 _WEATHER_SIGMAS = 3  # the excess of one round that is put down to weather or a sound
 _MAX_RATE = 0.98  # so that a stuck mote's silence would still be possible
@@ -25,7 +28,7 @@ _MAX_RATE = 0.98  # so that a stuck mote's silence would still be possible
 class FiringRates:
     """A mote keeps the rate that was asked of it until it has clearly fired more.
 
-    So a mote that chatters or sticks soon counts for little, and is trusted again once it stops.
+    So a mote that chatters or sticks soon counts for little, and counts in full once it stops.
     `rates` is replaced, never changed, and only when it differs.
     """
 
