@@ -35,23 +35,38 @@ class _Gateway:
     down_s: float = 0.0
     outage: tuple[float, float] | None = None
     """`heard` as it first and as it last fell silent, until its motes have had time to return."""
+    was_down: bool = False
+    """In that outage it failed to answer, and did not merely hear nothing."""
     back_s: float = 0.0
 
     def follow(self, link: LinkStatus | None, fleet: Fleet) -> None:
         round_s = fleet.setup.round_s
-        self.down_s = 0.0 if link else self.down_s + round_s
         self.silent_s += round_s
-        if link:
-            if link.frames not in (0, self.frames):
-                self.heard, self.silent_s = fleet.time, 0.0
-            self.board, self.name, self.frames = link.board, link.name, link.frames
-        if not link or self.silent_s > _patience_s(fleet.setup) / 2:  # each mote owes a heartbeat
-            first = self.outage[0] if self.outage else self.heard
-            self.outage, self.back_s = (first, self.heard), 0.0
-        else:
-            self.back_s += round_s
-            if self.back_s > return_s(fleet.setup):
-                self.outage = None
+        if link is None:
+            first = self.outage[0] if self.outage and self.was_down else self.heard
+            self.outage, self.was_down, self.back_s = (first, self.heard), True, 0.0
+            self.down_s += round_s
+            return
+        if link.frames not in (0, self.frames):
+            self.heard, self.silent_s = fleet.time, 0.0
+        self.board, self.name, self.frames, self.down_s = link.board, link.name, link.frames, 0.0
+        self.back_s += round_s
+        if self.back_s > return_s(fleet.setup):
+            self.outage, self.was_down = None, False
+        if self.is_silent(fleet.setup) and not self.was_down:
+            self.outage, self.back_s = (self.heard, self.heard), 0.0
+
+    def is_silent(self, setup: Setup) -> bool:
+        """For longer than from one heartbeat of a mote to its next."""
+        return self.silent_s > _patience_s(setup) / 2
+
+    def stranded(self, fleet: Fleet) -> Mask:
+        """The motes whose silence its own explains."""
+        if self.outage and (
+            self.was_down or _last_heard(fleet, *self.outage).sum() >= _LEAST_CROWD
+        ):
+            return _fell_silent(fleet, *self.outage)
+        return np.zeros(len(fleet.rows), bool)
 
 
 class GatewayRoll:
@@ -75,11 +90,11 @@ class GatewayRoll:
         for gateway, link in self._paired(up):
             gateway.follow(link, fleet)
             was_named, gateway.named = gateway.named, gateway.name in self.named
-            is_missed = self._stranded_by(gateway, fleet).any()
+            is_missed = gateway.stranded(fleet).any()
             is_idle = gateway.down_s > _RETIRED_S and not is_missed
             if not link and not gateway.named and (was_named or is_idle):
                 self._gateways.remove(gateway)
-            elif not link or (is_missed and not gateway.back_s):
+            elif not link or (is_missed and gateway.is_silent(fleet.setup)):
                 lost.append(gateway.name)
         # A named port's board may have come back under another name.
         moved = sum(name not in self.named for name in self.up)
@@ -94,7 +109,7 @@ class GatewayRoll:
             last = np.fmax.reduce(fleet.rows["last_contact"], initial=0.0)
             stranded |= _fell_silent(fleet, last, last)
         for gateway in self._gateways:
-            stranded |= self._stranded_by(gateway, fleet)
+            stranded |= gateway.stranded(fleet)
         if not stranded.any():
             return fleet
         rows = fleet.rows.copy()
@@ -113,16 +128,6 @@ class GatewayRoll:
                 self._gateways += lost
             pairs.append((lost.pop(), link))
         return [*pairs, *((one, None) for one in lost)]
-
-    @staticmethod
-    def _stranded_by(gateway: _Gateway, fleet: Fleet) -> Mask:
-        if gateway.outage is None:
-            return np.zeros(len(fleet.rows), bool)
-        stranded = _fell_silent(fleet, *gateway.outage)
-        is_only_silent = not gateway.down_s and not gateway.back_s
-        if is_only_silent and _last_heard(fleet, *gateway.outage).sum() < _LEAST_CROWD:
-            stranded[:] = False
-        return stranded
 
 
 def return_s(setup: Setup) -> float:

@@ -14,9 +14,9 @@ from earbit_protocol.records import FAULT_LEARNING, FAULT_RADIO, Heartbeat
 from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
 _MISSED_HEARTBEATS = 2  # in a row, so that one lost frame does not make a mote overdue
-_SLACK_ROUNDS = 2  # for the last of those heartbeats to arrive
+_SLACK_ROUNDS = 2  # so that the last of those heartbeats may arrive late
 _MAX_STRANGERS = 256  # bounds the rows that motes without a position can take
-_LOSS_FADE = 0.99  # for each frame that was due
+_LOSS_FADE = 0.99  # for each frame that was due, so that the loss follows a link that changes
 _LOSS_PRIOR_FRAMES = 8  # so that a mote's first lost frame is not a loss of 100%
 _MAX_LOSS = 0.5  # told to the locator, so that a mote's silence always counts for something
 _LONGEST_LOSS_RUN = 8  # a longer silence is an outage, which says nothing of the mote's link
@@ -29,6 +29,7 @@ _CONTACT = np.dtype(
         ("beat", "<i8"),  # that of its newest heartbeat
         ("patience", "<i8"),  # how many rounds it may be silent
         ("has_bit", "?"),
+        ("cut_off", "?"),  # its gateway has failed to listen since that heartbeat
         ("due", "<f4"),
         ("lost", "<f4"),
     ]
@@ -118,17 +119,17 @@ class Liveness:
         if gap < 0:
             return False
         self._hear(column, number, time, rssi_dbm, beat.decided > 0)
-        missed = 0 if pending or of["settings_pending"][column] else gap // self._interval - 1
+        is_excused = pending or of["settings_pending"][column] or of["cut_off"][column]
+        missed = 0 if is_excused else gap // self._interval - 1
         missed = missed if 0 < missed <= _LONGEST_LOSS_RUN else 0
         self._count(column, 1 + missed, missed)
-        of["beat"][column] = number
+        of["beat"][column], of["cut_off"][column] = number, False
         of["faults"][column] = beat.faults
         if not pending:
             of["patience"][column] = patience_rounds(self._interval)
         elif not of["settings_pending"][column] or gap > of["patience"][column]:
-            of["patience"][column] = patience_rounds(
-                MAX_HEARTBEAT_ROUNDS
-            )  # its interval may be any
+            # Its interval may be any.
+            of["patience"][column] = patience_rounds(MAX_HEARTBEAT_ROUNDS)
         of["settings_pending"][column] = pending
         of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
         of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
@@ -176,6 +177,7 @@ class Liveness:
         reached = np.zeros(len(alive), bool)
         for link in listening:
             reached |= self._via(link) >= since
+        of["cut_off"] |= alive & ~reached
         expected = reached.copy()
         expected[self._newcomers] = False
         self._newcomers.clear()

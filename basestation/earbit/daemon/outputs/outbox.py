@@ -94,7 +94,7 @@ class AlertOutbox:
     def _load(self, channels: list[str]) -> Content:
         try:
             return outbox_file.read(self._path)
-        except DamagedOutboxError as error:
+        except DamagedOutboxError:
             content = outbox_file.salvage(self._path, channels)
             try:
                 fate = f"It is kept as {set_aside(self._path).name}"
@@ -105,7 +105,7 @@ class AlertOutbox:
                 "The site goes on listening, but alerts from before may be lost or come twice: "
                 "look over the latest incidents on the map."
             )
-            log.error("%s. %s", error, fate)
+            log.error("%s is damaged or cannot be read. %s", self._path, fate)
             return content
 
     def _add_id(self, name: str) -> bool:

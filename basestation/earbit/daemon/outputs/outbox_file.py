@@ -58,7 +58,9 @@ def read(path: Path) -> Content:
     except InputError:
         raise
     except (ValueError, RecursionError, OSError) as error:
-        raise DamagedOutboxError(f"{path} is damaged or cannot be read") from error
+        raise DamagedOutboxError(
+            f"{path} is damaged or cannot be read; the daemon sets it aside as it starts"
+        ) from error
 
 
 def salvage(path: Path, channels: list[str]) -> Content:

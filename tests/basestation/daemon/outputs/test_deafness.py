@@ -83,9 +83,10 @@ def test_restarts_and_a_short_outage_are_no_news(post_with):
         assert post.run(45) == []
         post.restart(after_s=600)
     post.field.cut.add("link0")
-    assert post.run(45) == []
+    assert post.run(70) == []
     post.field.cut.clear()
     assert post.run(PROMISED_S) == []
+    assert np.median(post.last.fleet.rows["loss"]) == 0, "the motes' links lost nothing"
 
 
 def test_a_daemon_that_keeps_restarting_still_tells(post_with):
@@ -154,6 +155,18 @@ def test_a_gateway_that_answers_but_hears_nothing_is_the_suspect(post_with):
     assert post.run(PROMISED_S) == ["no mote is listening"]
     assert "antenna of the gateway on link0" in post.sent[0]["text"]
     assert post.blamed == set()
+
+
+def test_a_gateway_that_seldom_hears_anything_excuses_no_dead_mote(post_with):
+    post = post_with(gateways=2)
+    post.motes.gateways.pop()
+    speak = post.motes.speak
+    post.motes.speak = lambda number: [*speak(number), [b"noise"] * (number % 60 == 0)]
+    post.run(40)
+    for mote in range(3):
+        post.motes.field.dead[mote] = True
+        assert post.run(100) == []
+    assert upkeep.to_visit(post.last.fleet, 3.4) == ["m0", "m1", "m2"]
 
 
 def test_a_new_board_takes_the_place_of_a_lost_gateway(post_with):
