@@ -99,3 +99,49 @@ def test_the_sensgru_study_at_a_small_size(monkeypatch, tmp_path):
     assert worst["spacing_ratio"] == pytest.approx(2 * 2**0.5, rel=0.15)
     assert (paper["spacing_ratio"], paper["fewer_nodes"]) == (2.36, 0.75)
     assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+BY_TIME = "--mote-column", "mote", "--time-column", "when"
+
+
+def moments(table, start="2026-03-12 20:00"):
+    return pd.Timestamp(start) + pd.to_timedelta(10 * table.time, unit="m")
+
+
+@pytest.mark.parametrize(("apart_s", "lost"), [(2, [6, 100]), (200, [])])
+def test_motes_that_log_in_turn_confirm_each_other(anomalies, table, apart_s, lost):
+    late_s = table.mote.map("abc".index) * apart_s + np.random.default_rng(0).integers(0, 2, 300)
+    table["when"] = moments(table) + pd.to_timedelta(late_s, unit="s")
+    assert anomalies(table.drop(index=lost), *BY_TIME) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%y %I:%M:%S %p",
+        "%d.%m.%Y %H:%M",
+        "%d %b %Y %H:%M",
+    ],
+)
+@pytest.mark.parametrize("start", ["2026-03-12 20:00", "2026-03-01 20:00"])
+def test_dates_as_loggers_write_them(anomalies, table, form, start):
+    table["when"] = moments(table, start).dt.strftime(form)
+    assert anomalies(table.sample(frac=1, random_state=0), *BY_TIME) == EXPECTED
+
+
+def test_dates_whose_order_is_in_doubt_are_asked_about(anomalies, table):
+    table["when"] = [f"{t % 10 + 1}/{t // 10 + 1}/2026" for t in table.time]
+    assert "the day or the month first" in anomalies(table, *BY_TIME)
+
+
+@pytest.mark.parametrize("drift_s", [0, 1])
+def test_the_hour_that_clocks_repeat_is_named(anomalies, table, drift_s):
+    utc = moments(table, "2026-10-24 20:00Z") + pd.to_timedelta(table.time * drift_s, unit="s")
+    table["when"] = utc.dt.tz_convert("Europe/Berlin")
+    assert anomalies(table, *BY_TIME) == EXPECTED
+    table["when"] = table.when.dt.tz_localize(None)
+    message = anomalies(table, *BY_TIME)
+    assert "'2026-10-25 02:00:" in message
+    assert "the clocks go back" in message

@@ -19,7 +19,7 @@ from earbit_tools.output import format_option, tell, write_records
 @click.option(
     "--time-column",
     metavar="C",
-    help="Numbers or ISO times. Without it, the nth rows of all motes are one instant.",
+    help="Numbers, or dates and times. Without it, the nth rows of all motes are one instant.",
 )
 @click.option(
     "--method",

@@ -1,9 +1,8 @@
 """The quarter-sphere detectors over a table of readings."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,9 @@ from numpy.typing import NDArray
 
 from earbit.errors import InputError
 from earbit.files.table import read_table
-from earbit.files.tabular.columns import Column, Table
 from earbit_firmware.detectors.watcher import judge_group, moved_attributes
 from earbit_tools.listening.fast_sphere import FastWatcher
+from earbit_tools.listening.instants import places_in_turn, read_instants
 
 MAX_ATTRIBUTES = 64  # bounds the work for each reading
 MAX_READINGS = 5_000_000  # bounds memory: every row and its verdict are held at once
@@ -38,7 +37,7 @@ def read_readings(path: Path, attributes: list[str], columns: dict[str, str]) ->
     """`columns` names the column for each of the `ROLES` that the table has."""
     if not 1 <= len(set(attributes)) == len(attributes) <= MAX_ATTRIBUTES:
         raise InputError(f"name from 1 to {MAX_ATTRIBUTES} attributes, each once")
-    table = read_table(path, [*attributes, *columns.values()])
+    table = read_table(path, [*attributes, *columns.values()], ids=columns.get("mote"))
     if not 1 <= len(table) <= MAX_READINGS:
         raise InputError(f"{path}: has {len(table)} rows; it needs from 1 to {MAX_READINGS}")
     values = np.column_stack([table[name].numbers(allow_missing=True) for name in attributes])
@@ -51,45 +50,10 @@ def read_readings(path: Path, attributes: list[str], columns: dict[str, str]) ->
     blank = [""] * len(table)
     sensors = list(zip(*(labels.get(role, blank) for role in ROLES[:3]), strict=True))
     if "time" in columns:
-        instants = _times(table[columns["time"]])
-        _refuse_repeats(table, sensors, instants)
+        instants = read_instants(table[columns["time"]], sensors, labels.get("group", blank))
     else:
-        instants = _places_in_turn(sensors)
+        instants = places_in_turn(sensors)
     return SensorTable(attributes, values, table.row_numbers.tolist(), labels, instants)
-
-
-def _times(column: Column) -> list[float]:
-    def seconds(text: str) -> float | None:
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            return None
-        return (moment - datetime(2000, 1, 1, tzinfo=moment.tzinfo and UTC)).total_seconds()
-
-    if any(mark in column.values[0][1:] for mark in "-:/"):
-        return column.convert(seconds, "is not a time such as 2026-03-31T14:30:05", float).tolist()
-    return column.numbers().tolist()
-
-
-def _refuse_repeats(table: Table, sensors: Sequence[object], instants: list[float]) -> None:
-    seen = set()
-    for row, key in enumerate(zip(sensors, instants, strict=True)):
-        if key in seen:
-            raise table.error(
-                row,
-                "this sensor already has a reading at this time; "
-                "if the table holds several, give --mote-column or --array-column",
-            )
-        seen.add(key)
-
-
-def _places_in_turn(sensors: Sequence[object]) -> list[float]:
-    counts: Counter[object] = Counter()
-    places: list[float] = []
-    for sensor in sensors:
-        places.append(counts[sensor])
-        counts[sensor] += 1
-    return places
 
 
 def find_anomalies(readings: SensorTable, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
