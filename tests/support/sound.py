@@ -93,7 +93,7 @@ def write_corpus(folder, clips=4):
 
 
 def train_model(index, wanted, method="svm", keep=lambda clip: True):
-    from earbit_tools.training.examples import read_index
+    from earbit_tools.training.index import read_index
     from earbit_tools.training.training import prepare, train
 
     examples, _ = prepare([clip for clip in read_index(index) if keep(clip)], 1000)

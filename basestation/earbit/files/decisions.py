@@ -12,9 +12,19 @@ from earbit.errors import InputError
 from earbit.files.limits import MAX_ROUNDS
 from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
-from earbit.files.tabular.columns import Column, Table
+from earbit.files.tabular.columns import Table
 from earbit.files.tabular.numbers import MISSING, parse_number
-from earbit.model.readings import MAX_LEVEL_DB, MAX_ONSET_S, SOUND_NAMES, Floats, Readings, codes_of
+from earbit.model.readings import (
+    MAX_LEVEL_DB,
+    MAX_ONSET_S,
+    ONSET_MARGIN_S,
+    PRESUMED,
+    SOUND_NAMES,
+    Floats,
+    Hints,
+    Readings,
+    codes_of,
+)
 
 ROUND_HEADERS = ["round", "roundid", "roundno", "roundnumber", "epoch", "window"]
 _REQUIRED = {
@@ -29,7 +39,16 @@ _BIT_WORDS = {
     **dict.fromkeys([*MISSING, "unknown"], _UNKNOWN),
 }
 _SOUNDS = {name: code for code, name in SOUND_NAMES.items()} | dict.fromkeys(MISSING, 0)
-_BLANKS = {"offsets_db": 0.0, "level_db": np.nan, "onset_s": np.nan, "sounds": 0}
+_OF_FIRINGS = ("level_db", "onset_s", "clock_sd_s")
+_HINTS = ("report_loss", "threshold_dbfs", "floor_dbfs")  # in the order of `Hints.rounded`
+_RANGES = {
+    **dict.fromkeys(["offset_db", "level_db"], (0, MAX_LEVEL_DB)),
+    "onset_s": (-ONSET_MARGIN_S, MAX_ONSET_S),
+    "clock_sd_s": (0, MAX_ONSET_S),
+    "report_loss": (0, 1),
+    **dict.fromkeys(["threshold_dbfs", "floor_dbfs"], (-MAX_LEVEL_DB, 0)),
+}
+_BLANKS = {"offsets_db": 0.0, "sounds": 0} | dict.fromkeys(_OF_FIRINGS + _HINTS, np.nan)
 _BLOCK_CELLS = 1 << 16  # bounds the memory of a block of rounds
 
 
@@ -61,7 +80,12 @@ class Decisions:
     def readings(self) -> Iterator[tuple[int, Readings]]:
         """Each round's number, and all that the file says of it, for a locator or a pipeline."""
         for number, bits, details in self._rounds():
-            yield number, Readings(codes_of(bits), **details)
+            codes, hints = codes_of(bits), None
+            if details.keys() & _HINTS:
+                loss, *levels = (details.pop(name, bits * np.nan) for name in _HINTS)
+                codes[(bits == 0) & (loss > 0)] = PRESUMED
+                hints = Hints.rounded(loss, *levels)
+            yield number, Readings(codes, hints=hints, **details)
 
     def _rounds(self) -> Iterator[tuple[int, Floats, dict[str, Any]]]:
         step = max(1, _BLOCK_CELLS // self.mote_count)
@@ -99,7 +123,7 @@ def read_decisions(path: str | Path, ids: Sequence[str], only_firings: bool = Fa
 
     With `only_firings`, a mote that has no row in a round was quiet.
     """
-    table = read_table(path, _REQUIRED, ["offset_db", "level_db", "onset_s", "sound"], ids="mote")
+    table = read_table(path, _REQUIRED, [*_RANGES, "sound"], ids="mote")
     if len(table) == 0:
         raise InputError(f"{path} has a header but no rows")
     index_of = {normal_id(mote_id): index for index, mote_id in enumerate(ids)}
@@ -149,13 +173,14 @@ def _stranger(table: Table, index_of: dict[str, int]) -> str:
 
 
 def _details(table: Table, fired: NDArray[np.bool_]) -> dict[str, NDArray]:
-    """Those of a mote that did not fire are passed over."""
+    """The details of a mote that did not fire are passed over."""
     details: dict[str, NDArray] = {}
     if "offset_db" in table:
-        offsets_db = np.nan_to_num(_numbers(table["offset_db"], True, MAX_LEVEL_DB), copy=False)
+        offsets_db = np.nan_to_num(_numbers(table, "offset_db", True), copy=False)
         details |= {"offsets_db": offsets_db} if offsets_db.any() else {}
-    for name, most in ("level_db", MAX_LEVEL_DB), ("onset_s", MAX_ONSET_S):
-        if name in table and not np.isnan(values := _numbers(table[name], fired, most)).all():
+    for name in _OF_FIRINGS + _HINTS:
+        counted = fired if name in _OF_FIRINGS else True
+        if name in table and not np.isnan(values := _numbers(table, name, counted)).all():
             details[name] = values
     if "sound" in table:
         complaint = f"is not {', '.join(SOUND_NAMES.values())} or empty"
@@ -164,11 +189,13 @@ def _details(table: Table, fired: NDArray[np.bool_]) -> dict[str, NDArray]:
     return details
 
 
-def _numbers(column: Column, counted: NDArray[np.bool_] | bool, most: float) -> Floats:
+def _numbers(table: Table, name: str, counted: NDArray[np.bool_] | bool) -> Floats:
+    column = table[name]
+    least, most = _RANGES[name]
     values = np.where(counted, column.numbers(allow_missing=True), np.nan)
-    wrong = (values < 0) | (values > most)
+    wrong = (values < least) | (values > most)
     if wrong.any():
-        raise column.error(int(wrong.argmax()), f"is not from 0 to {most}")
+        raise column.error(int(wrong.argmax()), f"is not from {least} to {most}")
     return values
 
 

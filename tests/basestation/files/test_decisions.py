@@ -81,7 +81,7 @@ def test_details_are_read_for_the_motes_that_fired(file, header):
     ("rows", "message"),
     [
         ("1,007,1,-52,,", "row 2: '-52' under 'level_db' is not from 0 to 200"),
-        ("1,007,1,3,-0.1,", "row 2: '-0.1' under 'onset_s' is not from 0"),
+        ("1,007,1,3,-0.3,", "row 2: '-0.3' under 'onset_s' is not from -0.256"),
         ("1,007,1,3,0,saw", "row 2: 'saw' under 'sound' is not other, bang, wanted or empty"),
         ("1,007,1,3,,\n1,007,1,4,,", "row 3: .* another reading"),
     ],

@@ -67,9 +67,9 @@ def test_each_round_has_its_level_threshold_and_bit(cli, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_short_clip_can_be_given_less_learning(cli, tmp_path):
+def test_a_short_clip_is_decided_whole_or_given_less_learning(cli, tmp_path):
     audio = write_wav(tmp_path / "a.wav", np.concatenate([noise(2), noise(1, 1000)]))
-    assert "--learn-s" in cli("listen", audio).stderr
+    assert [r["bit"] for r in records(cli("listen", audio, "--format", "jsonl"))] == [0, 0, 1]
     rounds = records(cli("listen", audio, "--learn-s", 2, "--format", "jsonl"))
     assert [r["bit"] for r in rounds] == [None, None, 1]
 

@@ -7,7 +7,7 @@ import pytest
 
 from earbit_hil import sounds
 from earbit_tools.listening.classifying import classify, read_model
-from earbit_tools.training.examples import read_index
+from earbit_tools.training.index import read_index
 from earbit_tools.training.training import prepare, train
 from support.sound import barks, engine_model, noise, tone, write_corpus, write_wav
 

@@ -12,7 +12,7 @@ from earbit.provision.extras import CHAINSAW_MODEL
 from earbit_firmware.detectors.model import SoundModel
 from earbit_tools.listening.classifying import classify
 from earbit_tools.listening.rounds import listen
-from earbit_tools.training.examples import read_index
+from earbit_tools.training.index import read_index
 from earbit_tools.training.training import prepare, train
 from support.sound import RATE, noise, samples, write_wav
 

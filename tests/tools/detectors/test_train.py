@@ -14,8 +14,8 @@ from earbit_firmware.detectors.model import SoundModel, quantise_features
 from earbit_hil import sounds
 from earbit_hil.deployment import grid_site
 from earbit_protocol.model_file import pack_model, unpack_model
-from earbit_tools.training.examples import Clip
 from earbit_tools.training.fitting import fit
+from earbit_tools.training.index import Clip
 from earbit_tools.training.training import Example, train
 from support.sound import RATE, barks, engine_model, noise, tone, write_corpus, write_wav
 

@@ -1,5 +1,6 @@
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,19 @@ from earbit.errors import InputError
 from earbit_protocol.detectors import DETECTOR_NAMES
 from earbit_tools.figures import check_plot_path
 from earbit_tools.options import FILE, OUTPUT_FILE
-from earbit_tools.output import format_option, tell, write_records
+from earbit_tools.output import FORMATS, tell, write_records
 
-_EDGE = click.IntRange(0, 8000)
+_EDGE = click.IntRange(0, 8000)  # up to half of a mote's sample rate
+
+
+def _channel(text: str) -> int:
+    from earbit_tools.listening.recorders import EACH_CHANNEL
+
+    return EACH_CHANNEL if text == "each" else int(click.IntRange(1)(text))
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("audio", type=FILE)
+@click.argument("audio", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--detector", type=click.Choice(DETECTOR_NAMES), help="Normally energy.")
 @click.option(
     "--false-alarm-rate",
@@ -32,7 +39,7 @@ _EDGE = click.IntRange(0, 8000)
     type=click.FloatRange(0.2, 60),
     default=10.0,
     metavar="S",
-    help="Time to learn the background. A mote takes 10; use less for a short clip.",
+    help="Time to learn the background. A mote takes 10.",
 )
 @click.option(
     "--margin-db",
@@ -60,53 +67,156 @@ _EDGE = click.IntRange(0, 8000)
     metavar="P",
     help="For the classifier: how probable that must be.",
 )
+@click.option(
+    "--channel",
+    type=_channel,
+    metavar="N|each",
+    help="Hear this channel, counted from 1, or take each for a mote. Unset, their average.",
+)
+@click.option(
+    "--look-ahead/--no-look-ahead",
+    default=None,
+    help="Learn from the calm parts of the first minute, and decide from the first round. "
+    "Unset, this is done for several recordings, and for one that learning would use up.",
+)
+@click.option(
+    "--positions",
+    "positions_path",
+    type=FILE,
+    help="Look for the ids of these motes in the recordings' folders and names.",
+)
+@click.option("--id-column", metavar="NAME", help="The column of --positions with the ids.")
+@click.option("-o", "--output", type=OUTPUT_FILE, help="Write to this file, normally as CSV.")
 @click.option("--plot", type=OUTPUT_FILE, help="Draw the rounds in this PNG, SVG or PDF file.")
-@format_option
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(FORMATS),
+    help="How results are printed. Unset, a table for one recording and CSV for several.",
+)
 def command(
-    audio: Path,
-    round_s: float,
-    model: Path | None,
-    wanted: tuple[str, ...],
+    audio: tuple[Path, ...],
+    channel: int | None,
+    look_ahead: bool | None,
+    positions_path: Path | None,
+    id_column: str | None,
+    output: Path | None,
     plot: Path | None,
-    output_format: str,
-    **settings: Any,
+    output_format: str | None,
+    **options: Any,
 ) -> None:
-    """Run a mote's detector over AUDIO, and print each round's level, threshold, bit and sound.
+    """Run a mote's detector over AUDIO, and print each round's level, threshold, bit and details.
 
     The first 10 s are spent learning the background. The bit is empty then, and when the sound is
     silent or clipped, which a mote reports as a fault.
-    """
-    from earbit.files.audio import stream_audio
-    from earbit_tools.listening import plots
-    from earbit_tools.listening.rounds import listen
 
-    if any(value != value for value in (round_s, *settings.values())):
-        raise click.UsageError("nan is not a usable number")
+    Several synchronised recordings, or folders of them, give a DECISIONS file for `earbit locate
+    --track`. Each recorder is a mote, named after its folder or its files. Start times come from
+    the files' names or headers; files without any are taken to start together.
+    """
+    from earbit.files.atomic import atomic_text
+    from earbit.files.audio.decoders import SUFFIXES
+    from earbit_tools.listening import decisions, plots
+    from earbit_tools.listening.recorders import EACH_CHANNEL
+
+    several = len(audio) > 1 or audio[0].is_dir() or channel == EACH_CHANNEL or positions_path
+    if plot and several:
+        raise click.UsageError("--plot draws one recording")
+    if output and (output.suffix.lower() in SUFFIXES or output == positions_path):
+        raise click.UsageError(f"{output} may be an input; give the output another name")
     if plot:
         check_plot_path(plot)
+    settings = _settings(**options)
+    summary: list[str] = []
+    if several:
+        ids = _ids(positions_path, id_column)
+        records = _of_several(audio, channel, look_ahead, ids, settings, summary.append)
+    else:
+        records = _of_one(audio[0], channel, look_ahead, settings, summary.append)
+    if plot:
+        records = list(records)
+    with atomic_text(output) if output else nullcontext() as stream:
+        output_format = output_format or ("csv" if several or output else "table")
+        write_records(records, output_format, decisions.COLUMNS if several else None, stream)
+    tell(*summary)
+    if plot:
+        title = f"{audio[0].name}: {settings['detector']}"
+        plots.plot_rounds(list(records), settings["round_ms"] / 1000, title, plot)
+
+
+def _of_one(
+    path: Path,
+    channel: int | None,
+    look_ahead: bool | None,
+    settings: dict[str, Any],
+    say: Callable[[str], None],
+) -> Iterable[dict[str, Any]]:
+    from earbit.files.audio import stream_audio
+    from earbit_tools.listening.timeline import cut_rounds, listen_to_rounds, with_gaps
+
+    round_ms = settings["round_ms"]
+    rounds = cut_rounds(stream_audio(path, channel, tell), round_ms)
+    tally: Counter[object] = Counter()
+    for record in with_gaps(listen_to_rounds(rounds, settings, look_ahead), round_ms):
+        tally[record["fault"] or record["bit"]] += 1
+        yield record
+    if not tally:
+        raise InputError(f"{path}: is shorter than one round of {round_ms / 1000:g} s")
+    say(_summary(tally))
+
+
+def _of_several(
+    sources: tuple[Path, ...],
+    channel: int | None,
+    look_ahead: bool | None,
+    ids: list[str] | None,
+    settings: dict[str, Any],
+    say: Callable[[str], None],
+) -> Iterable[dict[str, Any]]:
+    from earbit_tools.listening.decisions import decisions
+    from earbit_tools.listening.recorders import gather
+
+    survey = gather(sources, channel, ids, tell)
+    tell(
+        f"Round 0 starts at {survey.start.isoformat(' ')}."
+        if survey.start
+        else "No recording has a start time, so all are taken to start together."
+    )
+    tallies: dict[str, Counter[object]] = {mote: Counter() for mote in survey.recorders}
+    spans: dict[str, range] = {}
+    for row in decisions(survey, settings, look_ahead is not False, tell):
+        mote, number = row["mote"], row["round"]
+        tallies[mote][row["fault"] or row["bit"]] += 1
+        spans[mote] = range(spans[mote].start if mote in spans else number, number + 1)
+        yield row
+    for mote, tally in tallies.items():
+        own = spans.get(mote, range(0))
+        meets = sum(other.start < own.stop and own.start < other.stop for other in spans.values())
+        alone = " No other recorder ran then: check its clock." if meets == 1 < len(spans) else ""
+        say(f"{mote}: {_summary(tally)}{alone}")
+
+
+def _ids(path: Path | None, id_column: str | None) -> list[str] | None:
+    from earbit.files.hints import PositionHints
+    from earbit.files.positions import read_positions
+
+    hints = PositionHints(id_column=id_column, allow_far=True)
+    return read_positions(path, hints).ids if path else None
+
+
+def _settings(
+    round_s: float, learn_s: float, model: Path | None, wanted: tuple[str, ...], **settings: Any
+) -> dict[str, Any]:
+    """Those of `make_detector`."""
+    if any(value != value for value in (round_s, learn_s, *settings.values())):
+        raise click.UsageError("nan is not a usable number")
     settings["detector"] = settings["detector"] or ("classifier" if model else "energy")
-    settings["round_ms"] = round(round_s * 1000)
-    settings["learning_ms"] = round(settings.pop("learn_s") * 1000)
+    settings |= {"round_ms": round(round_s * 1000), "learning_ms": round(learn_s * 1000)}
     if settings["detector"] in ("combined", "classifier"):
         settings["options"] = _classifier_options(model, wanted, settings)
     elif model or wanted:
         raise click.UsageError("--model and --wanted are for the classifier and combined detectors")
-    tally: Counter[object] = Counter()
-    kept = []
-
-    def counted() -> Iterator[dict[str, Any]]:
-        for record in listen(stream_audio(audio), settings):
-            tally[record["fault"] or record["bit"]] += 1
-            if plot:
-                kept.append(record)
-            yield record
-
-    write_records(counted(), output_format)
-    if not tally:
-        raise InputError(f"{audio}: is shorter than one round of {round_s:g} s")
-    tell(_summary(tally))
-    if plot:
-        plots.plot_rounds(kept, round_s, f"{audio.name}: {settings['detector']}", plot)
+    return settings
 
 
 def _classifier_options(
@@ -130,6 +240,6 @@ def _summary(tally: Counter[object]) -> str:
     decided = tally[0] + tally[1]
     others = ", ".join(f"{count} {name}" for name, count in tally.items() if name not in (0, 1))
     if not decided:
-        advice = " For a short clip, try a lower --learn-s." if tally["learning"] else ""
-        return f"No round was decided ({others}).{advice}"
-    return f"Fired in {tally[1]} of {decided} rounds ({tally[1] / decided:.1%}); also {others}."
+        return f"No round was decided ({others or 'none is whole'})."
+    fired = f"Fired in {tally[1]} of {decided} rounds ({tally[1] / decided:.1%})"
+    return f"{fired}; also {others}." if others else f"{fired}."

@@ -9,12 +9,12 @@ from earbit_tools.options import FILE, OUTPUT_FILE
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
-    from earbit_tools.training.examples import Clip
+    from earbit_tools.training.index import Clip
     from earbit_tools.training.training import Trained
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("index", type=FILE)
+@click.argument("index", nargs=-1, required=True, type=FILE)
 @click.option(
     "-o",
     "--output",
@@ -72,7 +72,7 @@ if TYPE_CHECKING:
 )
 @format_option
 def command(
-    index: Path,
+    index: tuple[Path, ...],
     output: Path,
     method: str,
     wanted: tuple[str, ...],
@@ -85,7 +85,8 @@ def command(
 ) -> None:
     """Train a sound classifier for the motes.
 
-    INDEX is a table with the columns file and label. If it has a column fold, clips of one fold
+    Each INDEX is a table with the columns file and label, and start and end for part of a file; or
+    Raven's selections; or Audacity's labels. If it has a column fold, clips of one fold
     are never judged by a model that saw that fold. Prints the confusion matrix of held-out clips,
     a row for each true label, and the model's cost on each board. A model answers "none of these"
     to a sound that is unlike all of its labels.
@@ -93,23 +94,23 @@ def command(
     import_extra("sklearn", "train")
     from earbit.files.atomic import atomic_text
     from earbit_tools.training.costs import board_costs
-    from earbit_tools.training.examples import read_index
+    from earbit_tools.training.index import read_index
     from earbit_tools.training.training import prepare, train
 
     if round_s != round_s:
         raise click.UsageError("nan is not a usable number")
     if only_wanted and not wanted:
         raise click.UsageError("--only-wanted needs --wanted")
-    clips = read_index(index)
+    clips = read_index(*index)
     if output.resolve() in {
-        path.resolve() for path in (index, *backgrounds, *(c.path for c in clips))
+        path.resolve() for path in (*index, *backgrounds, *(c.path for c in clips))
     }:
         raise InputError(f"{output} is one of the inputs; give the model another name")
     _check_wanted(wanted, clips)
     round_ms = round(round_s * 1000)
     with atomic_text(output) as stream:
         tell(f"Listening to {len(clips)} clips.")
-        examples, silent = prepare(clips, round_ms, backgrounds, copies)
+        examples, silent = prepare(clips, round_ms, backgrounds, copies, tell)
         tell(*(f"{clip.path} holds only silence and is left out." for clip in silent))
         _check_wanted(wanted, [example.clip for example in examples])
         trained = train(examples, method, prototypes, round_ms, wanted, only_wanted)

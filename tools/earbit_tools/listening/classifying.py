@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from earbit.errors import InputError
-from earbit.files.audio import read_audio
+from earbit.files.audio import Samples, read_audio, tell_nobody
+from earbit.files.audio.decoders import Tell
 from earbit.files.limits import read_bytes
 from earbit.provision.extras import MAX_MODEL_BYTES
 from earbit_firmware.detectors.features import FEATURES
@@ -41,15 +42,28 @@ def likeliest_label(model: SoundModel, rounds: Floats) -> str | None:
     return None if rest > 0.5 else model.labels[np.argmax(means)]
 
 
-def classify(model: SoundModel, paths: Sequence[Path]) -> Iterator[dict[str, Any]]:
-    """A record for each file. Silence has no label, nor has a sound that is none of the model's."""
+def classify(
+    model: SoundModel, paths: Sequence[Path], channel: int | None = None, tell: Tell = tell_nobody
+) -> Iterator[dict[str, Any]]:
+    """A record for each file. Silence has no label, nor has a sound that is none of the model's.
+
+    A file that cannot be read has an `error`.
+    """
     round_ms = model.header["round_ms"]
+    errors: dict[Path, dict[str, str]] = {}
+
+    def rounds_of(path: Path) -> Samples:
+        try:
+            return loud_rounds(read_audio(path, channel, tell), round_ms)
+        except (InputError, OSError) as error:
+            errors[path] = {"error": str(error)}
+            return np.empty(0, np.int16)
+
     for first in range(0, len(paths), _FILES_AT_ONCE):
         some = paths[first : first + _FILES_AT_ONCE]
-        described = describe((loud_rounds(read_audio(path), round_ms) for path in some), round_ms)
-        for path, features in zip(some, described, strict=True):
+        for path, features in zip(some, describe(map(rounds_of, some), round_ms), strict=True):
             record = {"file": str(path), "label": None, "probability": None, "none_of_these": None}
-            yield record | (_verdict(model, features) if len(features) else {})
+            yield record | (_verdict(model, features) if len(features) else errors.get(path, {}))
 
 
 def _verdict(model: SoundModel, features: Floats) -> dict[str, Any]:

@@ -9,7 +9,13 @@ from earbit.model.readings import SOUND_NAMES
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.detectors.combined import CombinedDetector
 from earbit_firmware.detectors.unusual import SOUND_ATTRIBUTES, QuarterSphereDetector
-from earbit_protocol.records import FAULT_CLIPPING, FAULT_LEARNING, FAULT_SILENT
+from earbit_protocol.records import (
+    FAULT_CLIPPING,
+    FAULT_LEARNING,
+    FAULT_SILENT,
+    pack_details,
+    read_details,
+)
 from earbit_tools.listening.lanes import feed_rounds
 
 _FAULT_NAMES = {FAULT_SILENT: "silent", FAULT_CLIPPING: "clipping", FAULT_LEARNING: "learning"}
@@ -31,7 +37,7 @@ def listen(sound: Iterable[Samples], settings: dict[str, Any]) -> Iterator[dict[
             "threshold_db": None if bit is None else round(detector.threshold_db, 3),
             "bit": bit,
             "fault": fault,
-            "sound": SOUND_NAMES[detector.told[2]] if detector.told else None,
+            **_details(detector.told, detector.round_ms),
         }
         if isinstance(detector, CombinedDetector):
             record["probability"] = detector.probability
@@ -39,3 +45,13 @@ def listen(sound: Iterable[Samples], settings: dict[str, Any]) -> Iterator[dict[
             record["threshold_db"] = None  # its boundary is a sphere, not a level
             record["moved"] = [SOUND_ATTRIBUTES[index] for index in detector.moved]
         yield record
+
+
+def _details(told: tuple[float, int, int] | None, round_ms: int) -> dict[str, Any]:
+    """As they would arrive by radio."""
+    if not told:
+        return dict.fromkeys(["sound", "over_threshold_db", "onset_s"])
+    level_db, onset_ms, sound = read_details(
+        int.from_bytes(pack_details(*told, round_ms), "little"), round_ms
+    )
+    return {"sound": SOUND_NAMES[sound], "over_threshold_db": level_db, "onset_s": onset_ms / 1000}

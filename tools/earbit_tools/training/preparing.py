@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 
 from earbit.errors import InputError
-from earbit.files.audio import SAMPLE_RATE_HZ, Samples, read_audio
+from earbit.files.audio import SAMPLE_RATE_HZ, Samples, read_audio, tell_nobody
+from earbit.files.audio.decoders import Tell
 from earbit_tools.training.afar import Forest
-from earbit_tools.training.examples import Clip, Floats, describe, loud_rounds
+from earbit_tools.training.examples import Floats, describe, loud_rounds
+from earbit_tools.training.index import Clip
 from earbit_tools.training.strangers import STRANGERS
 
 _STRANGERS_SHARE = 0.08  # the rounds of each kind, to those of the clips' copies
 _STRANGERS_S = (60, 5000)  # the least and most of each kind
+_OVERHANG_S = 1  # a span may pass the end of its file by this, as times rounded to seconds do
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,11 @@ class Example:
 
 
 def prepare(
-    clips: Sequence[Clip], round_ms: int, backgrounds: Sequence[Path] = (), copies: int = 4
+    clips: Sequence[Clip],
+    round_ms: int,
+    backgrounds: Sequence[Path] = (),
+    copies: int = 4,
+    tell: Tell = tell_nobody,
 ) -> tuple[list[Example], list[Clip]]:
     """The examples, and the clips that hold only silence.
 
@@ -33,9 +42,11 @@ def prepare(
     forest = Forest([_read_background(path, round_ms) for path in backgrounds], round_ms)
     sources = [*clips, *(Clip(path, None, None) for path in backgrounds)]
 
+    read = lru_cache(1)(read_audio)  # a recording's spans mostly come in a row
+
     def groups() -> Iterator[Samples]:
         for source in sources:
-            sound = read_audio(source.path)
+            sound = _cut(read(source.path, source.channel, tell), source, round_ms)
             yield loud_rounds(sound, round_ms)
             yield from (forest.replay(sound) for _ in range(copies))
 
@@ -48,6 +59,23 @@ def prepare(
     clip_rounds = sum(len(example.copies) for example in examples[: len(clips)])
     silent = [example.clip for example in examples if not len(example.own)]
     return heard + list(_strangers(forest, round_ms, clip_rounds)), silent
+
+
+def _cut(sound: Samples, clip: Clip, round_ms: int) -> Samples:
+    """The clip's span. A label at one point stands for the round about it."""
+    if clip.span_s is None:
+        return sound
+    start_s, end_s = clip.span_s
+    margin_s = round_ms / 2000 if (end_s - start_s) * SAMPLE_RATE_HZ < 1 else 0
+    length_s = len(sound) / SAMPLE_RATE_HZ
+    if start_s >= length_s or end_s > length_s + _OVERHANG_S:
+        raise InputError(
+            f"{clip.path}: has {length_s:.1f} s, but a clip is listed from {start_s:g} to "
+            f"{end_s:g} s. Times count from the start of each file; in Raven, add the measurement "
+            "File Offset. If the files are already cut, remove the columns of times"
+        )
+    first, last = max(0, start_s - margin_s), end_s + margin_s
+    return sound[int(first * SAMPLE_RATE_HZ) : ceil(last * SAMPLE_RATE_HZ)]
 
 
 def _read_background(path: Path, round_ms: int) -> Samples:

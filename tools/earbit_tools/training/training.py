@@ -13,8 +13,9 @@ from earbit.errors import InputError
 from earbit_firmware.detectors.model import SoundModel
 from earbit_protocol.model_file import pack_model
 from earbit_tools.listening.classifying import likeliest_label, round_probabilities
-from earbit_tools.training.examples import Clip, Floats
+from earbit_tools.training.examples import Floats
 from earbit_tools.training.fitting import Fitted, fit
+from earbit_tools.training.index import Clip
 from earbit_tools.training.preparing import Example, prepare
 
 __all__ = ["Example", "Trained", "prepare", "train"]

@@ -19,7 +19,7 @@ class Recordings:
 
 def read_recordings(data: Path, folder: Path) -> Recordings:
     """`data` holds esc10/index.csv and ambient/*.wav. The models are written to `folder`."""
-    from earbit_tools.training.examples import read_index
+    from earbit_tools.training.index import read_index
     from earbit_tools.training.training import prepare, train
 
     weather = {name: data / "ambient" / f"{name}.wav" for name in WEATHER}
