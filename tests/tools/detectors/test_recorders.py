@@ -191,6 +191,12 @@ def test_a_clip_padded_with_zeros_has_no_false_bang_and_no_false_quiet(listen, f
     assert rounds[3]["onset_s"] == pytest.approx(0.2, abs=ONSET_S)
 
 
+def test_looking_ahead_learns_a_restless_background_but_not_the_shot_in_it(listen, file):
+    chirps = np.repeat(np.random.default_rng(0).choice([1, 5], 160), 2000)
+    rounds = listen(file(wav(noise(20, 30) * chirps + shots([1.5], 20)), "a.wav"), "--look-ahead")
+    assert fired(rounds) == [1]
+
+
 def test_the_channels_of_one_file_place_a_shot(cli, file, tmp_path):
     places = np.array([(0, 0), (200, 10), (190, 210), (-10, 200), (100, -60), (90, 260)])
     arrivals_s = 2.6 + np.hypot(*(places - (60, 130)).T) / 343

@@ -13,8 +13,12 @@ from earbit_tools.listening.rounds import listen
 
 NO_AUDIO = "no audio"
 _OPENING_MS = 60_000  # looked through for the background: a common length of a recorder's files
+_FEWEST_ROUNDS = 5  # with fewer, one shot and its echo would be most of them
 _SLICE_SAMPLES = 2000  # 1/8 s, so that the pauses between shots are found
-_CALM_POWER_RATIO = 4  # 6 dB over the lower quartile; what is louder may be a source
+_CALM_SLICE_DB = 6  # over the lower quartile of the slices; it would take birdsong for a source
+_FENCE_SPREADS = 4.5  # from the lower quartile to the median; in normal levels that is 3 sd
+_FENCE_DB = 2  # more, since a few rounds give an uncertain spread
+_HIGHEST_FENCE_DB = 20  # over the lower quartile: a mote's own headroom
 _DEAD_SAMPLES = 64  # no live microphone gives 4 ms of zeros; editors pad with them
 
 
@@ -93,14 +97,24 @@ def _unheard(like: dict[str, Any], number: int, round_ms: int) -> dict[str, Any]
 
 
 def _background(opening: list[Round]) -> Samples:
+    """The rounds that do not stand out or, if there are too few to tell, the calmest moments."""
     sound = np.concatenate([each.samples for each in opening])
-    count = len(sound) // _SLICE_SAMPLES
-    shape, size = (count, _SLICE_SAMPLES), count * _SLICE_SAMPLES
-    slices = sound[:size].reshape(shape)[~_dead(sound)[:size].reshape(shape).any(axis=1)]
-    if len(slices):
-        powers = slices.var(axis=1)
-        slices = slices[powers <= _CALM_POWER_RATIO * np.quantile(powers, 0.25)]
-    return slices.reshape(-1)
+    parts, levels_db = _live_parts(sound, len(opening[0].samples))
+    if len(parts) >= _FEWEST_ROUNDS:
+        low_db, middle_db = np.quantile(levels_db, [0.25, 0.5])
+        fence_db = middle_db + _FENCE_SPREADS * (middle_db - low_db) + _FENCE_DB
+        return parts[levels_db <= min(fence_db, low_db + _HIGHEST_FENCE_DB)].reshape(-1)
+    parts, levels_db = _live_parts(sound, _SLICE_SAMPLES)
+    if len(parts):
+        parts = parts[levels_db <= np.quantile(levels_db, 0.25) + _CALM_SLICE_DB]
+    return parts.reshape(-1)
+
+
+def _live_parts(sound: Samples, length: int) -> tuple[Samples, NDArray[np.float64]]:
+    """The stretches of this length that have audio throughout, and their levels."""
+    sound = sound[: len(sound) - len(sound) % length]
+    parts = sound.reshape(-1, length)[~_dead(sound).reshape(-1, length).any(axis=1)]
+    return parts, 10 * np.log10(parts.var(axis=1) + 1)
 
 
 def _patched(each: Round, background: Samples) -> Round:
