@@ -29,6 +29,10 @@ class Radio(Protocol):
     def receive(self) -> tuple[bytes, int, Ticks] | None:
         """(frame, rssi_dbm, time of arrival), without waiting."""
 
+class MoteRadio(Radio, Protocol):
+    delay_us: int  # from the reading of a sender's clock to the time of arrival, on average
+    jitter_us: int  # its sd, for the frame last received
+
 class GatewayRadio(Radio, Protocol):
     def is_ready(self) -> bool:
         """Whether the last frame has left, so that another may be sent."""
@@ -53,8 +57,10 @@ class MoteBoard(Board, Protocol):
     @property
     def microphone(self) -> Microphone: ...
     @property
-    def radio(self) -> Radio: ...
+    def radio(self) -> MoteRadio: ...
     def battery_mv(self) -> int: ...
+    def ticks_on_rc(self) -> bool:
+        """Whether the ticks come from an RC oscillator, for want of a crystal."""
 
 class GatewayBoard(Board, Protocol):
     @property

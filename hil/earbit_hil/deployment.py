@@ -14,6 +14,8 @@ from earbit_hil.radio.air import Position
 from earbit_hil.runtime.interpreter import native_arch
 from earbit_hil.world import World
 
+_CRYSTAL_PPM = 20  # a common tolerance. Espressif asks for 10, and Nordic for 40
+
 
 def grid_site(
     path: Path, motes: int, spacing_m: float = 20.0, settings: Mapping[str, Any] | None = None
@@ -49,6 +51,7 @@ class Deployment:
             profile = self._profiles[model]
             files = mote_files(site, mote.id, profile, native_arch())
             self.motes[mote.id] = world.add_board(profile, files, (mote.x, mote.y), name=mote.id)
+            self._fit_crystals(self.motes[mote.id])
             radios[profile.radio] = None
         x, y = np.mean([board.position for board in self.motes.values()], axis=0)
         for radio in radios:
@@ -59,5 +62,11 @@ class Deployment:
         files = gateway_files(self.site, radio, self._profiles["esp32"], native_arch())
         name = f"gateway {len(self.gateways) + 1}"
         board = self.world.add_board("esp32", files, position, name=name, microphone=False)
+        self._fit_crystals(board)
         self.gateways.append(board)
         return board
+
+    def _fit_crystals(self, board: Board) -> None:
+        rng = np.random.default_rng(list(board.address))
+        ppm, audio_ppm = rng.uniform(-_CRYSTAL_PPM, _CRYSTAL_PPM, 2)
+        board.set_clock_error(ppm, audio_ppm=audio_ppm)

@@ -12,7 +12,7 @@ from earbit.site import Site
 from earbit_hil.boards.board import Board
 from earbit_hil.deployment import Deployment
 
-_TURN_S = 0.1
+_TURN_S = 0.1013  # about the daemon's, and like it out of step with a gateway's 10 ms polls
 
 
 class VirtualStation:

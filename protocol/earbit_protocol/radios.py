@@ -9,7 +9,8 @@ class RadioProfile:
     The drivers are by board family, as `module:Class` within `earbit_firmware.drivers`. One class
     may serve several families and both roles. `report_s` and `heartbeat_s` are how long a mote's
     radio is on for each, and `transmit_s` how long it sends within either: the firmware's, as
-    metered on the emulator, whose tests hold them to 20%.
+    metered on the emulator, whose tests hold them to 20%. `delay_us` and `jitter_us` are the mean
+    and sd of the time from reading a clock for a beacon to its arrival.
     """
 
     def __init__(
@@ -22,6 +23,8 @@ class RadioProfile:
         frame_bytes: int,
         framing_us: int,
         byte_us: int,
+        delay_us: int,
+        jitter_us: int,
         duty_cycle: float,
         power_dbm: int,
         sensitivity_dbm: int,
@@ -34,6 +37,7 @@ class RadioProfile:
         self.has_channel = has_channel  # whether the site's `channel` applies
         self.frame_bytes = frame_bytes
         self.framing_us, self.byte_us = framing_us, byte_us
+        self.delay_us, self.jitter_us = delay_us, jitter_us
         self.duty_cycle = duty_cycle  # the share of an hour for which one sender may lawfully send
         self.power_dbm, self.sensitivity_dbm = power_dbm, sensitivity_dbm
         self.report_s, self.heartbeat_s, self.transmit_s = report_s, heartbeat_s, transmit_s
@@ -50,6 +54,8 @@ ESPNOW_RADIO = RadioProfile(
     frame_bytes=250,  # what every version of ESP-NOW carries
     framing_us=536,  # 802.11b's preamble and 43 bytes, at 1 Mbit/s
     byte_us=8,
+    delay_us=1900,  # 0.7 ms on the air, 0.4 of backoff, and a guess at the two Wi-Fi tasks
+    jitter_us=1000,  # mostly the rounding of ticks, and other senders
     duty_cycle=1,
     power_dbm=20,  # IDF's default
     sensitivity_dbm=-98,  # the data sheet's, at that rate
@@ -65,6 +71,8 @@ BLE_RADIO = RadioProfile(
     frame_bytes=SMALL_FRAME_BYTES,
     framing_us=128,  # an advertisement's 16 bytes, at 1 Mbit/s
     byte_us=8,
+    delay_us=7000,  # advDelay is from 0 to 10 ms; the controller and three channels take the rest
+    jitter_us=3000,
     duty_cycle=1,
     power_dbm=8,  # the most that an nRF52840 has
     sensitivity_dbm=-95,  # its data sheet's, at that rate

@@ -50,8 +50,9 @@ REPORT_WINDOW_PERCENT = 80
 _REPORT = "<HB"
 _REPORT_BYTES = calcsize(_REPORT)
 _HEARTBEAT = "<IBBBBBH"
-_BODY_BYTES = (_REPORT_BYTES, calcsize(_HEARTBEAT), NONCE_BYTES, 4, 2, SETTINGS_BYTES)
+_BODY_BYTES = (_REPORT_BYTES, calcsize(_HEARTBEAT), NONCE_BYTES, 5, 2, SETTINGS_BYTES)
 _BATTERY_STEP_MV = 20  # a byte then reaches 5.1 V
+_SD_STEP_US = 250  # a byte then reaches 64 ms, like the classes
 _ONSET_BITS = 14  # what the sound leaves of two bytes
 _DECIDED_BITS = 5  # enough for REPORT_ROUNDS; the clock's class has the rest of the byte
 
@@ -197,18 +198,21 @@ def read_welcome(record: bytes) -> int:
     return unpack("<H", record_body(record))[0]
 
 
-def beacon_record(beacon_key: Key, round_number: int, phase_ms: int, round_ms: int) -> bytes:
-    """The time: `phase_ms` into a round that lasts `round_ms`."""
-    return seal_record(beacon_key, BEACON, 0, round_number, pack("<HH", phase_ms, round_ms))
+def beacon_record(
+    beacon_key: Key, round_number: int, phase_ms: int, round_ms: int, sd_us: int = 0
+) -> bytes:
+    """The time: `phase_ms` into a round that lasts `round_ms`, by a clock that sure of it."""
+    body = pack("<HHB", phase_ms, round_ms, _byte(sd_us / _SD_STEP_US))
+    return seal_record(beacon_key, BEACON, 0, round_number, body)
 
 
-def read_beacon(beacon_key: Key, record: bytes) -> tuple[int, int, int] | None:
-    """(round, phase_ms, round_ms), or None unless these bytes are a beacon of this site."""
+def read_beacon(beacon_key: Key, record: bytes) -> tuple[int, int, int, int] | None:
+    """(round, phase_ms, round_ms, sd_us), or None unless these bytes are a beacon of this site."""
     header = read_header(record)
     if header is None or header[0] != BEACON or not is_authentic(beacon_key, record):
         return None
-    phase_ms, round_ms = unpack("<HH", record_body(record))
-    return (header[2], phase_ms, round_ms) if phase_ms < round_ms else None
+    phase_ms, round_ms, steps = unpack("<HHB", record_body(record))
+    return (header[2], phase_ms, round_ms, steps * _SD_STEP_US) if phase_ms < round_ms else None
 
 
 def command_record(key: Key, mote: int, round_number: int, settings: bytes) -> bytes:

@@ -32,7 +32,7 @@ class Time:
 class Registers:
     def __getitem__(self, address):
         if address == 0x4001D100:  # PDM's STARTED
-            return time.ticks_diff(time.now, microphone._swap_due) >= 0
+            return starting or time.ticks_diff(time.now, microphone._swapped) >= 96
         return 1
 
     def __setitem__(self, address, value):
@@ -56,6 +56,7 @@ class Anything:
         time.sleep_ms(16)
 
 
+starting = True
 time = sys.modules["time"] = Time()
 for name in "machine", "esp32", "espnow", "network", "uctypes":
     sys.modules[name] = Anything()
@@ -68,7 +69,7 @@ board = Anything()
 kind = getattr(earbit, "I2sMicrophone", None) or earbit.PdmMicrophone
 microphone = board.microphone = kind(config["pins"])
 mote = earbit.Mote(board, config)
-mote._session.joined = True
+mote._session.joined, starting = True, False
 step, detector = mote.step, mote._detector
 gc.collect()
 micropython.heap_lock()

@@ -124,7 +124,7 @@ def test_it_sends_no_beacon_until_the_host_has_told_the_time(untold):
 
 def test_it_beacons_the_hosts_time_every_second(bench):
     bench.run(3100)
-    told = [(ms, records.read_beacon(BEACON_KEY, frame)) for ms, frame in bench.radio.sent]
+    told = [(ms, records.read_beacon(BEACON_KEY, frame)[:3]) for ms, frame in bench.radio.sent]
     assert told == [(ms, (*divmod(100_000 + ms, 1000), 1000)) for ms, _ in told]
     assert [ms // 1000 for ms, _ in told] == [1, 2, 3]
 

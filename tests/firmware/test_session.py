@@ -36,7 +36,10 @@ class Site:
 
     @property
     def ahead_ms(self):
-        return -self.session.clock.lag_ms(*self.now(), self.time.ticks_ms())
+        number, phase_ms = self.now()
+        return round(
+            -self.session.clock.lag_us(number, 1000 * phase_ms, self.time.ticks_ms()) / 1e3
+        )
 
     def step(self, ms=1):
         self.time.ms += ms
@@ -162,7 +165,9 @@ def test_a_prompt_beacon_steers_the_clock_and_ends_the_listening(joined):
 
 def test_it_listens_on_after_a_late_beacon_in_case_that_was_a_recording(joined):
     assert joined.beat(lambda: [joined.beacon(-100)]) > 250
-    assert joined.ahead_ms == -100
+    assert joined.ahead_ms == 0, "it goes back only when told so twice"
+    joined.beat(lambda: [joined.beacon(-100)])
+    assert joined.ahead_ms == pytest.approx(-100, abs=3)
 
 
 @pytest.mark.parametrize("delays_ms", [(0, 100), (100, 0)])

@@ -32,7 +32,7 @@ made = {
     "heartbeat": records.heartbeat_record(key, 258, ROUND, beat),
     "join": records.join_record(key, 258, 0, NONCE),
     "welcome": records.welcome_record(key, 258, ROUND, 1000, NONCE),
-    "beacon": records.beacon_record(beacon_key, ROUND, 250, 1000),
+    "beacon": records.beacon_record(beacon_key, ROUND, 250, 1000, 1500),
     "command": records.command_record(key, 258, ROUND, body),
 }
 for name in sorted(made):
@@ -45,7 +45,7 @@ assert lines.decode_line(line[:9] + line[10:]) is None
 assert records.read_header(made["report"]) == (records.REPORT, 258, ROUND)
 assert records.read_report(made["report"]) == (0b101, 16, details, 2)
 assert records.read_heartbeat(made["heartbeat"]).__dict__ == beat.__dict__
-assert records.read_beacon(beacon_key, made["beacon"]) == (ROUND, 250, 1000)
+assert records.read_beacon(beacon_key, made["beacon"]) == (ROUND, 250, 1000, 1500)
 assert frames.is_authentic(key, made["welcome"], NONCE)
 assert not frames.is_authentic(key, made["welcome"])
 assert settings.unpack_settings(frames.record_body(made["command"])) == SETTINGS

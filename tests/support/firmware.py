@@ -64,6 +64,7 @@ class Radio:
     copies = 2
     frame_bytes = 250
     start_ms = 100
+    delay_us, jitter_us = 0, 1000
 
     def __init__(self, time):
         self.on = False

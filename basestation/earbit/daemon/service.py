@@ -2,6 +2,7 @@
 
 import logging
 import math
+import random
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -89,7 +90,9 @@ class Daemon:
             if now >= chores_at:
                 chores_at = now + _CHORES_S
                 self._do_chores(now)
-            arrived, now = self._mailbox.take(min(_TURN_S, engine.station.due_s - self._clock()))
+            # Equal turns would meet a gateway's 10 ms polls at one phase, and bias its time.
+            turn_s = _TURN_S * random.uniform(0.9, 1)
+            arrived, now = self._mailbox.take(min(turn_s, engine.station.due_s - self._clock()))
             for news in arrived:
                 self._take(news)
             engine.advance(now)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from earbit_protocol import lines
 from earbit_protocol.frames import SMALL_FRAME_BYTES
 from earbit_protocol.lines import Hello, encode_line
+from earbit_protocol.radios import RADIOS
 
 TIME_INTERVAL_S = 0.5  # between time lines, whose acknowledgements also show that the link is up
 # A gateway acknowledges each time line, so one that is silent for this long is not listening.
@@ -18,6 +19,8 @@ STALL_S = 12.0
 # A host that was held up, as by a slow SD card, has asked nothing. Hellos still come every 5 s.
 _UNASKED_QUIET_S = 6.0
 _ACK_WAIT_S = 2.0  # a line is then taken as lost, and its room in the board's buffer as free
+_TRIPS_KEPT = 32  # the quickest of so many round trips has waited for nothing
+_LEAST_TRIPS = 8  # with fewer, it may have
 _MAX_MAIL = 1024  # bounds the answers that wait for one gateway
 _LONGEST_LINE = len(encode_line(lines.LINE_DOWNLINK, bytes(SMALL_FRAME_BYTES)))
 
@@ -55,6 +58,7 @@ class GatewayLink:
         self._asked_s = math.inf  # when the oldest line that it has not answered was sent
         self._splitter = lines.LineSplitter()
         self._unacknowledged: deque[tuple[bytes, int, float]] = deque()
+        self._trips_s: deque[float] = deque(maxlen=_TRIPS_KEPT)
         self._mail: dict[tuple[int, int], Callable[[float], bytes | None]] = {}
 
     def open(self, now: float) -> None:
@@ -62,6 +66,7 @@ class GatewayLink:
         self._heard_s = self._time_due_s = now
         self._splitter = lines.LineSplitter()
         self._unacknowledged.clear()
+        self._trips_s.clear()
 
     def close(self, reason: str) -> None:
         self._go_down(reason)
@@ -78,7 +83,7 @@ class GatewayLink:
             if kind == lines.LINE_FRAMES:
                 frames += lines.unpack_heard(payload)
             elif kind == lines.LINE_ACK:
-                self._acknowledge(payload)
+                self._acknowledge(payload, now)
             elif kind == lines.LINE_HELLO:
                 beacon = self._greet(payload)
             else:  # this includes our own lines, echoed by a board that sits at its REPL
@@ -127,7 +132,7 @@ class GatewayLink:
         out = b""
         if now >= self._time_due_s and self._has_room():
             self._time_due_s = now + TIME_INTERVAL_S
-            time = beacon(now) if self.greeted else b""
+            time = beacon(now + self._delay_s()) if self.greeted else b""
             out += self._line(lines.LINE_TIME if time else lines.LINE_QUERY, time, now)
         while self._mail and self.greeted and self._has_room():
             if frame := self._mail.pop(next(iter(self._mail)))(now):
@@ -147,7 +152,7 @@ class GatewayLink:
         if not self.up:
             self.up, self._up_since_s = True, now
             _, _, board, radio, channel, _ = self.status()
-            radio += f", channel {channel}" * (radio == "espnow")
+            radio += f", channel {channel}" * RADIOS[radio].has_channel
             self._tell(f"gateway {board} is up ({radio})", logging.INFO)
 
     def _go_down(self, reason: str) -> None:
@@ -179,11 +184,16 @@ class GatewayLink:
             self._tell(f"the gateway {why}; mend it with `earbit flash --gateway`", logging.WARNING)
         self._refusal = why
 
-    def _acknowledge(self, checksum: bytes) -> None:
+    def _acknowledge(self, checksum: bytes, now: float) -> None:
         """The gateway has read that line, and so all before it."""
         if any(sent == checksum for sent, _, _ in self._unacknowledged):
-            while self._unacknowledged.popleft()[0] != checksum:
+            while (line := self._unacknowledged.popleft())[0] != checksum:
                 pass
+            self._trips_s.append(now - line[2])
+
+    def _delay_s(self) -> float:
+        """How long a prompt line takes. Allowing for it, gateways near and far keep one time."""
+        return min(self._trips_s) / 2 if len(self._trips_s) >= _LEAST_TRIPS else 0
 
     def _has_room(self) -> bool:
         waiting = sum(size for _, size, _ in self._unacknowledged)

@@ -224,7 +224,7 @@ class Station:
         told = records.read_beacon(self._keyring.beacon_key, beacon)
         if told is None:
             return
-        number, phase_ms, round_ms = told
+        number, phase_ms, round_ms, _ = told
         theirs = RoundSchedule(number, now - phase_ms / 1000, round_ms)
         current = self.timeline.at(now)[0] if self.timeline else 0
         all_must_join = round_ms != self._round_ms

@@ -10,36 +10,38 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Ticks
 
-_HOLDOVER_MS = 600_000  # how long it beacons without the host
-_SLEW_MS = 2  # back, for each time told: 0.4% at the host's two a second
-_FAR_MS = 250
-_FAR_TIMES = 5  # running. Fewer may be lines that the link held up
+_HOLDOVER_MS = 600_000  # how long it beacons without the host: enough for that to reboot
+_MOST_PPM = 500  # the most by which NTP slews a host's clock
+_BATCH = 8  # times told, 4 s of them. One of so many has seldom waited
+_FIRST_US = 10_000  # the sd of a single time, which may have waited for an RTOS tick or a write
+_LEAST_US = 1000  # that of a batch, since a time and a tick are whole milliseconds
+_FAR_US = 250_000  # further out than this, a clock is set and not steered
 
 
 class Timekeeper:
+    """A link can only delay the host's time, so the promptest of each batch corrects the clock."""
+
     def __init__(self, beacon_key: Key, now: "Ticks") -> None:
         self.round_ms = 0
         self._key = beacon_key
         self._clock: RoundClock | None = None
         self._told = now
-        self._times_far = 0
+        self._lags_us: list[int] = []
 
     def follow(self, frame: bytes, now: "Ticks") -> None:
-        """Take the host's time. A link can only delay it, so go forward at once and back slowly."""
         beacon = read_beacon(self._key, frame)
         if beacon is None:
             return
-        round_number, phase_ms, round_ms = beacon
+        round_number, phase_ms, round_ms, _ = beacon
         self._told, self.round_ms = now, round_ms
         clock = self._clock
         if clock is not None and clock.round_ms == round_ms:
-            lag_ms = clock.lag_ms(round_number, phase_ms, now)
-            self._times_far = self._times_far + 1 if lag_ms < -_FAR_MS else 0
-            if lag_ms <= 0 and self._times_far < _FAR_TIMES:
-                clock.shift(max(lag_ms, -_SLEW_MS))
+            clock.catch_up(now)
+            if self._steer(clock, clock.lag_us(round_number, 1000 * phase_ms, now), now):
                 return
-        self._clock = RoundClock(round_number, phase_ms, round_ms, now)
-        self._times_far = 0
+        self._clock = RoundClock(round_number, phase_ms, round_ms, now, _MOST_PPM)
+        self._clock.correct(0, now, _FIRST_US)
+        self._lags_us.clear()
 
     def beacon(self, now: "Ticks") -> bytes:
         """The present time as a beacon, or nothing if the host has not told it lately."""
@@ -49,4 +51,21 @@ class Timekeeper:
         if clock is None:
             return b""
         clock.catch_up(now)
-        return beacon_record(self._key, clock.round, max(0, clock.phase_ms(now)), clock.round_ms)
+        rounds, phase_ms = divmod((clock.phase_us(now) + 500) // 1000, clock.round_ms)
+        time = clock.round + rounds, phase_ms, clock.round_ms
+        return beacon_record(self._key, *time, clock.sd_us(now))
+
+    def _steer(self, clock: RoundClock, lag_us: int, now: "Ticks") -> bool:
+        """False if the clock is too far out for that."""
+        lags_us = self._lags_us
+        lags_us.append(lag_us)
+        if len(lags_us) < _BATCH:
+            return lag_us < _FAR_US
+        lags_us.sort()
+        best_us, middle_us = lags_us[-1], lags_us[_BATCH // 2]
+        lags_us.clear()
+        if abs(best_us) >= _FAR_US:
+            return False
+        # Evenly spread delays put these two three gaps apart, and the best a gap from the truth.
+        clock.correct(best_us, now, _LEAST_US + (best_us - middle_us) // 3)
+        return True

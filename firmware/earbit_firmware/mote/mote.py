@@ -5,20 +5,28 @@ from binascii import unhexlify
 from time import ticks_add, ticks_ms
 
 from earbit_firmware.detectors import make_detector
+from earbit_firmware.detectors.band import SAMPLE_RATE_HZ
 from earbit_firmware.mote.reporter import Reporter
 from earbit_firmware.network.session import Session
 from earbit_firmware.stored import config_key, load_settings, save_settings
-from earbit_protocol.records import FAULT_DETECTOR, FAULT_RADIO, REPORT_WINDOW_PERCENT, pack_details
+from earbit_protocol.records import (
+    FAULT_DETECTOR,
+    FAULT_LOST_AUDIO,
+    FAULT_RADIO,
+    REPORT_WINDOW_PERCENT,
+    clock_class,
+    pack_details,
+)
 from earbit_protocol.settings import digest_settings, unpack_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbit_firmware.interfaces import MoteBoard
+    from earbit_firmware.interfaces import MoteBoard, Ticks
 
 _SETTLING_BLOCKS = 63  # a second: MEMS microphones give junk while they start
 _HALF_BLOCK_MS = 8  # a block belongs to the round that holds its middle
-_IDLE_MS = 32
-_AUDIO_OVERDUE_MS = 400
+_IDLE_MS = 32  # the longest sleep, and so the longest that a join waits
+_AUDIO_OVERDUE_MS = 400  # twice what a driver can hold back
 
 
 class Mote:
@@ -39,7 +47,10 @@ class Mote:
         self._clock = self._session.clock
         self._reporter: Reporter | None = None
         self._settling = _SETTLING_BLOCKS
-        self._radio_restarts = 0
+        self._radio_restarts = self._surprises = 0
+        # When the round's audio began, if that is known, and when its last block ended.
+        self._audio_began: Ticks | None = None
+        self._audio_ended = ticks_ms()
         self._microphone.start()
 
     def step(self) -> None:
@@ -61,6 +72,7 @@ class Mote:
             else:
                 self._detector.feed(block)
             microphone.lost = False
+            self._audio_ended = microphone.time
         session.poll(ticks_ms())
         if session.clock is not self._clock:
             self._begin_anew()
@@ -77,15 +89,21 @@ class Mote:
 
     def _end_round(self) -> None:
         reporter, session, clock = self._reporter, self._session, self._clock
+        samples = self._detector.samples
         bit = self._detector.decide()
+        details = self._describe(samples)
+        # A driver can only guess the time of the blocks that follow a loss.
+        is_sound = not self._detector.faults & FAULT_LOST_AUDIO
+        self._audio_began = self._audio_ended if is_sound else None
         round_number = clock.round
         clock.advance()
+        clock.on_rc = self._board.ticks_on_rc()
         if not session.joined:
             self._reporter = None
         elif reporter is None:
             self._reporter = Reporter(self._key, self._number)
         else:
-            self._report(reporter, round_number, bit)
+            self._report(reporter, round_number, bit, details)
         if session.command is not None:
             self._obey(*session.command)
             session.command = None
@@ -93,15 +111,33 @@ class Mote:
         # Collecting here keeps the pause out of the audio and radio work, and the heap small.
         gc.collect()
 
-    def _report(self, reporter: Reporter, round_number: int, bit: int | None) -> None:
+    def _describe(self, samples: int) -> bytes:
+        """The round's details. Its samples lie evenly between two ticks, whatever their rate."""
+        told, clock, began = self._detector.told, self._clock, self._audio_began
+        if told is None or not self._details:
+            return b""
+        level_db, onset_ms, sound = told
+        end_us = clock.phase_us(self._audio_ended)
+        if began is None:
+            span_us = 1_000_000 * samples // SAMPLE_RATE_HZ
+        else:
+            span_us = end_us - clock.phase_us(began)
+        onset_us = end_us - span_us + span_us * onset_ms // clock.round_ms
+        return pack_details(level_db, (onset_us + 500) // 1000, sound, clock.round_ms)
+
+    def _report(
+        self, reporter: Reporter, round_number: int, bit: int | None, details: bytes
+    ) -> None:
         detector, board, clock = self._detector, self._board, self._clock
         reporter.faults |= detector.faults
         if board.radio.restarts != self._radio_restarts:
             self._radio_restarts = board.radio.restarts
             reporter.faults |= FAULT_RADIO
-        told = detector.told
-        details = pack_details(*told, clock.round_ms) if told and self._details else b""
-        report = reporter.record(round_number, bit, details, 4 if details else 0)
+        if clock.surprises != self._surprises:
+            self._surprises = clock.surprises
+            reporter.hasten()
+        sureness = clock_class(clock.sd_us(ticks_ms()) / 1000) if details else 0
+        report = reporter.record(round_number, bit, details, sureness)
         records = [report] if report else []
         beats = reporter.is_heartbeat_due(round_number, self._heartbeat_rounds)
         if beats:
@@ -110,7 +146,9 @@ class Mote:
             records.append(reporter.heartbeat(round_number, *state, digest))
         if records:
             window_ms = clock.round_ms * REPORT_WINDOW_PERCENT // 100
-            self._session.outbox.post(records, beats, window_ms - clock.phase_ms(ticks_ms()))
+            self._session.outbox.post(
+                records, beats, window_ms - clock.phase_us(ticks_ms()) // 1000
+            )
 
     def _obey(self, counter: int, body: bytes) -> None:
         reporter = self._reporter

@@ -12,7 +12,7 @@ from earbit_protocol.records import (
 
 _HISTORY_MASK = (1 << HISTORY_ROUNDS) - 1
 _REPORT_MASK = (1 << REPORT_ROUNDS) - 1
-_FIRST_GAP_ROUNDS = 4
+_FIRST_GAP_ROUNDS = 4  # an RC oscillator drifts no further in these than a beacon may mend
 _LASTING = 0b111  # a history's newest rounds
 
 
@@ -55,6 +55,10 @@ class Reporter:
         return report_record(
             self._key, self._mote, round_number, self._history, self._decided, told, clock
         )
+
+    def hasten(self) -> None:
+        """Begin again with short gaps between heartbeats."""
+        self._gap_rounds = _FIRST_GAP_ROUNDS
 
     def is_heartbeat_due(self, round_number: int, heartbeat_rounds: int) -> bool:
         """Motes take turns by number. The first gaps are short, to learn the clock's rate."""

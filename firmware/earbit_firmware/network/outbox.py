@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import Radio, Ticks
 
-_LISTEN_MS = 250
+_LISTEN_MS = 250  # a gateway drops the answers that it cannot send within 150 ms
 _GAP_MS = 24  # the longest between copies; each is random, so that two motes collide only once
 
 

@@ -23,15 +23,18 @@ from earbit_protocol.records import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbit_firmware.interfaces import Radio, Ticks
+    from earbit_firmware.interfaces import MoteRadio, Ticks
 
 _NONCE_LIFE_MS = 5000  # bounds how old a replayed welcome can be
 _EAGER_JOINS = 30  # then it asks seldom, since each try keeps the receiver on
-_RETRY_MS = 1000
+_RETRY_MS = 1000  # time for a host to answer; each wait is random, and up to twice as long
+_PATIENT_RETRY_MS = 15_000  # about a heartbeat's gap, so that a lone mote's battery lasts as well
+_MOST_PPM = 50_000  # the nRF52840's Product Specification, for its RC oscillator
 _NUDGE_MS = 120  # the most that a beacon may move a clock that has just been set
 _NUDGE_PERCENT = 3  # of the time since the last beacon: an RC oscillator's error
 _PROMPT_MS = 40  # a beacon that lags more than this may be a recording: wait for a later one
 _MAX_MISSES = 6  # heartbeats running that brought no usable beacon
+_EARLY_ROUNDS = 2  # by which a command may be ahead of a clock that has drifted
 _FRAMES_PER_POLL = 32  # so that a flood cannot keep the mote from its audio
 
 
@@ -40,7 +43,7 @@ class Session:
 
     def __init__(
         self,
-        radio: "Radio",
+        radio: "MoteRadio",
         mote: int,
         key: Key,
         beacon_key: Key,
@@ -49,7 +52,7 @@ class Session:
         salt: bytes = b"",
     ) -> None:
         self.outbox = Outbox(radio)
-        self.clock = RoundClock(0, 0, round_ms, now)
+        self.clock = RoundClock(0, 0, round_ms, now, _MOST_PPM)
         self.joined = False
         self.command: tuple[int, bytes] | None = None  # (counter, settings), for the mote to take
         self._radio = radio
@@ -64,7 +67,7 @@ class Session:
         self._misses = 0
         # What this spell of listening has brought.
         self._offer: RoundClock | None = None
-        self._lag_ms: int | None = None
+        self._latest: tuple[int, Ticks, int, int] | None = None  # for `RoundClock.correct`
         self._site_moved_on = False
         self._leave(now)
 
@@ -82,7 +85,7 @@ class Session:
     def _leave(self, now: "Ticks") -> None:
         self.joined = False
         self._joins = 0
-        self._join_due = ticks_add(now, randint(0, 1000))
+        self._join_due = ticks_add(now, randint(0, _RETRY_MS))
 
     def _ask_to_join(self, now: "Ticks") -> None:
         self.outbox.wake()  # an ESP32's random numbers are sound only while its radio is on
@@ -92,7 +95,7 @@ class Session:
         join = join_record(self._key, self._mote, self._last_round, self._nonce)
         self.outbox.post([join], True, 0)
         self._joins = min(self._joins + 1, _EAGER_JOINS)
-        pause_ms = _RETRY_MS if self._joins < _EAGER_JOINS else 15_000
+        pause_ms = _RETRY_MS if self._joins < _EAGER_JOINS else _PATIENT_RETRY_MS
         self._join_due = ticks_add(now, randint(pause_ms, 2 * pause_ms))
 
     def _receive(self) -> None:
@@ -116,10 +119,10 @@ class Session:
     def _hear_welcome(self, record: bytes, round_number: int, at: "Ticks") -> None:
         awaited = self._nonce and not self.joined and self._offer is None
         if awaited and is_authentic(self._key, record, self._nonce):
-            self._offer = RoundClock(round_number, 0, read_welcome(record), at)
+            self._offer = RoundClock(round_number, 0, read_welcome(record), at, _MOST_PPM)
 
     def _hear_command(self, record: bytes, counter: int) -> None:
-        fresh = self.joined and -2 <= self.clock.round - counter <= COMMAND_LIFE_ROUNDS
+        fresh = self.joined and -_EARLY_ROUNDS <= self.clock.round - counter <= COMMAND_LIFE_ROUNDS
         newest = self.command is None or counter > self.command[0]
         if fresh and newest and is_authentic(self._key, record):
             self.command = counter, record_body(record)
@@ -134,8 +137,9 @@ class Session:
         beacon = read_beacon(self._beacon_key, record)
         if beacon is None:
             return
-        round_number, phase_ms, round_ms = beacon
-        lag_ms = clock.lag_ms(round_number, phase_ms, at)
+        round_number, phase_ms, round_ms, sd_us = beacon
+        lag_us = clock.lag_us(round_number, 1000 * phase_ms + self._radio.delay_us, at)
+        lag_ms = lag_us // 1000
         if self.joined:
             ahead_ms = behind_ms = _NUDGE_MS + ticks_diff(at, self._synced) * _NUDGE_PERCENT // 100
         else:  # the welcome is no older than its nonce
@@ -144,28 +148,26 @@ class Session:
         if round_ms != clock.round_ms or lag_ms > ahead_ms:
             # No recording is ahead of the present. The round may lag if its length has grown.
             self._site_moved_on |= round_number > self._last_round
-        elif lag_ms >= -behind_ms and (self._lag_ms is None or lag_ms > self._lag_ms):
-            self._lag_ms = lag_ms
+        elif lag_ms >= -behind_ms and (self._latest is None or lag_us > self._latest[0]):
+            self._latest = lag_us, at, self._radio.jitter_us, sd_us
             if self.joined and lag_ms >= -_PROMPT_MS:
                 self.outbox.satisfy()
 
     def _conclude(self, now: "Ticks") -> None:
         """Act on the latest of the beacons heard: a delayed copy is always earlier."""
-        if self._lag_ms is not None:
-            if self._offer is None:
-                self.clock.steer(self._lag_ms, ticks_diff(now, self._synced))
-            else:
+        if self._latest is not None:
+            if (self._offer or self.clock).correct(*self._latest):
+                self._synced = now
+            if self._offer is not None:
                 self.clock = self._offer
-                self.clock.shift(self._lag_ms)
                 self.clock.catch_up(now)
                 self.joined = True
                 self._nonce = b""
-            self._synced = now
             self._last_round = self.clock.round
             self._misses = 0
         elif self.joined:
             self._misses += 1
             if self._site_moved_on or self._misses >= _MAX_MISSES:
                 self._leave(now)
-        self._offer = self._lag_ms = None
+        self._offer = self._latest = None
         self._site_moved_on = False

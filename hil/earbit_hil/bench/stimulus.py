@@ -1,4 +1,4 @@
-"""Three ways to make a mote on the bench hear a sound. Each gives a switch for it."""
+"""Three ways to make a mote on the bench hear an engine, or clicks. Each gives a switch for it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,13 +15,20 @@ from earbit_hil.field import Source
 
 Switch = Callable[[bool], object]
 
+CLICK_GAP_SAMPLES = 39 * 256  # the script `injected` counts that many blocks; over a bench's round
+
+
+def _wave(clicks: bool) -> sounds.Wave:
+    click = sounds.shot(seconds=0.016)
+    return np.pad(click, (0, CLICK_GAP_SAMPLES - len(click))) if clicks else sounds.engine()
+
 
 @contextmanager
-def field(rig: Rig, mote: Remote) -> Iterator[Switch]:
+def field(rig: Rig, mote: Remote, clicks: bool = False) -> Iterator[Switch]:
     """A source in the emulator's sound field."""
     world = rig.world
     assert world is not None
-    source = Source(sounds.engine(), (0, 1), world.sound.background_db + 40)
+    source = Source(_wave(clicks), (0, 1), world.sound.background_db + 40)
 
     def switch(on: bool) -> None:
         with world.paused():
@@ -32,10 +39,10 @@ def field(rig: Rig, mote: Remote) -> Iterator[Switch]:
 
 
 @contextmanager
-def speaker(rig: Rig, mote: Remote) -> Iterator[Switch]:
+def speaker(rig: Rig, mote: Remote, clicks: bool = False) -> Iterator[Switch]:
     """This computer's speaker, which has to be 10 dB louder at the mote than the room is."""
     device = import_extra("sounddevice", "speaker")
-    wave = sounds.engine()
+    wave = _wave(clicks)
     wave /= 2 * np.abs(wave).max()
     mote.reset()
     try:
@@ -45,11 +52,11 @@ def speaker(rig: Rig, mote: Remote) -> Iterator[Switch]:
 
 
 @contextmanager
-def inject(rig: Rig, mote: Remote) -> Iterator[Switch]:
+def inject(rig: Rig, mote: Remote, clicks: bool = False) -> Iterator[Switch]:
     """Samples made on the board, in place of the microphone's."""
     mote.run(["exec", "--no-follow", script("injected")])
     with serial.Serial(mote.port, 115200) as port:
-        yield lambda on: port.write(b"1" if on else b"0")
+        yield lambda on: port.write((b"2" if clicks else b"1") if on else b"0")
 
 
 STIMULI = {"field": field, "speaker": speaker, "inject": inject}

@@ -51,6 +51,7 @@ class Board:
         self._run_until = run_until
         supervisor.conditions.update(
             clock_ppm=0,
+            audio_ppm=0,
             rc_ppm=_RC_PPM,
             faults=[],
             writes_to_cut=0,
@@ -95,9 +96,15 @@ class Board:
         """
         self._supervisor.change(writes_to_cut=count or 0)
 
-    def set_clock_error(self, ppm: float, rc_ppm: float | None = None) -> None:
-        """Make the crystals run fast by `ppm`, and an nRF's RC oscillator by `rc_ppm`."""
-        self._supervisor.change(clock_ppm=round(ppm))
+    def set_clock_error(
+        self, ppm: float, rc_ppm: float | None = None, audio_ppm: float | None = None
+    ) -> None:
+        """Make the crystals run fast by `ppm`.
+
+        An nRF also has an RC oscillator, and a second crystal for its audio and radio.
+        """
+        audio_ppm = ppm if audio_ppm is None else audio_ppm
+        self._supervisor.change(clock_ppm=round(ppm), audio_ppm=round(audio_ppm))
         if rc_ppm is not None:
             self._supervisor.change(rc_ppm=round(rc_ppm))
 

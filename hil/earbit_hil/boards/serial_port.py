@@ -8,8 +8,9 @@ from pathlib import Path
 from earbit.errors import InputError
 from earbit_hil.runtime.timeline import MICROSECONDS, Timeline
 
-_CHUNK_BYTES = 32
-_KEPT_BYTES = 1 << 20
+_CHUNK_BYTES = 32  # arrive together, which saves events and delays a byte by under 3 ms
+_USB_FRAME_US = 1000  # at full speed. A write waits for the next frame, and takes one more
+_KEPT_BYTES = 1 << 20  # bounds the memory of a port that nobody reads
 
 
 class SerialPort:
@@ -26,10 +27,11 @@ class SerialPort:
 
     def write(self, data: bytes) -> None:
         """Send to the board, at the speed of its link."""
+        leaves_us = (self._timeline.now_us // _USB_FRAME_US + 2) * _USB_FRAME_US
         for start in range(0, len(data), _CHUNK_BYTES):
             chunk = data[start : start + _CHUNK_BYTES]
             duration_us = len(chunk) * MICROSECONDS // self.bytes_per_s
-            self._idle_at_us = max(self._idle_at_us, self._timeline.now_us) + duration_us
+            self._idle_at_us = max(self._idle_at_us, leaves_us) + duration_us
             self._timeline.at(self._idle_at_us, self._deliver, chunk)
 
     def read(self) -> bytes:

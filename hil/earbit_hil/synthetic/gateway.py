@@ -73,8 +73,8 @@ class SimulatedGateway:
         self._timekeeper.follow(beacon, _ticks(now))
         kept = records.read_beacon(self._key, self._timekeeper.beacon(_ticks(now)))
         time = self._timeline
-        if kept and (time is None or kept != (*time.at(now), time.round_ms)):
-            number, phase_ms, round_ms = kept
+        if kept and (time is None or kept[:3] != (*time.at(now), time.round_ms)):
+            number, phase_ms, round_ms, _ = kept
             self._timeline = RoundSchedule(number, now - phase_ms / 1000, round_ms)
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _BROADCAST = b"\xff" * 6
 _TICKS_MASK = 0x3FFFFFFF  # ticks have 30 bits
-_MAX_FAILURES = 5  # each may block for 2 s, and the watchdog allows 10
+_MAX_FAILURES = 5  # in a row; by then restarting Wi-Fi is plainly no help
 # A frame takes 14 bytes more than its length: 60 beacons for a mote, 250 reports for a gateway.
 _MOTE_BUFFER_BYTES = 2048
 _GATEWAY_BUFFER_BYTES = 8192
@@ -20,6 +20,7 @@ _GATEWAY_BUFFER_BYTES = 8192
 class EspNowRadio:
     copies = 2  # a broadcast is never acknowledged or repeated
     frame_bytes = ESPNOW_RADIO.frame_bytes
+    delay_us, jitter_us = ESPNOW_RADIO.delay_us, ESPNOW_RADIO.jitter_us
     start_ms = 100  # twice what glenn20/upy-esp32-experiments measured
 
     def __init__(self, config: dict) -> None:

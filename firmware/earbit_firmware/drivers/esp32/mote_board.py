@@ -10,11 +10,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from earbit_firmware.interfaces import Radio
+    from earbit_firmware.interfaces import MoteRadio
 
 
 class Esp32MoteBoard(Esp32Board):
-    def __init__(self, config: dict, make_radio: "Callable[[dict], Radio]") -> None:
+    def __init__(self, config: dict, make_radio: "Callable[[dict], MoteRadio]") -> None:
         self.radio = make_radio(config)
         # The first start is the slowest and takes its memory for good, so it precedes the audio.
         self.radio.start()
@@ -23,6 +23,9 @@ class Esp32MoteBoard(Esp32Board):
         connect_divider(self._battery)
         self.microphone = I2sMicrophone(config["pins"])
         super().__init__()
+
+    def ticks_on_rc(self) -> bool:
+        return False  # only in sleep
 
     def battery_mv(self) -> int:
         if not self._battery:

@@ -11,13 +11,14 @@ from earbit_firmware.drivers.nrf.startup import (
     start_fast_crystal,
     start_slow_crystal,
     stop_softdevice,
+    ticks_on_rc,
 )
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from earbit_firmware.interfaces import Radio
+    from earbit_firmware.interfaces import MoteRadio
 
 # Registers and values are from the Product Specification.
 _UART_CONFIG = 0x4000256C
@@ -30,7 +31,7 @@ _WATCHDOG_S = 120  # it cannot be changed or stopped, so it has to outlast a cop
 
 
 class NrfMoteBoard:
-    def __init__(self, config: dict, make_radio: "Callable[[dict], Radio]") -> None:
+    def __init__(self, config: dict, make_radio: "Callable[[dict], MoteRadio]") -> None:
         if not mem32[_WATCHDOG_RUNNING]:  # it outlives a reset
             mem32[_WATCHDOG_TIMEOUT] = _WATCHDOG_S * 32768
             mem32[_WATCHDOG_START] = 1
@@ -45,6 +46,7 @@ class NrfMoteBoard:
             nrf.dcdc(True)
         self._had_usb = has_usb_power()
         self.battery_mv = NrfBattery(config.get("battery")).read_mv
+        self.ticks_on_rc = ticks_on_rc
         self.radio = make_radio(config)
         self.microphone = PdmMicrophone(config["pins"])
 

@@ -28,6 +28,7 @@ _BLOCK_MS = 16  # at 16 kHz
 # The program may be away for up to two buffers, which covers a flash erase or a classifier.
 _BLOCKS = 6
 _BUFFER_MS = _BLOCKS * _BLOCK_MS
+_MOST_DRIFT_MS = 6  # in a buffer: 5% for an RC oscillator, and a tick
 _BUFFERS = 3  # one being read, one being filled and one queued
 
 
@@ -45,7 +46,8 @@ class PdmMicrophone:
         ]
         self._filling = 0
         self._next_block = self._unread = 0
-        self._swap_due = self._polled = self.time
+        self._swapped = self._polled = self.time
+        self._period_ms = _BUFFER_MS  # in ticks, which do not follow the audio's crystal
 
     def start(self) -> None:
         pins = self._pins
@@ -67,8 +69,7 @@ class PdmMicrophone:
         wait_for_register(_STARTED, 1, 1)
         mem32[_STARTED] = 0
         mem32[_POINTER] = self._addresses[1]
-        self._polled = ticks_ms()
-        self._swap_due = ticks_add(self._polled, _BUFFER_MS)
+        self._swapped = self._polled = ticks_ms()
 
     def stop(self) -> None:
         """DMA outlives a soft reset, and would then write over whatever took the buffers' place."""
@@ -79,11 +80,13 @@ class PdmMicrophone:
 
     def read(self, wait_ms: int) -> memoryview | None:
         if not self._unread and not self._take_buffer():
-            sleep_ms(max(1, min(wait_ms, ticks_diff(self._swap_due, ticks_ms()) + 1)))
+            # Waking just before the swap, and polling from then on, times it to a tick.
+            early_ms = self._period_ms - ticks_diff(self._polled, self._swapped) - 1
+            sleep_ms(max(1, min(wait_ms, early_ms)))
             return None
         self._unread -= 1
         self._next_block += 1
-        self.time = ticks_add(self.time, _BLOCK_MS)
+        self.time = ticks_add(self._swapped, -(self._unread * self._period_ms // _BLOCKS))
         return self._blocks[self._next_block - 1]
 
     def _take_buffer(self) -> bool:
@@ -95,10 +98,12 @@ class PdmMicrophone:
         self._filling = (self._filling + 1) % _BUFFERS
         mem32[_POINTER] = self._addresses[(self._filling + 1) % _BUFFERS]
         # The swap came between the last two polls, as near as may be to when it was due.
-        now = ticks_ms()
-        late_ms = max(0, min(ticks_diff(now, self._swap_due), ticks_diff(now, earliest)))
-        if late_ms >= _BUFFER_MS:  # events do not count: a buffer has been filled twice
+        now, period_ms = self._polled, self._period_ms
+        since_ms = ticks_diff(now, self._swapped)
+        late_ms = max(0, min(since_ms - period_ms, ticks_diff(now, earliest) - 1))
+        if late_ms >= period_ms:  # events do not count: a buffer has been filled twice
             self.lost = True
-        self.time = ticks_add(now, -late_ms - _BUFFER_MS)
-        self._swap_due = ticks_add(now, _BUFFER_MS - late_ms % _BUFFER_MS)
+        elif abs(since_ms - late_ms - _BUFFER_MS) <= _MOST_DRIFT_MS:
+            self._period_ms = since_ms - late_ms
+        self._swapped = ticks_add(now, -(late_ms % period_ms))
         return True

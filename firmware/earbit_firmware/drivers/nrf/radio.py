@@ -1,7 +1,7 @@
 """BLE-format advertisements, sent and received by the RADIO peripheral with no SoftDevice."""
 
 from struct import pack
-from time import ticks_ms
+from time import ticks_add, ticks_diff, ticks_ms
 
 from machine import mem32
 from uctypes import addressof
@@ -60,6 +60,7 @@ _MAX_PDU_BYTES = 37
 class NrfRadio:
     frame_bytes = BLE_RADIO.frame_bytes
     copies = 4  # there is no carrier sense
+    delay_us, jitter_us = BLE_RADIO.delay_us, BLE_RADIO.jitter_us
     start_ms = 0
     restarts = 0
 
@@ -67,6 +68,7 @@ class NrfRadio:
         self._packet = bytearray(2 + _MAX_PDU_BYTES)
         self._receiving = False
         self._channel = 0
+        self._polled = ticks_ms()
         low, high = mem32[_DEVICE_ADDRESS], mem32[_DEVICE_ADDRESS + 4]
         self._address = pack("<IH", low & 0xFFFFFFFF, high & 0xFFFF | 0xC000)
         for offset, value in _SETUP:
@@ -96,6 +98,7 @@ class NrfRadio:
     def receive(self) -> "tuple[bytes, int, Ticks] | None":
         """Any advertiser's packet ends a reception, so each call arms the receiver again."""
         heard = None
+        before, self._polled = self._polled, ticks_ms()
         if self._receiving:
             if not mem32[_DISABLED]:
                 return None
@@ -103,7 +106,10 @@ class NrfRadio:
             wanted = packet[0] & 0x0F in (_NONCONNECTABLE, _SCANNABLE)
             if mem32[_CRC_STATUS] and wanted and packet[1] <= _MAX_PDU_BYTES:
                 frame = advert_frame(bytes(packet[2 + _ADDRESS_BYTES : 2 + packet[1]]))
-                heard = (frame, -mem32[_RSSI], ticks_ms()) if frame else None
+                # It came at some time between the two polls, whose sd is 0.29 of their gap.
+                gap_ms = ticks_diff(self._polled, before)
+                self.jitter_us = BLE_RADIO.jitter_us + 290 * gap_ms
+                heard = (frame, -mem32[_RSSI], ticks_add(before, gap_ms >> 1)) if frame else None
         self._receiving = True
         self._enable(_RX_ENABLE, _RECEIVE_SHORTS, self._channel)
         return heard

@@ -47,12 +47,16 @@ def start_fast_crystal() -> None:
         wait_for_register(_HFCLK_STAT, _ON_CRYSTAL, _ON_CRYSTAL)
 
 
+def ticks_on_rc() -> bool:
+    return mem32[_LFCLK_STAT] & _ON_CRYSTAL != _ON_CRYSTAL
+
+
 def start_slow_crystal() -> None:
     """Ticks on the RC oscillator are out by percents. They run on it until the crystal is ready.
 
     The clock is not stopped first, since a watchdog forces it on. Nordic's nrfx_clock.c changes
     over in the same way.
     """
-    if mem32[_LFCLK_STAT] & _ON_CRYSTAL != _ON_CRYSTAL:
+    if ticks_on_rc():
         mem32[_LFCLK_SRC] = 1
         mem32[_LFCLK_START] = 1

@@ -1,4 +1,4 @@
-"""Runs the mote with injected samples. A `1` on the serial port turns the sound on, a `0` off."""
+"""Runs the mote with injected samples. On the serial port, `1` is a tone, `2` clicks, `0` none."""
 
 import select
 import sys
@@ -6,6 +6,8 @@ from random import randrange
 from struct import pack_into
 
 from earbit import Mote, make_board, supervise
+
+_CLICK_GAP_BLOCKS = 39  # as `stimulus` expects
 
 
 class InjectedMicrophone:
@@ -17,7 +19,8 @@ class InjectedMicrophone:
         self._poller = select.poll()
         self._poller.register(sys.stdin, select.POLLIN)
         self._blocks = [make_block(loudness) for loudness in (0, 1) for _ in range(8)]
-        self._sounding = 0
+        self._order = b"0"
+        self._count = 0
 
     def start(self):
         self._microphone.start()
@@ -32,9 +35,11 @@ class InjectedMicrophone:
             return None
         self.time, self.lost, microphone.lost = microphone.time, microphone.lost, False
         if self._poller.poll(0):
-            self._sounding = sys.stdin.buffer.read(1) == b"1"
+            self._order = sys.stdin.buffer.read(1)
+        self._count = (self._count + 1) % _CLICK_GAP_BLOCKS
+        is_loud = self._order == b"1" or (self._order == b"2" and not self._count)
         half = len(self._blocks) // 2
-        return self._blocks[half * self._sounding + randrange(half)]
+        return self._blocks[half * is_loud + randrange(half)]
 
 
 def make_block(loudness):

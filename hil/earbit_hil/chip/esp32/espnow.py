@@ -18,6 +18,7 @@ MAX_DATA_LEN = 1470  # ESP_NOW_MAX_DATA_LEN_V2 in IDF's esp_now.h, as are the pe
 _MAX_PEERS = 20
 _FRAME_OVERHEAD = 14  # bytes of the receive buffer, beside the payload
 _MAX_IN_FLIGHT = 32  # IDF's default number of transmit buffers
+_CALLBACK_US = (100, 900)  # until the Wi-Fi task runs recv_cb, which reads the ticks; a guess
 ETIMEDOUT = 116  # newlib's
 _ERRORS = ("NOT_INIT", "ARG", "NO_MEM", "FULL", "NOT_FOUND", "INTERNAL", "EXIST", "IF", "CHAN")
 # The interpreter's own bytearray object, whose length `recvinto` changes in place.
@@ -234,7 +235,8 @@ class ESPNow:
         self._used += _FRAME_OVERHEAD + len(data)
         self._received += 1
         # The arrival time is a raw 32-bit count, unlike ticks_ms.
-        time_ms = self._ticks.count_us(time) // 1000 & 0xFFFFFFFF
+        stamped = time + random.randint(*_CALLBACK_US)
+        time_ms = self._ticks.count_us(stamped) // 1000 & 0xFFFFFFFF
         self._queue.append((bytes(payload[1:7]), data, rssi, time_ms))
 
 

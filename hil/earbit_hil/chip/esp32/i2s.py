@@ -1,5 +1,6 @@
 """`machine.I2S` as a blocking receiver, with its DMA blocks and its silent overflow."""
 
+import random
 import struct
 
 from .. import libc
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 _BLOCK_FRAMES = 256  # of a DMA block, in ports/esp32/machine_i2s.c
 _BLOCK_BYTES = 2048  # 8 bytes a frame, whatever the format
 _UNSAFE_BLOCKS = 3  # the driver skips data once its queue is this near to full
+# Guesses at the longest from the DMA's interrupt to the waiting task, which Wi-Fi's outranks.
+_WAKE_US, _WAKE_WITH_WIFI_US = 200, 2000
 _EINVAL, _EPERM = 22, 1  # py/mperrno.h
 
 
@@ -98,7 +101,8 @@ class _Receiver:
         # The time that the program will spend on these samples is charged here.
         busy_us = count * self._sample_ns // 1000
         core.busy_us += busy_us
-        core.advance(max(core.now, ready_ns // 1000 + 1) + busy_us)
+        wake_us = random.randint(1, _WAKE_WITH_WIFI_US if core.radio_is_on() else _WAKE_US)
+        core.advance(max(core.now, ready_ns // 1000 + wake_us) + busy_us)
         if self._plain:
             self._sound.copy(buffer, count, end_ns)
         else:

@@ -44,7 +44,7 @@ class Pdm(Peripheral):
         self._sound = sound
         self._pin = pin
         self._buffer: Any = None  # None while stopped
-        self._count = self._rate = self._end_ns = 0
+        self._count = self._rate = self._end_ns = self._unworked = 0
         self._deaf = False
         core.on_exit.append(self._check_stopped)
 
@@ -55,6 +55,9 @@ class Pdm(Peripheral):
     def write(self, offset: int, value: int) -> None:
         self._catch_up()
         self.registers[offset] = value
+        if offset == _PTR:  # the program has taken a buffer, and is charged for its samples here
+            samples, self._unworked = self._unworked, 0
+            self.core.work(samples * self.core.config["sample_ns"] // 1000)
 
     def _start(self) -> None:
         if self._buffer is not None or not self.registers[_ENABLE] & 1:
@@ -94,7 +97,7 @@ class Pdm(Peripheral):
         if not 0 < 2 * self._count <= libc.size_of(self._buffer):
             self.core.hang("PDM: MAXCNT, which counts samples, does not fit the buffer")
         crystal = self._clock.crystal_runs()
-        ppm = self.core.conditions["clock_ppm"] if crystal else _INTERNAL_OSCILLATOR_PPM
+        ppm = self.core.conditions["audio_ppm"] if crystal else _INTERNAL_OSCILLATOR_PPM
         self._end_ns += self._count * 1000000000 // self._rate * MILLION // (MILLION + ppm)
         self.registers[_STARTED] = 1
 
@@ -103,8 +106,7 @@ class Pdm(Peripheral):
             self._fill(self._buffer, self._count)
             self.registers[_END] = 1
             self._begin_buffer()
-            # The time that the program will spend on these samples is metered here.
-            self.core.busy_us += self._count * self.core.config["sample_ns"] // 1000
+            self._unworked += self._count
 
     def _fill(self, buffer: "Any", count: int) -> None:
         gain = self.registers[_GAINL]

@@ -1,5 +1,7 @@
 """The nRF52840's CLOCK and POWER block, USB pull-up, UART flow control and watchdog."""
 
+from math import pi, sin
+
 from ..console import Console
 from ..core import MILLION, Core
 from ..ticks import STOPPED_PPM, Ticks
@@ -15,6 +17,8 @@ _USBPULLUP = 0x504
 _RUNSTATUS, _CRV, _RREN, _CONFIG, _RR0 = 0x400, 0x504, 0x508, 0x50C, 0x600
 _RELOAD = 0x6E524635
 _LF_STOP_US, _USB_ATTACH_US = 200, 1500000  # guesses, meant to be pessimistic
+# An RC oscillator follows the temperature. Assumed: 500 ppm either way, and back in ten minutes.
+_RC_SWING_PPM, _RC_SWING_US = 500, 600 * MILLION
 
 
 class Clock(Peripheral):
@@ -34,7 +38,7 @@ class Clock(Peripheral):
             0x00C: lambda: core.at(core.now + _LF_STOP_US, self._slow_stopped),
         }
         self._ticks = ticks
-        self._set_slow(lf)
+        self._wander()
         core.on_change.append(lambda: self._set_slow(self.registers[_LFCLKSTAT]))
         core.on_exit.append(self._retain)
 
@@ -87,8 +91,16 @@ class Clock(Peripheral):
         self.registers[_LFCLKSTAT] = status
         if not status & _RUNNING:
             self._ticks.run_from(STOPPED_PPM)
+        elif status & _CRYSTAL:
+            self._ticks.run_from(None)
         else:
-            self._ticks.run_from(None if status & _CRYSTAL else self.core.conditions["rc_ppm"])
+            swing_ppm = round(_RC_SWING_PPM * sin(2 * pi * self.core.now / _RC_SWING_US))
+            self._ticks.run_from(self.core.conditions["rc_ppm"] + swing_ppm)
+
+    def _wander(self) -> None:
+        self._set_slow(self.registers[_LFCLKSTAT])
+        if not self.registers[_LFCLKSTAT] & _CRYSTAL:
+            self.core.at(self.core.now + MILLION, self._wander)
 
     def _retain(self) -> None:
         kept = (_HFCLKSTAT, _LFCLKSTAT, _LFCLKSRC)
