@@ -11,7 +11,7 @@ _CONFIG_FILE = "config.json"
 _SETTINGS_FILE = "settings.bin"
 _CONFIG_FORMAT = 2
 _SETTINGS_FORMAT = 1
-_HEAD = "<BIH"
+_HEAD = "<BIH"  # format, counter of the last command, round_ms
 
 
 def load_config() -> dict:

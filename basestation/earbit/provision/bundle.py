@@ -47,6 +47,18 @@ def script_source(module: str) -> str:
     return "\n".join([f"from {BUNDLE} import *", *body, ""])
 
 
+def foreign_imports(modules: Iterable[str]) -> list[str]:
+    """What these and all they import need of MicroPython to load, as `module` or `module.name`."""
+    found = set()
+    for _, tree in _in_import_order(modules, set()):
+        for node in tree.body:
+            if isinstance(node, ast.Import):
+                found |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not _own_import(node):
+                found |= {f"{node.module}.{alias.name}" for alias in node.names}
+    return sorted(found)
+
+
 def _own_import(node: ast.stmt) -> str | None:
     if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_PACKAGES):
         return node.module

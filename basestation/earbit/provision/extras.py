@@ -11,7 +11,7 @@ from earbit.site import Site
 from earbit_protocol.model_file import suits_rounds, unpack_model, wanted_labels
 
 MAX_MODEL_BYTES = 1024**2  # of a file that is read; well above the next, whose error has a remedy
-# A mote holds its model in one piece of a heap that may be no more than 64 KiB.
+# A mote holds its model in one piece of its heap, and an ESP32's grows by 56 KiB.
 MAX_MOTE_MODEL_BYTES = 32 * 1024
 CHAINSAW_MODEL = Path(__file__).with_name("models") / "chainsaw.model"
 _MODEL_FILE = "model.bin"

@@ -13,6 +13,7 @@ from earbit_protocol.radios import RADIOS, own_radio
 _BUILT_IN = Path(__file__).with_name("boards")
 SITE_FOLDER = "boards"
 _Pin = Annotated[int, Field(ge=0, le=63)]  # no chip has a higher number
+# From the nRF52840's Product Specification, on its SAADC.
 _VDDH_DIVIDER = 5
 _NRF_ANALOGUE_INPUTS = (2, 3, 4, 5, 28, 29, 30, 31, "vddh")
 

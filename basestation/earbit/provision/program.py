@@ -1,11 +1,10 @@
 """The firmware that one kind of board runs: which modules, what they need, and their build."""
 
-import ast
 from functools import cache, partial
 from typing import NamedTuple, Self
 
 from earbit.errors import InputError
-from earbit.provision.bundle import BUNDLE, bundle_source, script_source
+from earbit.provision.bundle import BUNDLE, bundle_source, foreign_imports, script_source
 from earbit.provision.compiler import EMULATED_ARCH, compile_module, stand_in
 from earbit.provision.profiles import Profile
 from earbit.provision.pruning import pruned
@@ -38,6 +37,11 @@ class Program(NamedTuple):
     role: str
     detectors: tuple[str, ...] = ()
 
+    @property
+    def modules(self) -> list[str]:
+        own = (part.split(":")[0] for part in self[:3])
+        return ["earbit_firmware.supervisor", *own, *self.detectors]
+
     @classmethod
     def of_mote(cls, profile: Profile, detectors: tuple[str, ...]) -> Self:
         board, radio = (
@@ -58,14 +62,7 @@ class Program(NamedTuple):
 
 @cache
 def needs(program: Program) -> tuple[str, ...]:
-    """What it imports from MicroPython as it loads, as `module` or `module.name`."""
-    found = []
-    for node in ast.parse(_source(program, native=True)).body:
-        if isinstance(node, ast.Import):
-            found += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            found += [f"{node.module}.{alias.name}" for alias in node.names]
-    return tuple(found)
+    return tuple(foreign_imports(program.modules))
 
 
 @cache
@@ -81,7 +78,7 @@ def build(program: Program, arch: str | None, real_arch: str) -> bytes:
 
 @cache
 def _source(program: Program, native: bool) -> str:
-    modules, (board, radio, role) = zip(*(part.split(":") for part in program[:3]), strict=True)
-    source = bundle_source(["earbit_firmware.supervisor", *modules, *program.detectors], native)
+    board, radio, role = (part.split(":")[1] for part in program[:3])
+    source = bundle_source(program.modules, native)
     source += _ENTRY.format(board=board, radio=radio, role=role)
     return pruned(source, "main", script_source("earbit_firmware.mote.selftest"))

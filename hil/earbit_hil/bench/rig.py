@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 # In the order of their ports. The first is the gateway, as the first ESP32 is among real boards.
 EMULATED = ("esp32s3", "esp32", "nano33")
-_FAST_BYTES_PER_S = 1_000_000
+_FAST_BYTES_PER_S = 1_000_000  # far above a real link, so that files copy quickly
 # Short rounds and frequent heartbeats keep the bench quick; the margin allows for a lived-in room.
 _SETTINGS = {"round_s": 0.5, "heartbeat_rounds": 4, "margin_db": 6}
 
@@ -72,6 +72,7 @@ class Rig:
         self.remotes[index].await_boot()
         done = subprocess.run(command, capture_output=True, text=True)
         self.remotes[index].note_reset()
+        self.site = Site.open(self.site.path)  # a board that changes roles retires a key
         if done.returncode:
             raise EarbitError(done.stderr.strip())
         record: dict[str, Any] = json.loads(done.stdout)

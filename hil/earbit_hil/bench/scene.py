@@ -18,7 +18,7 @@ from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
 from earbit_protocol.frames import read_envelope, split_frame
 
-FAMILIES = ["esp32", "nano33"]
+FAMILIES = ["esp32", "nano33"]  # the strictest board of each
 # Motes of a scene rarely fire by chance, so that each fired bit has a cause.
 _CALM = {"margin_db": 4}
 

@@ -20,7 +20,7 @@ from earbit_protocol.auth import Key, beacon_secret
 
 pytestmark = pytest.mark.real_time
 
-LFCLKSTAT = 0x40000418
+LFCLKSTAT = 0x40000418  # the nRF52840's register
 BOOTED_S = 5  # by then a mote has stopped the SoftDevice, and started its DMA and watchdog
 
 

@@ -74,7 +74,8 @@ def test_a_mote_that_has_long_been_lost_joins_over_a_slow_link(new_scene, monkey
         scene.gateway.serial, "write", lambda data: world.at(world.now_s + 0.5, lambda: write(data))
     )
     scene.station.start()
-    assert scene.await_bits(70) < 45
+    # It asks every 15 to 30 s, and the first try may come before the gateway has the time.
+    assert scene.await_bits(120) < 65
 
 
 def test_long_rounds_are_not_taken_for_a_stalled_receiver(new_scene):

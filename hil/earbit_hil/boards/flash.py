@@ -11,7 +11,7 @@ from earbit.errors import EarbitError, import_extra
 
 littlefs: Any = import_extra("littlefs", "emulator")
 
-_BLOCK_BYTES = 4096
+_BLOCK_BYTES = 4096  # what both families erase at once
 
 
 class _Image(littlefs.UserContext):

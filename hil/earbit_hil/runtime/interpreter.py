@@ -14,8 +14,8 @@ from platformdirs import user_cache_path
 
 from earbit.errors import EarbitError, import_extra
 
-VERSION = "1.29.0"
-OLDEST = (1, 26)
+VERSION = "1.29.0"  # as the pinned mpy-cross and stubs
+OLDEST = (1, 26)  # as on a real board
 _REMEDY = "Set MICROPYTHON to a build of MicroPython's unix port, 1.26 or later, that has ffi."
 
 

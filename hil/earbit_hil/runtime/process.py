@@ -23,7 +23,7 @@ _MODELS_HEAP_BYTES = 192 * 1024  # more than they take; `chip.heap` withholds th
 # A program that takes this much of the host's CPU without stopping is in an endless loop.
 HANG_S = 2.0
 _PATIENCE = struct.pack("ll", 0, 200_000)  # a timeval: how often to check for that
-_HEADER = struct.Struct("<6q")
+_HEADER = struct.Struct("<6q")  # see `chip.wire`
 _BOOT = f"""
 import sys
 sys.path[:] = [{str(Path(__file__).parents[1])!r}]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-NEVER = 1 << 60
+NEVER = 1 << 60  # later than any run
 MICROSECONDS = 1_000_000
 
 

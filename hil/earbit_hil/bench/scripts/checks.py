@@ -17,7 +17,7 @@ from earbit import (
 
 config = load_config()
 _SETTINGS = dict(config["settings"], round_ms=config["round_ms"], options=config["options"])
-_ANSWER_MS = 250
+_ANSWER_MS = 250  # as long as a mote listens
 
 
 def on_board(check, *arguments):
