@@ -31,7 +31,7 @@ _SILENT_ROUNDS = 60  # more than the longest gap between heartbeats
 _MAX_SILENCES = 3  # restarts of the radio, before the whole board is reset
 _FRAMES_PER_STEP = 64  # so that a flood cannot keep the gateway from its serial link
 _MAX_MAIL = 512  # a record for each mote, on twice the largest site that one link serves
-_MAX_QUEUED = 32  # more could not all be sent within _ANSWERS_MS
+_MAX_QUEUED = 32  # bounds the heap in a crowd, whose other motes ask again
 _ANSWERS_MS = 150  # a mote listens for 250 ms, and needs the beacon too
 
 

@@ -41,7 +41,8 @@ class Heap:
         return self._most_bytes - self.free_bytes()
 
     def functions(self) -> "dict[str, Any]":
-        same = {name: getattr(gc, name) for name in ("disable", "enable", "isenabled", "threshold")}
+        same = {name: getattr(gc, name) for name in ("disable", "enable", "isenabled")}
+        same["threshold"] = lambda amount: _gc.threshold(amount * self._percent // 100)
         return dict(
             same, collect=self._collect, mem_free=self.free_bytes, mem_alloc=self.used_bytes
         )

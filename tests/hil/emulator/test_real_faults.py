@@ -1,6 +1,8 @@
 """The shipped firmware against what MicroPython's source and the data sheets say boards do."""
 
 import ast
+import random
+from functools import partial
 
 import pytest
 
@@ -11,7 +13,12 @@ from earbit_hil.radio.air import Transmission
 from earbit_hil.runtime.interpreter import native_arch
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
+from earbit_protocol.auth import Key
+from earbit_protocol.frames import seal_record
+from earbit_protocol.lines import LINE_DOWNLINK, encode_line
 from earbit_protocol.radios import BLE_RADIO
+from earbit_protocol.records import COMMAND, REPORT
+from earbit_protocol.settings import SETTINGS_BYTES
 from earbit_tools.flashing.selftest import problems
 
 KIB = 1024
@@ -181,3 +188,24 @@ def test_more_airtime_than_a_radios_duty_cycle_allows_is_noted(world, site, monk
     monkeypatch.setattr(BLE_RADIO, "duty_cycle", 1e-7)
     mote = add_mote(world, site, "dk")
     assert "more airtime" in world.run_until(lambda: mote.notes, 30)[0]
+
+
+def test_a_gateway_keeps_its_heap_in_one_piece_while_400_motes_fire(world, site):
+    deployment = Deployment(world, site)
+    (gateway,) = deployment.gateways
+    deployment.motes["m1"].power_off()
+    world.run(2)
+    key, rng, motes = Key(bytes(32)), random.Random(0), range(1, 401)
+    for mote in motes:  # each is owed its settings
+        command = seal_record(key, COMMAND, mote, 1, bytes(SETTINGS_BYTES))
+        gateway.serial.write(encode_line(LINE_DOWNLINK, command))
+        world.run(0.02)
+    for number in range(6):
+        for mote in motes:
+            report = seal_record(key, REPORT, mote, number, bytes(9))
+            for _ in range(2):
+                frame = Transmission("espnow", 1, report, (1, 1), mote.to_bytes(6))
+                world.at(world.now_s + rng.uniform(0, 0.8), partial(world.air.transmit, frame))
+        world.run(1)
+    assert gateway.resets == []
+    assert gateway.heap_bytes() > 72 * KIB, "it should have kept the mail and met every sender"
