@@ -447,6 +447,7 @@ def test_a_stop_closes_an_incident_and_a_prompt_start_takes_it_up(field, cli):
 def test_exported_bits_give_locate_the_fixes_of_the_daemon(tmp_path, cli):
     site = make_site(tmp_path / "site", 49)
     field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
+    field.motes.loss = 0.1
     with field.base:
         live = [update.round for update in field.run(40) + sound(field, 25, then_quiet=5)]
     files = tmp_path / "motes.csv", tmp_path / "bits.csv"

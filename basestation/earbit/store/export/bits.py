@@ -6,33 +6,28 @@ A mote that moved has one id for each place, so that no bit is ever tied to the 
 import io
 import math
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from operator import add
 from typing import TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbit.files.records import CsvWriter, Record, json_text, place_record
 from earbit.files.times import iso_time
 from earbit.model.frame import Frame
-from earbit.model.readings import SOUND_NAMES, STATE_NAMES, Readings
+from earbit.model.readings import QUIET, SOUND_NAMES, STATE_MASK, STATE_NAMES, Hints, Readings
 from earbit.model.records import Setup, Stretch
 from earbit.store.reader import Store
 
-BIT_COLUMNS = (
-    "round",
-    "time",
-    "mote",
-    "bit",
-    "offset_db",
-    "state",
-    "excluded",
-    "level_db",
-    "onset_s",
-    "sound",
-    "clock_sd_s",
-)
+_OF_CODE = ("bit", "offset_db", "state", "excluded")
+_DETAILS = ("level_db", "onset_s", "sound", "clock_sd_s")
+_HINTS = ("threshold_dbfs", "floor_dbfs", "report_loss")
+BIT_COLUMNS = ("round", "time", "mote", *_OF_CODE, *_DETAILS, *_HINTS)
+_CACHED_ENDINGS = 1 << 14  # bounds the memory of a long export
 
 _Place = tuple[str, float, float]
+_HintValues = tuple[float | None, ...]
 
 
 def mote_records(store: Store, stretch: Stretch, frame: Frame | None) -> Iterator[Record]:
@@ -44,50 +39,75 @@ def mote_records(store: Store, stretch: Stretch, frame: Frame | None) -> Iterato
 
 def bit_records(store: Store, stretch: Stretch, repaired: bool) -> Iterator[Record]:
     for when, ids, readings in _labelled_rounds(store, stretch, repaired):
-        details = _details(readings)
+        details, hints = _details(readings), _hint_values(readings.hints, len(ids))
         for mote, code in enumerate(readings.codes.tolist()):
-            yield {**when, "mote": ids[mote], **_meaning(code), **details.get(mote, {})}
+            hinted = dict(zip(_HINTS, hints[code & STATE_MASK == QUIET][mote], strict=True))
+            yield {**when, "mote": ids[mote], **_meaning(code), **details.get(mote, {}), **hinted}
 
 
 def write_bits(
     stream: TextIO, store: Store, stretch: Stretch, repaired: bool, as_json: bool
 ) -> None:
-    """`bit_records` as CSV or JSON Lines. The end of a line is made once for each mote and code."""
-    ending = _json_ending if as_json else _csv_ending
+    """`bit_records` as CSV or JSON Lines. The parts of a line that seldom change are made once."""
+    cells = _json_cells if as_json else _csv_cells
+    opening, comma, closing = ("{", ", ", "}\n") if as_json else ("", ",", "\n")
+
+    @lru_cache(_CACHED_ENDINGS)
+    def ending(values: _HintValues) -> str:
+        return comma + cells(dict(zip(_HINTS, values, strict=True))) + closing
+
+    @lru_cache(1)
+    def endings_for(hints: Hints | None, motes: int) -> NDArray[np.object_]:
+        return np.array([list(map(ending, row)) for row in _hint_values(hints, motes)], object)
+
     if not as_json:
         CsvWriter(stream, BIT_COLUMNS)
-    endings = _Endings((), ending)
+    middles = _Middles((), cells)
     for when, ids, readings in _labelled_rounds(store, stretch, repaired):
-        if ids is not endings.ids:
-            endings = _Endings(ids, ending)
-        start = json_text(when)[:-1] + ", " if as_json else f"{when['round']},{when['time']},"
-        lines = list(map(endings.__getitem__, (endings.keys_at + readings.codes).tolist()))
+        if ids is not middles.ids:
+            middles = _Middles(ids, cells)
+        lines = list(map(middles.__getitem__, (middles.keys_at + readings.codes).tolist()))
         for mote, told in _details(readings).items():
-            lines[mote] = ending({"mote": ids[mote], **_meaning(readings.codes.item(mote)), **told})
-        stream.write(start.join(["", *lines]))
+            lines[mote] = cells({"mote": ids[mote], **_meaning(readings.codes.item(mote)), **told})
+        endings = endings_for(readings.hints, len(ids))
+        ends = np.where(readings.states == QUIET, endings[1], endings[0]).tolist()
+        stream.write((opening + cells(when) + comma).join(["", *map(add, lines, ends)]))
 
 
-class _Endings(dict[int, str]):
+class _Middles(dict[int, str]):
     """The text for mote `key // 256` with code `key % 256`."""
 
-    def __init__(self, ids: tuple[str, ...], ending: Callable[[Record], str]) -> None:
+    def __init__(self, ids: tuple[str, ...], cells: Callable[[Record], str]) -> None:
         self.ids = ids
         self.keys_at = 256 * np.arange(len(ids))
-        self._ending = ending
+        self._cells = cells
 
     def __missing__(self, key: int) -> str:
-        self[key] = self._ending({"mote": self.ids[key // 256], **_meaning(key % 256)})
+        self[key] = self._cells({"mote": self.ids[key // 256], **_meaning(key % 256)})
         return self[key]
 
 
-def _json_ending(fields: Record) -> str:
-    return json_text(fields)[1:] + "\n"
+def _json_cells(fields: Record) -> str:
+    return json_text(fields)[1:-1]
 
 
-def _csv_ending(fields: Record) -> str:
+def _csv_cells(fields: Record) -> str:
     line = io.StringIO()
-    CsvWriter(line, BIT_COLUMNS[2:], header=False).write(fields)
-    return line.getvalue()
+    CsvWriter(line, list(fields), header=False).write(fields)
+    return line.getvalue()[:-1]
+
+
+@lru_cache(1)
+def _hint_values(hints: Hints | None, motes: int) -> list[list[_HintValues]]:
+    """Each mote's: for any round, then for one that it called quiet, where nothing is lost."""
+    rows = np.full((2, motes, len(_HINTS)), np.nan)
+    if hints:
+        floors_db = np.nan if hints.floors_db is None else hints.floors_db
+        rows[..., 0], rows[..., 1] = hints.thresholds_db, floors_db
+        rows[0, :, 2], rows[1, :, 2] = hints.loss, 0
+    return [
+        list(map(tuple, row)) for row in np.where(np.isnan(rows), np.array(None), rows).tolist()
+    ]
 
 
 @cache
@@ -100,7 +120,7 @@ def _meaning(code: int) -> Record:
         "offset_db": 0,
         "state": STATE_NAMES[bits.states[0]],
         "excluded": bool(bits.excluded[0]),
-    } | dict.fromkeys(BIT_COLUMNS[-4:])
+    } | dict.fromkeys(_DETAILS)
 
 
 def _details(readings: Readings) -> dict[int, Record]:
