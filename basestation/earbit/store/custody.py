@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from earbit.files.atomic import aside_name, set_aside, sync_folder
-from earbit.store.database import beside
+from earbit.store.database import beside, size_of
 
 _RESERVE_BYTES = 256 << 10  # SQLite's 32 kB index of its journal, and some fifty pages
 
@@ -51,7 +51,7 @@ def hold_reserve(store_path: Path) -> None:
     """Keep some room on the disk, to give back for a start or a stop when it is full."""
     reserve = beside(store_path, "reserve")
     with suppress(OSError):
-        if not reserve.exists() or reserve.stat().st_size < _RESERVE_BYTES:
+        if size_of(reserve) < _RESERVE_BYTES:
             reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # so that it cannot be packed
 
 
@@ -70,7 +70,7 @@ def set_store_aside(store_path: Path) -> Path:
 
 def clear_journal(store_path: Path) -> None:
     """SQLite would play the journal of a store that is gone into the next one."""
-    if _has_journal(store_path):
+    if size_of(beside(store_path, "wal")):
         set_aside(beside(store_path, "wal"))
     for ending in "wal", "shm":
         beside(store_path, ending).unlink(missing_ok=True)
@@ -80,11 +80,6 @@ def copy_journal(store_path: Path) -> Path | None:
     """SQLite reads a journal up to its first bad page, and then writes over the rest."""
     journal = beside(store_path, "wal")
     with suppress(OSError):
-        if _has_journal(store_path):
+        if size_of(journal):
             return shutil.copyfile(journal, aside_name(journal))
     return None
-
-
-def _has_journal(store_path: Path) -> bool:
-    journal = beside(store_path, "wal")
-    return journal.exists() and journal.stat().st_size > 0

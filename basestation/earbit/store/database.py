@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from earbit.store.migrations import FORMAT, upgrade_script, view_as_newest
 APPLICATION_ID = int.from_bytes(b"Ebit", "big")
 _WAIT_S = 10  # for another program's lock
 _WAL_LIMIT_BYTES = 16 << 20  # the journal is cut back to this, once a backlog has swollen it
+_INDEX_BYTES = 32 << 10  # the least of the journal's index, which even a reader makes if it can
 _UNREADABLE = "a value in it cannot be read"
 _HINTS = {
     sqlite3.SQLITE_IOERR: " (the disk is full or failing)",
@@ -76,17 +78,26 @@ def beside(path: Path, ending: str) -> Path:
     return path.with_name(f"{path.name}-{ending}")
 
 
+def size_of(path: Path) -> int:
+    """0 if there is no such file."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    """A store that does not exist yet reads as empty. Its folder need not be writable."""
+    """A store that does not exist yet reads as empty. Its disk may be read-only, or full."""
     if not path.exists():
         return empty()
     if not path.stat().st_size:  # SQLite would take it for a new one, and delete its journal
         raise DamageError(path, "it is empty")
-    can_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    has_room = shutil.disk_usage(path.parent).free >= _INDEX_BYTES
+    can_write = has_room and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
     if not beside(path, "wal").exists():
         # With no journal there is no daemon. One that may write can still follow one that starts.
         access = "mode=rw" if can_write else "immutable=1"
-    elif can_write or beside(path, "shm").exists():
+    elif can_write or size_of(beside(path, "shm")) >= _INDEX_BYTES:
         access = "mode=ro"  # and so a journal that a crash left stays as it is
     else:
         access = f"mode=ro&vfs={_UNLOCKED_VFS}"

@@ -186,7 +186,7 @@ class Writer(Store):
     def _open(self) -> None:
         try:
             self._open_sound_file()
-        except StoreError:  # even reading takes some room
+        except StoreError:  # the journal needs some room
             custody.release_reserve(self.path)
             self._open_sound_file()
         else:
@@ -218,7 +218,7 @@ class Writer(Store):
         """Set the file aside if it is damaged. A new connection has no cache to hide that."""
         try:
             with Store(self.path) as store, database.decoding(self.path):
-                if self.path.exists() and self.path.stat().st_size <= _CHECKED_BYTES:
+                if database.size_of(self.path) <= _CHECKED_BYTES:
                     store.check()
                 store.spans()
                 store.incidents()

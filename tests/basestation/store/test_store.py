@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -15,6 +16,7 @@ from earbit.store.packing import pack_readings, unpack_readings
 from earbit.store.reader import VerdictChangedError
 from earbit.store.tables import Entry
 from earbit.store.writer import Writer
+from support.disks import full_disk
 
 START = 1_800_000_000.0
 SETUP = Setup(
@@ -154,6 +156,15 @@ def test_a_slow_reader_does_not_keep_the_journal_from_being_folded_in(path):
         next(reading)
         write(writer, range(3000, 3010))
         assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+
+
+def test_a_store_is_read_on_a_full_disk(path, monkeypatch):
+    with Writer(path) as writer:
+        write(writer, range(3))
+    usage = shutil.disk_usage(path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with full_disk(), Store(path) as store:
+        assert numbers(store, Stretch()) == [0, 1, 2]
 
 
 def test_a_start_on_a_full_disk_gives_up_the_reserve(path, monkeypatch):

@@ -33,15 +33,14 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
     from earbit.network.counters import COUNTERS
     from earbit.site import Site
     from earbit.store import Store
-    from earbit.store.reader import QUIET_WAIT_S
     from earbit.store.status import mote_statuses
 
     site = Site.open_despite_settings(site_path)
     with Store(site.store_path) as store:
-        lag_s = 0 if store.catch_up() else QUIET_WAIT_S
+        is_current = store.catch_up()
         fleet, summary = store.fleet(), store.summary()
     motes = mote_statuses(site, fleet)
-    stale_s = _STALE_S + 3 * fleet.setup.round_s if fleet else _STALE_S
+    round_s = fleet.setup.round_s if fleet else 0.0
     now = time.time()
     if counters:
         counts = summary.get("counters", {}).items()
@@ -52,7 +51,7 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
         place = place_columns(site.frame is not None and output_format != "table")
         columns = ["id", *place, "state", contact, *_READINGS, "settings_pending", "faults"]
         write_records(_records(site, motes, now, output_format), output_format, columns)
-    tell(*_overview(site, motes, summary, now, lag_s, stale_s), *site.warnings)
+    tell(*_overview(site, motes, summary, now, round_s, is_current), *site.warnings)
 
 
 def _records(
@@ -75,10 +74,11 @@ def _overview(
     motes: list["MoteStatus"],
     summary: dict[str, Any],
     now: float,
-    lag_s: float,
-    stale_s: float,
+    round_s: float,
+    is_current: bool,
 ) -> Iterator[str]:
-    """`lag_s` is how far the store of a sound daemon may be behind, and `stale_s` its snapshot."""
+    from earbit.store.reader import QUIET_WAIT_S
+
     states = Counter(mote.state for mote in motes).most_common()
     yield "Motes: " + (", ".join(f"{count} {state}" for state, count in states) or "none") + "."
     if not summary:
@@ -89,10 +89,10 @@ def _overview(
     age_s = now - summary["time"]
     if not summary["running"]:
         yield f"The daemon is NOT RUNNING. This is how things stood {_ago(age_s)}."
-    elif age_s > lag_s + stale_s:
+    elif age_s > _STALE_S + 3 * round_s + (0 if is_current else QUIET_WAIT_S):
         yield f"The daemon has died, or cannot write. This is how things stood {_ago(age_s)}."
     else:
-        if lag_s:
+        if not is_current:
             yield f"The folder is read-only, so this is how things stood {_ago(age_s)}."
         for link in summary["links"]:
             yield f"Gateway {link['name']}: {'up' if link['up'] else 'DOWN'}."

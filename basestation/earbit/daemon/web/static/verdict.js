@@ -124,7 +124,9 @@ export class VerdictForm {
       if (this.#take(saved) && !this.#keep()) byId("saved").textContent = "Saved";
     } catch (error) {
       if (error.status === CONFLICT) await request(`incidents/${id}`).then((theirs) => this.#take(theirs), () => {});
-      if (key === this.#key) byId("saved").textContent = `Not saved: ${error.message}`;
+      if (key !== this.#key) return;
+      byId("saved").textContent = `Not saved: ${error.message}`;
+      byId("saved").scrollIntoView({ block: "nearest" });
     } finally {
       byId("save").disabled = false;
     }
