@@ -10,7 +10,7 @@ import shapely
 from earbit.errors import InputError
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_CORNERS, MAX_DOCUMENT_BYTES, MAX_HOLES, read_bytes
-from earbit.files.maps.column_roles import is_position, named_columns
+from earbit.files.maps.column_names import is_position, named_columns
 from earbit.files.maps.coordinate_columns import table_points
 from earbit.files.maps.layer import Layer, Pair
 from earbit.files.maps.points import Points, from_map

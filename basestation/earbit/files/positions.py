@@ -10,7 +10,7 @@ import numpy as np
 from earbit.errors import InputError
 from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_ID_LENGTH, MAX_MOTES, read_bytes
-from earbit.files.maps.column_roles import is_position, named_columns
+from earbit.files.maps.column_names import is_position, named_columns
 from earbit.files.maps.coordinate_columns import table_points
 from earbit.files.maps.layer import Layer
 from earbit.files.maps.points import Points, Where, from_map

@@ -67,7 +67,7 @@ def parse_table(
                 f"{path}, row {source.header_row}: no column is headed {headers[name][0]!r}; "
                 f"the header has {describe_header(header)}"
             )
-    places = {0, *chain(*found.values())}
+    places = set(chain(*found.values()))
     ended: list[int] = []
     if matters:
         found |= {f"column {i + 1}": [i] for i, name in enumerate(header) if matters(name)}
@@ -79,7 +79,9 @@ def parse_table(
     columns = {place: Column(table, header[place], *encoded[place]) for place in sorted(places)}
     table.columns = {name: _agreed(columns, twins) for name, twins in found.items() if twins}
     table.in_order = list(columns.values()) if matters else []
-    return without_remarks(table, columns[0], table.columns.get(ids or ""))
+    return (
+        without_remarks(table, columns[0], table.columns.get(ids or "")) if 0 in places else table
+    )
 
 
 def _with_headers(wanted: Wanted) -> Mapping[str, Sequence[str]]:
@@ -107,7 +109,7 @@ def _encode(
     codes = {place: [nothing] for place in places}
     row_numbers = [nothing]
     total = 0
-    for numbers, columns in data_chunks(source, path):
+    for numbers, columns in data_chunks(source, path, keep_remarks=0 in places):
         if (total := total + len(numbers)) > max_rows:
             raise InputError(f"{path} is over the limit of {max_rows:,} rows")
         row_numbers.append(numbers)

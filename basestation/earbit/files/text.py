@@ -24,4 +24,6 @@ def read_toml(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> dict[str, Any]:
 
 def decode(data: bytes) -> str:
     """By the byte-order mark, or else as editors and spreadsheets save, the likelier first."""
+    if not data:  # which UnicodeDammit would warn of as undecodable
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

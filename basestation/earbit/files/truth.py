@@ -13,7 +13,8 @@ from earbit.errors import InputError
 from earbit.files.decisions import ROUND_HEADERS
 from earbit.files.hints import PositionHints
 from earbit.files.limits import MAX_TABLE_BYTES, read_bytes
-from earbit.files.maps.column_roles import Roles, is_position
+from earbit.files.maps.column_names import is_position
+from earbit.files.maps.column_roles import Roles
 from earbit.files.maps.coordinate_columns import table_points
 from earbit.files.maps.points import are_degrees_of
 from earbit.files.table import parse_table

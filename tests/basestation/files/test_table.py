@@ -31,6 +31,7 @@ CLEAN = "id,x\n007,1.5\nBäck,-2000.25\n"
         'Survey, spring\n\n"",ID,"X\n(m)",note\n1,007,1.5,\n2,Bäck,-2000.25,"a, b"\n',
         "# id,x\n007,1.5\n# moved\n\n,\nBäck,-2000.25,,\n",
         "id,x\n007,1.5\nid,x\nBäck,-2000.25\nTotal,-1998.75",
+        "id,x\n-,m\n007,\uff11\uff0e\uff15\nBäck,-2000.25\n",
         "id,x,y\n-,m,m\n007,1.5\nBäck,-2000.25\n",
     ],
 )

@@ -58,6 +58,14 @@ def test_a_span_in_doubt_is_asked_about(file, content, cause):
         read_index(file(content))
 
 
+def test_two_spellings_do_not_make_two_labels(file):
+    file("", "a.wav")
+    clips = read_index(file("1\t2\tbrûlé\n3\t4\tbru\u0302le\u0301\n5\t6\tsaw\n", "a.txt"))
+    assert [clip.label for clip in clips] == ["brûlé", "brûlé", "saw"]
+    with pytest.raises(InputError, match=r"row 2: 'saw\.' .* differs from 'saw'"):
+        read_index(file("1\t2\tsaw\n3\t4\tsaw.\n", "a.txt"))
+
+
 def test_spans_give_the_model_that_cut_clips_give(cli, file, tmp_path):
     labels, index = [], "file,label\n"
     for seed in range(2):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
+from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
 from earbit_firmware.detectors.watcher import judge_group, moved_attributes
 from earbit_tools.listening.fast_sphere import FastWatcher
@@ -43,7 +44,7 @@ def read_readings(path: Path, attributes: list[str], columns: dict[str, str]) ->
     values = np.column_stack([table[name].numbers(allow_missing=True) for name in attributes])
     for row, index in np.argwhere(np.abs(values) > _LARGEST_VALUE)[:1]:
         raise table[attributes[index]].error(row, "is too large")
-    labels = {role: table[name].texts() for role, name in columns.items()}
+    labels = {role: list(map(normal_id, table[name].texts())) for role, name in columns.items()}
     for role, texts in labels.items():
         if "" in texts:
             raise table[columns[role]].error(texts.index(""), "is empty")

@@ -1,6 +1,7 @@
 """Which stretch of which recording has which label: a table, or Raven's or Audacity's labels."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from earbit.errors import InputError
 from earbit.files.audio.decoders import SUFFIXES
 from earbit.files.limits import MAX_DOCUMENT_BYTES, read_bytes
 from earbit.files.table import parse_table
+from earbit.files.tabular import workbooks
 from earbit.files.tabular.columns import Column, Table
 from earbit.files.tabular.headers import words
 from earbit.files.text import decode
@@ -62,8 +64,10 @@ def read_index(*paths: Path) -> list[Clip]:
     for table in map(_read, paths):
         for row, clip in enumerate(_clips(table)):
             label = str(clip.label)
-            if (first := spellings.setdefault(label.casefold(), label)) != label:
-                raise table["label"].error(row, f"differs from {first!r} only in case")
+            if (first := spellings.setdefault(label.casefold().rstrip("."), label)) != label:
+                raise table["label"].error(
+                    row, f"differs from {first!r} only in case or a full stop"
+                )
             if clips.setdefault((clip.path, clip.span_s, clip.channel), clip) != clip:
                 raise table.error(
                     row, f"{clip.path.name!r} is listed earlier with another label or fold"
@@ -82,9 +86,10 @@ def read_index(*paths: Path) -> list[Clip]:
 
 def _read(path: Path) -> Table:
     data = read_bytes(path, MAX_DOCUMENT_BYTES)
-    if _AUDACITY_LINE.match(decode(data[:200])):
+    text = "" if data.startswith(workbooks.SIGNATURES) else decode(data)
+    if _AUDACITY_LINE.match(text):
         # It has no header, and a line that starts with a backslash holds a label's frequencies.
-        data = ("start\tend\tlabel\n" + re.sub(r"(?m)^\\.*", "", decode(data))).encode()
+        data = ("start\tend\tlabel\n" + re.sub(r"(?m)^\\.*", "", text)).encode()
         table = parse_table(data, path, {"label": _LABEL}, _OPTIONAL)
         table.row_numbers -= 1
         return table
@@ -101,7 +106,8 @@ def _clips(table: Table) -> Iterator[Clip]:
     if channels is not None and (channels < 1).any():
         raise table["channel"].error(int(channels.argmin()), "is no channel; they count from 1")
     beside = None if "file" in table else _recording_beside(table, spans)
-    for row, label in enumerate(table["label"].texts()):
+    for row, text in enumerate(table["label"].texts()):
+        label = unicodedata.normalize("NFKC", text)
         fold = table["fold"].text(row) if "fold" in table else None
         channel = None if channels is None else int(channels[row])
         yield Clip(

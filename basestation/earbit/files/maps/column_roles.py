@@ -6,55 +6,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from earbit.errors import InputError
-from earbit.files.hints import PositionHints
 from earbit.files.maps.angle_columns import Angle, side_letters
+from earbit.files.maps.column_names import (
+    ANY_SIDE,
+    AXIS_WORDS,
+    GRID_HEADERS,
+    PARTS,
+    PLAIN_AXIS,
+    is_position,
+    names_axis,
+    part_of_angle,
+    states_system,
+)
 from earbit.files.maps.degrees import parse_degrees
-from earbit.files.maps.paired_column import PAIR_HEADERS, split_pairs
+from earbit.files.maps.paired_column import split_pairs
 from earbit.files.maps.systems import WGS84, agreed_system, find_system, parse_system
 from earbit.files.tabular.columns import Column, Table
-from earbit.files.tabular.headers import describe_header, matching, simplified, words
+from earbit.files.tabular.headers import describe_header, matching, simplified
 
-ZONE_HEADERS = ("utmzone", "zone", "gridzone", "zoneutm", "zonautm", "zona", "fuso", "huso")
-SIDE_HEADERS = ("hemisphere", "hemi", "hemisferio", "ns")
-
-_GRID = "{0} {0}m {1} {1}m utm{0} {0}utm utm{1} utm{2} {2}utm {3} {3}m {0}coord {0}coordinate "
-_GRID += "coord{0} {0}pos pos{0} point{0} {0}metres {0}meters coordenada{0} {4} {2}"
-_GRID_HEADERS = {
-    "x": _GRID.format("x", "easting", "e", "east", "este leste rechtswert").split(),
-    "y": _GRID.format("y", "northing", "n", "north", "norte hochwert").split(),
-}
-_LATITUDE = "lat latitude latitud latitudine breite breitengrad lintang широта 纬度"
-_LONGITUDE = "lon longitude lng long longitud longitudine lange langengrad bujur долгота 经度"
-_AXIS_WORDS = {"NS": _LATITUDE.split(), "EW": _LONGITUDE.split()}
-# With these about it, the word of an axis still names the plain position.
-_PLAIN = "(?:dd|d|deg|degrees?|dec|decimal|grados?|graus?|gps|wgs84)*"
-_AXIS = {
-    axis: re.compile(f"{_PLAIN}({'|'.join(names)}){_PLAIN}[nsew]?")
-    for axis, names in _AXIS_WORDS.items()
-}
-_PARTS = (
-    "m|mm|mins?|minutes?|minutos?|minuten|menit",
-    "s|ss|se[cg]s?|seconds?|segundos?|sekunden|detik",
-)
-_SIDE = re.compile(r"hemi\w*|ns|ew|(unnamed|column|v|x)?\d*")
-_SYSTEM_WORDS = {"datum", "crs", "srs", "srid", "epsg", "projection", "proyeccion", "projecao"}
-_SYSTEM_HEADERS = ("coordinatesystem", "coordsys", "spatialreference", "referencesystem")
-_KINDS_OF_SYSTEM = ("utm", "geographic", "latlon", "latlong", "local")  # which the values show too
 _ROUNDING_DEGREES = 1 / 3600  # between two spellings of one angle: a whole second
-_HEIGHT_WORDS = {"vertical", "vert", "height", "elevation", "altitude"}
-_DATE = re.compile(r"\d+[-./]\w+[-./]\d*.*|\d{8}")  # "Datum" is the date in German and Dutch
-
-
-def named_columns(hints: PositionHints) -> dict[str, list[str]]:
-    """The columns that the user has named, to be required of `parse_table`."""
-    return {axis: [name] for axis, name in (("x", hints.x_column), ("y", hints.y_column)) if name}
-
-
-def is_position(header: str) -> bool:
-    """Whether a column with this header alone would be taken for coordinates."""
-    name = simplified(header)
-    is_axis = any(pattern.fullmatch(name) for pattern in _AXIS.values())
-    return is_axis or name in (*_GRID_HEADERS["x"], *_GRID_HEADERS["y"], *PAIR_HEADERS)
 
 
 class Roles:
@@ -67,7 +37,7 @@ class Roles:
         self._used: dict[str, None] = {}
         self._system_note = ""
         self._whole_pair: Column | None = None
-        if not (self.metres() or all(map(self._on_axis, _AXIS))):
+        if not (self.metres() or all(map(self._on_axis, PLAIN_AXIS))):
             for column in self._columns:
                 if halves := split_pairs(column):
                     self._columns, self._whole_pair = [*halves, *self._columns], column
@@ -80,7 +50,7 @@ class Roles:
     def metres(self) -> list[Column]:
         """x and y, or nothing."""
         named = self.table.columns
-        pair = [named.get(axis) or self.headed(*names) for axis, names in _GRID_HEADERS.items()]
+        pair = [named.get(axis) or self.headed(*names) for axis, names in GRID_HEADERS.items()]
         return list(filter(None, pair)) if all(pair) else []
 
     def angles(self, x_and_y: bool = False) -> list[Angle]:
@@ -88,11 +58,13 @@ class Roles:
         named = [self.table.columns.get(axis) for axis in "yx"]
         pair = [
             column if column and (x_and_y or column in self._on_axis(axis)) else self._degrees(axis)
-            for axis, column in zip(_AXIS, named, strict=True)
+            for axis, column in zip(PLAIN_AXIS, named, strict=True)
         ]
         if x_and_y and not all(pair):
             pair = list(self.metres()[::-1])
-        angles = [Angle(axis, column) for axis, column in zip(_AXIS, pair, strict=False) if column]
+        angles = [
+            Angle(axis, column) for axis, column in zip(PLAIN_AXIS, pair, strict=False) if column
+        ]
         if len(angles) < 2:
             return []
         for angle in angles:
@@ -104,7 +76,7 @@ class Roles:
         """Each row's coordinate system: as given, else by a column, a header in use or a title."""
         if given:
             return [given] * len(self.table)
-        stating = [column for column in self._columns if _states_system(column)]
+        stating = [column for column in self._columns if states_system(column)]
         for column in stating:
             self.use(column)
         remedy = "is no datum or coordinate system that Earbit knows; give its EPSG code as --crs"
@@ -131,25 +103,29 @@ class Roles:
         unused = [
             name
             for name in self.table.header
-            if name not in self._used and (is_position(name) or any(_names(name, a) for a in _AXIS))
+            if name not in self._used
+            and (is_position(name) or any(names_axis(name, a) for a in PLAIN_AXIS))
         ]
         others = f", and not from {describe_header(unused)}" if unused else ""
         used = describe_header(list(self._used))
         return f"{self.table.path}: positions are from {used}{self._system_note}{others}."
 
     def _on_axis(self, axis: str) -> list[Column]:
-        return [column for column in self._columns if _names(column.name, axis)]
+        return [column for column in self._columns if names_axis(column.name, axis)]
 
     def _degrees(self, axis: str) -> Column | None:
         """The plainly headed column of this axis, or else the one other that holds angles."""
         columns = [c for c in self._on_axis(axis) if not all(map(side_letters, c.filled()))]
-        plain = [column for column in columns if _AXIS[axis].fullmatch(simplified(column.name))]
-        plain = [c for c in plain if _part(c, axis) is None] or plain
-        bare = [column for column in plain if simplified(column.name) in _AXIS_WORDS[axis]]
+        plain = [
+            column for column in columns if PLAIN_AXIS[axis].fullmatch(simplified(column.name))
+        ]
+        plain = [c for c in plain if part_of_angle(c, axis) is None] or plain
+        bare = [column for column in plain if simplified(column.name) in AXIS_WORDS[axis]]
         others = [
             column
             for column in columns
-            if _part(column, axis) is None and parse_degrees(column.filled()[0], axis) is not None
+            if part_of_angle(column, axis) is None
+            and parse_degrees(column.filled()[0], axis) is not None
         ]
         choices = bare or plain or others
         return self._only([c for c in choices if not Angle(axis, c).is_whole()] or choices, axis)
@@ -171,10 +147,12 @@ class Roles:
     def _parts(self, angle: Angle) -> list[Column]:
         """Whole degrees go on in columns that name the axis too, or that come next."""
         parts: list[Column] = []
-        for rank in range(len(_PARTS) if angle.is_whole() else 0):
+        for rank in range(len(PARTS) if angle.is_whole() else 0):
             near = self._on_axis(angle.letters) + self._after([angle.degrees, *parts][-1])[:1]
             near = [c for c in near if c is not angle.degrees and not side_letters(c.filled()[0])]
-            if not (found := [column for column in near if _part(column, angle.letters) == rank]):
+            if not (
+                found := [column for column in near if part_of_angle(column, angle.letters) == rank]
+            ):
                 break
             parts.append(found[0])
         return parts
@@ -183,7 +161,9 @@ class Roles:
         """The column of hemispheres. One that would change the sign is never passed over."""
         for column in self._after(angle.degrees) + self._columns:
             named = set("".join(map(side_letters, column.filled())))
-            is_side = _SIDE.fullmatch(simplified(column.name)) or _names(column.name, angle.letters)
+            is_side = ANY_SIDE.fullmatch(simplified(column.name)) or names_axis(
+                column.name, angle.letters
+            )
             if is_side and named & set(angle.letters):
                 return column
             if (
@@ -204,6 +184,12 @@ class Roles:
 
     def _check_whole(self, angles: list[Angle]) -> None:
         """No site is surveyed in whole degrees, so the rest of them must be somewhere."""
+        fewer, more = sorted(angles, key=lambda angle: len(angle.parts))
+        if len(fewer.parts) < len(more.parts):
+            raise InputError(
+                f"{self.table.path}: {more.degrees.name!r} goes on in {more.parts[-1].name!r}, but "
+                f"{fewer.degrees.name!r} has no such column with values; add it"
+            )
         for angle in angles if all(a.is_whole() and not a.parts for a in angles) else ():
             for column in self._after(angle.degrees)[:1]:
                 is_number = re.match(r"\d", column.filled()[0])
@@ -214,41 +200,6 @@ class Roles:
                     )
 
 
-def _names(header: str, axis: str) -> bool:
-    """Whether the header names this axis, and not the other one too."""
-    said = words(header)
-    named = [
-        letters
-        for letters, pattern in _AXIS.items()
-        if any(map(pattern.fullmatch, [simplified(header), *said]))
-        or re.fullmatch(f"({'|'.join(_AXIS_WORDS[letters])})({'|'.join(_PARTS)})", "".join(said))
-    ]
-    return named == [axis]
-
-
-def _part(column: Column, axis: str) -> int | None:
-    """0 for a column of minutes, and 1 for one of seconds."""
-    name, names = "".join(words(column.name)), "|".join(_AXIS_WORDS[axis])
-    for rank, (part, marks) in enumerate(
-        zip(_PARTS, ("'\u2032\u2019", '"\u2033\u201d'), strict=True)
-    ):
-        is_marked = "°" not in column.name and column.name.rstrip(")]").endswith(tuple(marks))
-        if is_marked or re.fullmatch(rf"(gps)?({names})?(dec|decimal)?({part})({names})?\d?", name):
-            return rank
-    return None
-
-
 def _same(axis: str, *columns: Column) -> bool:
     first, second = (Angle(axis, column).read() for column in columns)
     return np.allclose(first, second, rtol=0, atol=_ROUNDING_DEGREES, equal_nan=True)
-
-
-def _states_system(column: Column) -> bool:
-    said, values = set(words(column.name)), column.filled()
-    if said & _HEIGHT_WORDS or simplified(column.name) in ZONE_HEADERS:
-        return False
-    if all(_DATE.fullmatch(value) or simplified(value) in _KINDS_OF_SYSTEM for value in values):
-        return False
-    if said & _SYSTEM_WORDS or simplified(column.name) in _SYSTEM_HEADERS:
-        return not any(_names(column.name, axis) for axis in _AXIS)
-    return len(values) == 1 and bool(find_system(values[0]))

@@ -8,7 +8,8 @@ from earbit.errors import InputError
 from earbit.files.hints import PositionHints
 from earbit.files.maps import utm
 from earbit.files.maps.angle_columns import Angle
-from earbit.files.maps.column_roles import SIDE_HEADERS, ZONE_HEADERS, Roles
+from earbit.files.maps.column_names import SIDE_HEADERS, ZONE_HEADERS
+from earbit.files.maps.column_roles import Roles
 from earbit.files.maps.points import (
     Points,
     from_degrees,

@@ -3,7 +3,7 @@
 import math
 import re
 
-from earbit.files.tabular.numbers import MISSING
+from earbit.files.tabular.numbers import FULL_WIDTH, MISSING
 
 _PART = r"(\d+(?:\.\d*)?|\.\d+)"
 _SEXAGESIMAL = re.compile(
@@ -24,7 +24,7 @@ def parse_degrees(text: str, letters: str) -> float | None:
         return math.nan
     if len(text) > _LONGEST:
         return None
-    text = text.upper().translate(_MARKS)
+    text = text.upper().translate(FULL_WIDTH).translate(_MARKS)
     if re.fullmatch(r"[+-]?[\d.]+E[+-]?\d{1,2}", text) and text.count(".") <= 1:
         return float(text) if text.lstrip("+-.")[0].isdigit() else None
     match = _SEXAGESIMAL.fullmatch(text)

@@ -21,22 +21,22 @@ _PAIR = re.compile(r"[(\[]?([+-]?\d+\.\d+)[,; ]+([+-]?\d+\.\d+)[)\]]?")
 
 def split_pairs(column: Column) -> list[Column]:
     """Columns headed lat and lon, or x and y, and any SRID. Nothing if the cells are no pairs."""
-    first = column.filled()[0]
-    form = next((form for form in (_WKT, _GEOPOINT, _PAIR) if form.fullmatch(first)), None)
+    texts = [" ".join(value.split()) for value in column.values]
+    form = next((f for f in (_WKT, _GEOPOINT, _PAIR) if any(map(f.fullmatch, texts))), None)
     if form is None:
         return []
-    matches = [form.fullmatch(value) for value in column.values]
+    matches = list(map(form.fullmatch, texts))
     wrong = np.array([not match for match in matches])[column.codes] & ~column.missing()
     if wrong.any():
-        raise column.error(int(wrong.argmax()), "is not a point like those above it")
+        raise column.error(int(wrong.argmax()), "is not a point like the others")
     halves = [[match[index] if match else "" for match in matches] for index in (1, 2)]
     if form is _WKT:
         xy = np.array([match.groups() for match in matches if match], float)
         names = ["lon", "lat"] if look_like_degrees(xy) else ["x", "y"]
     else:
         names = ["lat", "lon"] if form is _GEOPOINT else _order_in_header(column)
-    if first.upper().startswith("SRID="):
-        names, halves = [*names, "srid"], [*halves, [v.partition(";")[0] for v in column.values]]
+    if any(text.upper().startswith("SRID=") for text in texts):
+        names, halves = [*names, "srid"], [*halves, [v.partition(";")[0] for v in texts]]
     return [replace(column, name=n, values=half) for n, half in zip(names, halves, strict=True)]
 
 

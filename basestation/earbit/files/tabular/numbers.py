@@ -5,7 +5,11 @@ import re
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n", "<na>"})
 
+# As East Asian keyboards type them.
+FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789+,-."}
+
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
+_SIGNS |= FULL_WIDTH
 _NUMBER = r"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
 _BY_DECIMAL_MARK = {
     ".": (re.compile(_NUMBER.format(group=",", mark=".")), str.maketrans("", "", ", '")),

@@ -21,16 +21,18 @@ _TOTALS = frozenset({"total", "totals", "total:", "grand total", "subtotal"})
 _SUM_TOLERANCE = 1e-3  # a total may be shown with fewer digits than its parts
 # South and west are no mere units: they change the sign.
 _DEGREES = "(deg|degrees|°)([ _]?(n|e|north|east))?"
-_UNIT = re.compile(rf"[(\[]?(m|metres|meters|{_DEGREES}|dd|°c|%|db|s|units?|-|)[)\]]?", re.I)
+_UNIT = re.compile(
+    rf"[(\[]?(m|metres|meters|{_DEGREES}|dd|°c|%|db|s|sec|min|units?|-|)[)\]]?", re.I
+)
 _DIGIT = re.compile(r"\d")
 
 
 def data_chunks(
-    source: Sheet, path: Path
+    source: Sheet, path: Path, keep_remarks: bool
 ) -> Iterator[tuple[NDArray[np.int32], list[tuple[str, ...]]]]:
     """Some rows at a time: their numbers and their cells by column.
 
-    Comments and totals that have the shape of a record are left for `without_remarks`.
+    `keep_remarks` leaves comments and totals that look like records for `without_remarks`.
     """
     header = _stripped(source.header)
     for first in count(source.header_row + 1, _CHUNK_ROWS):
@@ -42,7 +44,7 @@ def data_chunks(
         numbers = np.arange(first, first + len(rows), dtype=np.int32)
         columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {len(header)} else []
         if not columns or any(_may_be_filler(cell, header) for cell in set(columns[0])):
-            kept = [i for i, row in enumerate(rows) if not _is_filler(row, header)]
+            kept = [i for i, row in enumerate(rows) if not _is_filler(row, header, keep_remarks)]
             numbers = numbers[kept]
             fitted = (_fitted(rows[i], len(header), path, first + i) for i in kept)
             columns = list(zip(*fitted, strict=True))
@@ -131,18 +133,21 @@ def _may_be_filler(first_cell: str, header: list[str]) -> bool:
     return not cell or cell[0] in "#`" or cell == header[0] or _is_remark(cell)
 
 
-def _is_filler(row: list[str], header: list[str]) -> bool:
+def _is_filler(row: list[str], header: list[str], keep_remarks: bool) -> bool:
     if row and not _may_be_filler(row[0], header):
         return False
     first, *others = cells = _stripped(row) or [""]
     if _is_remark(first):
-        return any(cells[len(header) :]) or not any(map(_DIGIT.search, others))
+        is_like_record = not any(cells[len(header) :]) and any(map(_DIGIT.search, others))
+        return not (keep_remarks and is_like_record)
     # With other cells beside it, #7 is an id.
     return cells == header or (not any(others) and (not first or first.startswith(("#", "```"))))
 
 
 def _is_units(cells: list[str]) -> bool:
-    return all(map(_UNIT.fullmatch, cells)) and sum(cell not in ("", "-") for cell in cells) > 1
+    """One unit alone in the first cell may be a mote named m."""
+    units = [cell for cell in cells if cell not in ("", "-")]
+    return all(map(_UNIT.fullmatch, units)) and units != cells[:1]
 
 
 def _fitted(row: list[str], width: int, path: Path, number: int) -> list[str]:
