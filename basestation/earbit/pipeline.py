@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -12,6 +13,7 @@ from earbit.errors import InputError
 from earbit.inference.detection.base import Judgement, Verdict
 from earbit.inference.observation import Observation
 from earbit.inference.observing import Details
+from earbit.inference.timing.edges import Edges
 from earbit.inference.tracking.bang_finder import Bang, BangFinder
 from earbit.inference.tracking.far import FarSounds
 from earbit.inference.tracking.incidents import Incidents
@@ -68,12 +70,13 @@ class Pipeline:
         coast_rounds = max(math.ceil(COAST_S / round_s), bang_rounds + 1, _LEAST_COAST_ROUNDS)
         close_rounds = max(math.ceil(CLOSE_S / round_s), coast_rounds + 1)
         self._coast_rounds = coast_rounds
+        self._edges = Edges(round_s)
         self._lingering = Lingering()
         self._far = FarSounds(coast_rounds)
         self._tracker = Tracker(layout.extent or 1.0, round_s, coast_rounds, next_ids[0])
         confirm_rounds = 0 if locator.weighs_time else bang_rounds
         self._incidents = Incidents(
-            layout.spacing, confirm_rounds, coast_rounds, close_rounds, next_ids[1]
+            layout.spacing, round_s, confirm_rounds, coast_rounds, close_rounds, next_ids[1]
         )
 
     @property
@@ -142,10 +145,11 @@ class Pipeline:
 
     def _parts(
         self,
-    ) -> dict[str, Locator | BangFinder | Lingering | FarSounds | Tracker | Incidents]:
+    ) -> dict[str, Locator | BangFinder | Edges | Lingering | FarSounds | Tracker | Incidents]:
         return {
             "locator": self.locator,
             "bangs": self._bangs,
+            "edges": self._edges,
             "lingering": self._lingering,
             "far": self._far,
             "tracks": self._tracker,
@@ -201,6 +205,9 @@ class Pipeline:
         judgement = self.locator.follow(observation, rounds - 1)
         elapsed_s = rounds * self.locator.options.round_s
         heard = self._lingering.step(judgement.observation or observation, elapsed_s)
+        self._edges.add(number, observation)
+        if judgement.verdict is Verdict.SOURCE and (edges := self._edges.lately(number)):
+            heard = replace(heard, edges=edges)
         result = self.locator.place(observation, judgement._replace(observation=heard))
         if result.site_noise:
             self._far.note(number, number, judgement.verdict is Verdict.FAR)

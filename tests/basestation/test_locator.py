@@ -124,3 +124,15 @@ def test_a_restored_locator_gives_the_same_fixes(motes):
     fixes = [live.locate(bits, level_db=db).fixes for bits, db in rounds[46:]]
     assert any(fixes)
     assert [replay.locate(bits, level_db=db).fixes for bits, db in rounds[46:]] == fixes
+
+
+def test_a_masked_entry_is_unknown():
+    positions = np.argwhere(np.ones((6, 6))) * 30.0
+    bits = np.hypot(*(positions - 60).T) < 50
+    hidden = positions[:, 0] > 70
+
+    def fixes(bits):
+        return Locator(positions, assume_source=True).locate(bits).fixes
+
+    assert fixes(np.ma.array(bits, mask=hidden)) == fixes(np.where(hidden, np.nan, bits))
+    assert fixes(np.ma.array(bits, mask=hidden)) != fixes(bits)

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from earbit.inference.onsets import LEAST_MOTES, Onsets
 from earbit.model.readings import Codes, Floats, Mask
+from earbit_protocol.records import SOUND_BANG
 
 USUAL_HEADROOM_DB = 3.0
 """From a mote's floor to its threshold, where heartbeats have not told: a light breeze's."""
@@ -26,6 +28,8 @@ class Observation:
     """Over the threshold. NaN unless the mote fired and told it; None if no mote did."""
     onset_s: Floats | None = None
     """From the start of the round, likewise."""
+    clock_sd_s: Floats | None = None
+    """How unsure of its clock the mote said it was, likewise."""
     sounds: Codes | None = None
     """What the round sounded like to a fired mote, or 0."""
     loss: Floats | None = None
@@ -34,6 +38,8 @@ class Observation:
     """Over the site's median threshold. None if they are alike."""
     headroom_db: Floats | None = None
     """From the floor to the threshold. None for USUAL_HEADROOM_DB."""
+    edges: Onsets | None = None
+    """The onsets of the last rounds, if it is known to be a lasting sound's."""
 
     @cached_property
     def cut_db(self) -> float:
@@ -55,6 +61,30 @@ class Observation:
         """The level over the floor of each mote that fired, and 0 for the others."""
         over_db = 0.0 if self.level_db is None else np.fmax(self.level_db, 0)
         return np.where(self.fired, USUAL_HEADROOM_DB + over_db, 0.0)
+
+    @cached_property
+    def clock_sds_s(self) -> Floats:
+        """`clock_sd_s`, with 0 where it was not told."""
+        return np.zeros(len(self.fired)) if self.clock_sd_s is None else np.fmax(self.clock_sd_s, 0)
+
+    @property
+    def may_be_bang(self) -> bool:
+        """Unless most motes said that it was some other sound."""
+        if self.sounds is None:
+            return True
+        return bool(
+            2 * np.count_nonzero(self.sounds == SOUND_BANG) >= np.count_nonzero(self.sounds)
+        )
+
+    def told_onsets(self) -> Onsets | None:
+        """None if there are too few to give a place."""
+        if (
+            self.onset_s is None
+            or len(motes := np.flatnonzero(~np.isnan(self.onset_s))) < LEAST_MOTES
+        ):
+            return None
+        times_s = self.onset_s[motes]
+        return Onsets(motes, times_s, 0 * times_s, self.clock_sds_s[motes], self.heights_db[motes])
 
     def only(self, motes: Mask) -> "Observation":
         """The same round, with all other motes unknown."""

@@ -10,6 +10,7 @@ from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details
 from earbit.model.readings import (
     MAX_LEVEL_DB,
     MAX_ONSET_S,
+    ONSET_MARGIN_S,
     QUIET,
     SOUND_NAMES,
     Floats,
@@ -27,6 +28,8 @@ class Details(TypedDict, total=False):
     """How far over its threshold a fired mote heard the round."""
     onset_s: ArrayLike | None
     """From the start of the round to its sharpest rise."""
+    clock_sd_s: ArrayLike | None
+    """The standard deviation of the clock by which the mote told it."""
     sounds: ArrayLike | None
     """What it sounded like: a key of `SOUND_NAMES`."""
     loss: ArrayLike | None
@@ -39,6 +42,7 @@ class Details(TypedDict, total=False):
 
 def observe_readings(readings: Readings, asked: Floats, measured: Floats) -> Observation:
     details = Details(level_db=readings.level_db, onset_s=readings.onset_s, sounds=readings.sounds)
+    details["clock_sd_s"] = readings.clock_sd_s
     if hints := readings.hints:
         details["loss"] = np.where(readings.states == QUIET, 0, hints.loss)
         details["thresholds_db"], details["floors_db"] = hints.thresholds_db, hints.floors_db
@@ -53,6 +57,7 @@ def observe(
     *,
     level_db: ArrayLike | None = None,
     onset_s: ArrayLike | None = None,
+    clock_sd_s: ArrayLike | None = None,
     sounds: ArrayLike | None = None,
     loss: ArrayLike | None = None,
     thresholds_db: ArrayLike | None = None,
@@ -65,7 +70,9 @@ def observe(
     if level_db is not None:
         observation.level_db = _detail("level_db", level_db, fired, MAX_LEVEL_DB)
     if onset_s is not None:
-        observation.onset_s = _detail("onset_s", onset_s, fired, MAX_ONSET_S)
+        observation.onset_s = _detail("onset_s", onset_s, fired, MAX_ONSET_S, -ONSET_MARGIN_S)
+    if clock_sd_s is not None:
+        observation.clock_sd_s = _detail("clock_sd_s", clock_sd_s, fired, MAX_ONSET_S)
     if (
         sounds is not None
         and (told := _detail("sounds", sounds, fired, max(SOUND_NAMES))) is not None
@@ -85,6 +92,8 @@ def observe(
 def per_mote(name: str, given: ArrayLike, count: int, allow_one: bool = True) -> Floats:
     try:
         values = np.array(given, dtype=np.float64)
+        if isinstance(given, np.ndarray) and hasattr(given, "mask"):  # numpy.ma is slow to import
+            values[given.mask] = np.nan
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers: {error}") from error
     if allow_one and values.ndim == 0:
@@ -106,17 +115,19 @@ def _fired_and_known(values: Floats) -> tuple[Mask, Mask]:
     return fired, known
 
 
-def _within(name: str, given: ArrayLike, count: int, most: float) -> Floats:
+def _within(name: str, given: ArrayLike, count: int, most: float, least: float = 0) -> Floats:
     values = per_mote(name, given, count)
-    if np.count_nonzero((values < 0) | (values > most)):
-        raise InputError(f"{name} must lie between 0 and {most}")
+    if np.count_nonzero((values < least) | (values > most)):
+        raise InputError(f"{name} must lie between {least} and {most}")
     return values
 
 
-def _detail(name: str, given: ArrayLike, fired: Mask, most: float) -> Floats | None:
+def _detail(
+    name: str, given: ArrayLike, fired: Mask, most: float, least: float = 0
+) -> Floats | None:
     """Those of quiet motes are passed over, so a caller may give every mote's level."""
     values = details_of(fired, per_mote(name, given, len(fired)))
-    return None if values is None else _within(name, values, len(fired), most)
+    return None if values is None else _within(name, values, len(fired), most, least)
 
 
 def _take_offsets(observation: Observation, offsets_db: Floats) -> None:

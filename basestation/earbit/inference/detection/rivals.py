@@ -9,6 +9,8 @@ site's false alarms may be. The rates are generous assumptions; `earbit study we
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from earbit.inference.detection.course import Course
 from earbit.inference.detection.shapes import Shape
 from earbit.inference.options import SECONDS_PER_WEEK, Options
@@ -22,6 +24,9 @@ _GUSTS = 340  # two an hour
 _LOOKS_AT_A_GUST = 6  # as it comes on, each of which may take it for a source
 _THUNDERCLAPS = 20  # one storm
 _THUNDER_CRACKS = 0.25  # the share of those that begin like a bang
+_PATTERING_S = 20_000  # of crickets, drips or hail, which motes call bangs: an hour a night
+_PER_PULSE = 3  # ln: it has some three more around each one, and none in e**-3 of cases
+_ECHOES = 1000  # ten looks after each of a hundred shots
 _AIRCRAFT = 20
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 # Over the floor: the heights that these commonly reach, and the further step that a third do.
@@ -97,19 +102,36 @@ def lasting_risks(
     )
 
 
-def bang_risks(shape: Shape, fit: BangFit, round_s: float, may_be_flicker: bool) -> Risks:
-    """Any gust makes the motes at its fringe flicker, but few are over as soon as a bang."""
-    gusts = _GUSTS * (1 if may_be_flicker else _GUSTS_LIKE_BANGS)
+class Setting(NamedTuple):
+    """What else went on around a bang."""
+
+    may_be_flicker: bool = False
+    """Motes were restless, and nothing shows that it was sharp."""
+    follows_shots: bool = False
+    other_pulses: int = 0
+    """Sharp ones, in the seconds before and after."""
+
+
+def bang_risks(shape: Shape, fit: BangFit, round_s: float, setting: Setting) -> Risks:
+    """Any gust makes the motes at its fringe flicker, but few are over as soon as a bang.
+
+    Echoes fire motes as a source does, so only their want of order tells against them.
+    """
+    gusts = _GUSTS * (1 if setting.may_be_flicker else _GUSTS_LIKE_BANGS)
     # What comes from this share of the sky seems to reach all motes together.
     sky = 1 - math.sqrt(1 - min(max(fit.coarseness, 1e-4), 1) ** 2)
     overhead = math.log(sky) + fit.log_at_once
-    # A `Shape` expects the loudness of a lasting source, and a bang may be far louder.
+    # By bits alone, a `Shape` tries only sources that the site holds, and a bang may be far louder.
     over_even = shape.over_even + max(fit.log_evidence - fit.log_in_order - shape.source, 0)
     gust = math.log(gusts) - min(over_even, shape.over_front) + max(overhead, 0)
     thunder = math.log(_THUNDERCLAPS * _THUNDER_CRACKS) - over_even + overhead
+    # Patter has more pulses around any few that seem in order than among them.
+    own, others = int(np.count_nonzero(fit.shot_of >= 0)), setting.other_pulses
+    patter = math.log(_PATTERING_S / round_s) - over_even + _PER_PULSE * min(others - own, 0)
+    chance = math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence
     return Risks(
-        math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence,
-        _log_sum(gust, thunder) - fit.log_in_order,
+        _log_sum(chance, math.log(_ECHOES) - fit.log_in_order) if setting.follows_shots else chance,
+        _log_sum(gust, thunder, patter) - fit.log_in_order,
         math.log(fit.far_chance + 1e-9) - math.log(1 - fit.far_chance + 1e-9),
     )
 

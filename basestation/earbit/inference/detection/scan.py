@@ -11,10 +11,13 @@ import numpy as np
 
 from earbit.inference.chance import most_by_chance
 from earbit.inference.detection.base import FusionRule, Judgement, Verdict
+from earbit.inference.detection.rivals import Setting, bang_risks, tolerated_risk
 from earbit.inference.detection.shapes import LOG_TAIL_SHARES, Shapes
 from earbit.inference.detection.vouching import Vouching
+from earbit.inference.likelihood.levels import BANG
 from earbit.inference.observation import Observation
 from earbit.inference.options import Options
+from earbit.inference.timing.bang_fit import BangFit, may_show_order
 from earbit.model.layout import Layout
 
 # The share of rounds with even weather before any has been seen, and of those, the share of fronts.
@@ -42,7 +45,10 @@ class Scan(FusionRule):
         self._unshown = _SHOWN_LATELY  # the rounds since one showed a source by itself, up to that
 
     def decide(self, observation: Observation) -> Judgement:
-        return self._decide(observation, must_be_sure=False)
+        judgement = self._decide(observation, must_be_sure=False)
+        if judgement.verdict is not Verdict.SOURCE and self._is_bang(observation):
+            return Judgement(Verdict.SOURCE, observation)
+        return judgement
 
     def follow(self, observation: Observation, skipped: int) -> Judgement:
         if skipped:
@@ -108,6 +114,16 @@ class Scan(FusionRule):
         if stands_out and shape.over_front - front >= self._rarity:
             return Verdict.SOURCE
         return Verdict.SITE_NOISE if weather > _NOISE_MARGIN else Verdict.QUIET
+
+    def _is_bang(self, now: Observation) -> bool:
+        """Whether the order of its onsets shows a source in a round that has no such shape."""
+        onsets = now.told_onsets()
+        if not onsets or not now.may_be_bang or not may_show_order(self._shapes.area, onsets.motes):
+            return False
+        shape, round_s = self._shapes.of_several(now, BANG), self.options.round_s
+        fit = BangFit.of_round(shape.ears, onsets, round_s)
+        risks = bang_risks(shape, fit, round_s, Setting(other_pulses=len(onsets.motes)))
+        return max(risks.chance, risks.weather) <= tolerated_risk(self.options) and risks.far <= 0
 
     def _is_learnt_noise(self, raw: Observation, now: Observation) -> bool:
         """Whether the round is weather that has been taken for background."""

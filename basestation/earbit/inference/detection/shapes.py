@@ -13,7 +13,8 @@ import numpy as np
 from earbit.inference.detection.weather import WeatherOdds
 from earbit.inference.likelihood.area import Singles
 from earbit.inference.likelihood.background import LOG_COST_OF_RAIN
-from earbit.inference.likelihood.levels import levels_of
+from earbit.inference.likelihood.bits import Bits
+from earbit.inference.likelihood.levels import LASTING, Levels, Loudness, levels_of
 from earbit.inference.likelihood.windows import Windows, log_total, windows_of
 from earbit.inference.observation import Observation
 from earbit.inference.options import MAX_SOURCES
@@ -41,12 +42,12 @@ class Shapes:
     def of(self, observation: Observation) -> "Shape":
         """Of one round. Its firing rates seldom change, so tables are kept for them."""
         scores = self._windows.scores_of(observation)
-        return Shape(self._windows, self._weather, observation, scores)
+        return Shape(self._windows, self._weather, observation, scores, LASTING)
 
-    def of_several(self, joined: Observation) -> "Shape":
+    def of_several(self, joined: Observation, loudness: Loudness = LASTING) -> "Shape":
         """Of several rounds taken as one, whose firing rates will not come again."""
         scores = self._windows.scores(joined.fired, joined.known, joined.firing_rate)
-        return Shape(self._windows, self._weather, joined, scores)
+        return Shape(self._windows, self._weather, joined, scores, loudness)
 
     @cached_property
     def _weather(self) -> WeatherOdds:
@@ -57,16 +58,29 @@ class Shape:
     """The observation must have a fired mote. All values are logarithms."""
 
     def __init__(
-        self, windows: Windows, weather: WeatherOdds, observation: Observation, scores: Floats
+        self,
+        windows: Windows,
+        weather: WeatherOdds,
+        observation: Observation,
+        scores: Floats,
+        loudness: Loudness,
     ) -> None:
         self._windows = windows
         self._weather = weather
         self._observation = observation
         self._scores = scores
+        self._loudness = loudness
         self._alone = log_total(scores)
         self._by_level = weather.even(observation) - math.log(len(weather.levels))
         self.even = float(np.logaddexp.reduce(self._by_level))
         """Even weather, by the bits alone."""
+
+    @cached_property
+    def ears(self) -> Levels | Bits:
+        """The likelihood of a source at any place, by all that the motes told but their onsets."""
+        if self._observation.level_db is None:
+            return Bits(self._windows.area, self._observation)
+        return self._levels
 
     @cached_property
     def cluster(self) -> float:
@@ -79,7 +93,7 @@ class Shape:
     def source(self) -> float:
         """A source, by all that the motes told."""
         if self._observation.level_db is not None:
-            return levels_of(self._windows.area, self._observation).cells.log_evidence
+            return self._levels.cells.log_evidence
         return self.source_by_bits
 
     @cached_property
@@ -87,7 +101,7 @@ class Shape:
         """A source against a sound that is alike all over the site."""
         if self._observation.level_db is None:
             return self.source_by_bits - self.even
-        return self.source - levels_of(self._windows.area, self._observation).log_all_over()
+        return self.source - self._levels.log_all_over()
 
     @cached_property
     def over_front(self) -> float:
@@ -97,7 +111,7 @@ class Shape:
             return by_bits
         # Levels that fall off from one side are a front's as much as those of a source outside.
         area = self._windows.area
-        cells = levels_of(area, self._observation).cells
+        cells = self._levels.cells
         outside = float(cells.weights @ area.is_outside(cells.centres))
         return min(by_bits + _ROUGHNESS, -math.log(outside + 1e-5))
 
@@ -106,8 +120,8 @@ class Shape:
         """A source against one far beyond the motes, or high above them."""
         if self._observation.level_db is None:
             return self.over_even
-        levels = levels_of(self._windows.area, self._observation)
-        far = levels.cells.far_chance(self._windows.area)
+        levels = self._levels
+        far = levels.cells.far_chance
         near = self.source + math.log(max(1 - far, 1e-6) / (1 - _FAR_PRIOR))
         beyond = self.source + math.log(max(far, 1e-9) / _FAR_PRIOR)
         rivals = np.logaddexp.reduce([beyond, levels.log_aloft(), self.source - self.over_even])
@@ -116,7 +130,7 @@ class Shape:
     @property
     def place(self) -> Singles:
         """(2,): the likeliest, by the levels."""
-        return levels_of(self._windows.area, self._observation).cells.best[:, 0]
+        return self._levels.cells.best[:, 0]
 
     def plainly_beats(self, no_source: float, front_odds: float, rarity: float) -> bool:
         """Whether one source on a calm site already does, which spares trying the others."""
@@ -136,6 +150,10 @@ class Shape:
     def source_by_bits(self) -> float:
         all_hear = self._by_level[-1] + math.log(len(self._by_level)) + _LOG_SHARE_HEARD_BY_ALL
         return float(np.logaddexp(self.cluster, all_hear))
+
+    @property
+    def _levels(self) -> Levels:
+        return levels_of(self._windows.area, self._observation, self._loudness, None)
 
     @cached_property
     def _front(self) -> float:

@@ -29,7 +29,6 @@ _LOG_TAKEOVER_SHARE = -7.0
 _CLEARLY_NAMED = 1.5
 _THUNDER_RISE_S = 3
 _CLEAR_LOOK = 6.0  # no one look counts for more, as a ln likelihood ratio
-_QUIET_VOTE = -0.4  # a faint source rouses about a third of the motes in its reach
 _NEVER = -(2**30)
 
 
@@ -105,7 +104,7 @@ class Vouching:
                 until, count = self._round + int(rest_s / self._round_s), int(lately.fired.sum())
                 self._rest = _Rest(until, count, risks.is_far)
                 return self._rest.is_far
-            hearing = _within_reach(roused & lately.known, lately.known, by_distance)
+            hearing = self._area.reached(roused & lately.known, lately.known, core)
             self._vouched[hearing] = self._round
             lately = lately.only(~hearing)
         return False
@@ -164,11 +163,3 @@ def _width(places: Singles) -> float:
     """Of (2, M) places, across the direction in which they spread most."""
     away = places - places.mean(axis=1, keepdims=True)
     return float(np.ptp(np.linalg.eigh(away @ away.T)[1][:, 0] @ away))
-
-
-def _within_reach(roused: Mask, known: Mask, by_distance: NDArray[np.intp]) -> Mask:
-    """The motes of the disc that holds most roused motes, and fewest others."""
-    votes = np.where(roused, 1.0, _QUIET_VOTE * known)[by_distance]
-    hearing = np.zeros(len(votes), bool)
-    hearing[by_distance[: votes.cumsum().argmax() + 1]] = True
-    return hearing

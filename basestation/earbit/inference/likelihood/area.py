@@ -17,6 +17,7 @@ _ANGLES = np.arange(32) * (2 * math.pi / 32)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 _NEIGHBOURS = 4  # the nearest in a grid
 AROUND = 8  # the neighbours of a mote in a grid
+_QUIET_VOTE = -0.4  # a faint source fires about a third of the motes in its reach
 _EDGE_SOFTNESS = 0.15  # in spacings
 # Of all sources. It is about as often outside as inside that the radius may then fail.
 _OUTSIDE_SHARE = 0.3
@@ -76,6 +77,14 @@ class Area:
         around = self._layout.neighbours(AROUND)[0][motes]
         return 1 + int(motes[around].sum(axis=1).max()), 1 + around.shape[1]
 
+    def reached(self, heard: Mask, known: Mask, core: int) -> Mask:
+        """The disc around a mote that holds most of the motes that heard, and fewest others."""
+        by_distance = self.distances(*self.motes[:, core]).argsort(kind="stable")
+        votes = np.where(heard, 1.0, _QUIET_VOTE * known)[by_distance]
+        disc = np.zeros(self.count, bool)
+        disc[by_distance[: votes.cumsum().argmax() + 1]] = True
+        return disc
+
     def outside_by(self, points: Singles) -> Singles:
         """How far each of (2, M) points lies outside the outline; negative inside it."""
         return (_DIRECTIONS @ points - self._reach[:, None]).max(axis=0)
@@ -113,9 +122,9 @@ def singles(values: ArrayLike) -> Singles:
     return np.asarray(values, np.float32)
 
 
-def squared_distances(a: Singles, b: Singles) -> Singles:
+def squared_distances(a: Singles, b: Singles, near_field: float = NEAR_FIELD_SQUARED) -> Singles:
     """(A, B) between (2, A) and (2, B) points."""
     squares = np.square(a[0, :, None] - b[0])
     squares += np.square(a[1, :, None] - b[1])
-    squares += NEAR_FIELD_SQUARED
+    squares += near_field
     return squares

@@ -10,7 +10,6 @@ one that fired by chance, or hangs in the wrong place. Likelihoods are ratios ag
 """
 
 import math
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -21,7 +20,6 @@ from earbit.inference.likelihood.area import Area, Singles, singles, squared_dis
 from earbit.inference.likelihood.cells import Cells, weigh_cells
 from earbit.inference.likelihood.hearing import LOG_RANGE_PER_DB, Hearing
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation
-from earbit.model.fixes import Fix
 from earbit.model.readings import Floats
 from earbit.physics.ground import ABSORPTION_DB_PER_M, FOREST, OPEN, SPEED_OF_SOUND_M_S
 from earbit_protocol.records import SOUND_WANTED
@@ -52,7 +50,7 @@ _LONGEST_STEP_DB = 8  # keeps a stray from throwing it
 class Loudness(NamedTuple):
     """A normal prior on a level, over the site's median threshold."""
 
-    mean_db: float | Singles
+    mean_db: float
     sd_db: float
     most_db: float = math.inf
     """Beyond this, it falls off with `_BEYOND_MOST_DB` too."""
@@ -122,19 +120,21 @@ class Levels:
     def cells(self) -> Cells:
         return weigh_cells(self._area, self.centre, lambda places, _: self.log_likelihood(places))
 
-    def fix(self) -> Fix:
-        cells, area = self.cells, self._area
+    @property
+    def range_m(self) -> float:
+        """How far away the likeliest source is heard."""
+        area = self._area
         hearing = self._expected_db >= np.median(self._faintest_db)
-        reached = area.distances(*cells.best[:, 0])[hearing]
-        range_m = max(float(reached.max(initial=0)), 0.5) * area.unit_m
-        return replace(cells.fix(area, range_m), repeats=True)
+        reached = area.distances(*self.cells.best[:, 0])[hearing]
+        return max(float(reached.max(initial=0)), 0.5) * area.unit_m
 
     def log_likelihood(self, places: Singles) -> Singles:
         """(M,) for a source at each of (2, M) places."""
         is_far = self._area.outside_by(places) > self._area.far
         means_db = singles(np.where(is_far, _FAR_DB, self._loudness.mean_db))
-        prior = self._loudness._replace(mean_db=means_db)
-        return _over_grounds(self._fit(self._losses_db(places), prior)[0])
+        return _over_grounds(
+            self._fit(self._losses_db(places), self._loudness, means_db=means_db)[0]
+        )
 
     def log_all_over(self) -> float:
         """For a sound that is alike everywhere: weather, or a source very far away."""
@@ -143,7 +143,8 @@ class Levels:
 
     def log_aloft(self) -> float:
         """For an aircraft over one of the motes."""
-        squares = squared_distances(*[self._area.motes[:, self._motes]] * 2)
+        places = self._area.motes[:, self._motes]
+        squares = squared_distances(places, places)
         squares += (_ALOFT_M / self._area.unit_m) ** 2
         losses_db = self._spreading_db(
             squares, _EXPONENTS[:1, None, None].repeat(len(_EXPONENTS), 0)
@@ -188,13 +189,19 @@ class Levels:
         return singles(10 * exponents * np.log10(distances_m) + ABSORPTION_DB_PER_M * distances_m)
 
     def _fit(
-        self, losses_db: Singles, prior: Loudness, misplaced: bool = True
+        self,
+        losses_db: Singles,
+        prior: Loudness,
+        misplaced: bool = True,
+        means_db: Singles | None = None,
     ) -> tuple[Singles, Singles]:
         """For each ground and place: the ln ratio over all S by Laplace's method, and the best S.
 
         S is found by iteratively reweighted least squares. It matters that a mote may be
-        `misplaced` only if the sound differs from place to place.
+        `misplaced` only if the sound differs from place to place. `means_db` replace the prior's
+        mean, place by place.
         """
+        mean_db = prior.mean_db if means_db is None else means_db
         heard, quiet = np.s_[..., : self._heard], np.s_[..., self._heard :]
         per_db, precision = self._per_db, prior.sd_db**-2
         implied_db = self._levels_db + losses_db
@@ -208,23 +215,23 @@ class Levels:
             if_quiet = self._misses + (1 - self._misses) / 2 * (1 + lean[quiet])
             pull = density[heard] / if_heard * lean[heard] * per_db[heard]
             push = density[quiet] * (1 - self._misses) / if_quiet
-            slope = _total(pull) - _total(push) - (source_db - prior.mean_db) * precision
+            slope = _total(pull) - _total(push) - (source_db - mean_db) * precision
             curvature = _total(pull / half[heard] * per_db[heard]) / 2 + precision
             curvature += _total(push * per_db[quiet]) / 2
             if steps_left:
                 source_db += (slope / curvature).clip(-_LONGEST_STEP_DB, _LONGEST_STEP_DB)
         log_ratio = _total(np.log(if_heard)) + _total(np.log(if_quiet)) - self._log_chance
-        log_ratio -= (
-            (source_db - prior.mean_db) ** 2 * precision + np.log(curvature / precision)
-        ) / 2
+        log_ratio -= ((source_db - mean_db) ** 2 * precision + np.log(curvature / precision)) / 2
         log_ratio -= (np.maximum(source_db - prior.most_db, 0) / _BEYOND_MOST_DB) ** 2 / 2
         return log_ratio, source_db
 
 
 @lru_cache(maxsize=8)
-def levels_of(area: Area, observation: Observation, calibrated: Hearing | None = None) -> Levels:
-    """Those of a lasting sound, which detection and locating share."""
-    return Levels(area, observation, LASTING, calibrated)
+def levels_of(
+    area: Area, observation: Observation, loudness: Loudness, calibrated: Hearing | None
+) -> Levels:
+    """Detection and locating share them."""
+    return Levels(area, observation, loudness, calibrated)
 
 
 def _witnesses(area: Area, centre: Singles, usable: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -233,7 +240,7 @@ def _witnesses(area: Area, centre: Singles, usable: NDArray[np.bool_]) -> NDArra
         return motes
     motes = motes[area.distances(*centre[:, 0])[motes].argsort(kind="stable")]
     far = np.geomspace(NEAR_MOTES, len(motes) - 1, _FAR_MOTES).astype(int)
-    return motes[np.union1d(np.arange(NEAR_MOTES), far)]
+    return motes[sorted({*range(NEAR_MOTES), *far.tolist()})]
 
 
 def _total(values: Singles) -> Singles:

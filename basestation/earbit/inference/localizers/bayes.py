@@ -2,21 +2,24 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from earbit.inference.likelihood.bits import Bits
 from earbit.inference.likelihood.fixes import fix_of
 from earbit.inference.likelihood.hearing import OUTSIDE_WEIGHT, Hearing
 from earbit.inference.likelihood.learning import Learner
-from earbit.inference.likelihood.levels import levels_of
+from earbit.inference.likelihood.levels import LASTING, Levels, levels_of
 from earbit.inference.likelihood.peaks import heard_sources
 from earbit.inference.likelihood.posterior import Posterior
 from earbit.inference.likelihood.search import Search
 from earbit.inference.localizers.base import Localizer
 from earbit.inference.observation import Observation
 from earbit.inference.options import Options
+from earbit.inference.timing.bang_fit import BangFit
+from earbit.inference.timing.edges import fix_by_edges
 from earbit.model.fixes import Fix, Result
 from earbit.model.layout import Layout
 
@@ -45,13 +48,21 @@ class Bayes(Localizer):
     def locate(self, observation: Observation) -> Result:
         if observation.level_db is None:
             fixes = self._from_bits(observation)
+            if len(fixes) == 1 and observation.onset_s is not None:
+                fixes = [self._timed(Bits(self._area, observation), observation, fixes[0])]
         else:
-            fit = partial(levels_of, self._area)
-            if self.options.calibration:
-                fit = partial(fit, calibrated=self._learner.hearing)
-            sources = heard_sources(self._area, observation, fit, self.options.max_sources)
-            fixes = [source.fix() for source in sources]
-        return Result(True, lambda: self._red_s.region(observation), fixes)
+            hearing = self._learner.hearing if self.options.calibration else None
+            sources = heard_sources(
+                self._area,
+                observation,
+                lambda part: levels_of(self._area, part, LASTING, hearing),
+                self.options.max_sources,
+            )
+            fixes = [
+                self._timed(one, observation, replace(one.cells.fix(one.range_m), repeats=True))
+                for one in sources
+            ]
+        return Result(True, lambda: self._red_s.region(observation), _distinct(fixes))
 
     def place_bang(self, observation: Observation, posterior: Fix) -> Result:
         return Result(True, lambda: self._red_s.region(observation), [posterior])
@@ -61,6 +72,16 @@ class Bayes(Localizer):
 
     def restore(self, state: dict[str, Any]) -> None:
         self._learner.restore(state)
+
+    def _timed(self, ears: Levels | Bits, observation: Observation, untimed: Fix) -> Fix:
+        """With the onsets, if they are more likely in order than at random."""
+        round_s, onsets = self.options.round_s, observation.edges or observation.told_onsets()
+        if onsets is None:
+            return untimed
+        if observation.edges is None and observation.may_be_bang:
+            fit = BangFit.of_round(ears, onsets, round_s)
+            return fit.fix(untimed.range_m) if fit.log_in_order > 0 else untimed
+        return fix_by_edges(ears, onsets, round_s, untimed.range_m) or untimed
 
     def _from_bits(self, observation: Observation) -> list[Fix]:
         sources = self._search.sources(self._learner.hearing, observation, self.options.max_sources)
@@ -106,3 +127,15 @@ class Bayes(Localizer):
         )
         # The sampler does not follow the ridge along which louder sources fire the same motes.
         return replace(fix, radius_m=max(fix.radius_m, range_m)) if fix.outside else fix
+
+
+def _distinct(fixes: list[Fix]) -> list[Fix]:
+    """Onsets may show that two peaks of loudness were one source."""
+    kept: list[Fix] = []
+    for fix in fixes:
+        gaps_m = (
+            math.hypot(fix.x - one.x, fix.y - one.y) - (one.likely_radius_m or 0) for one in kept
+        )
+        if all(gap_m > 0 for gap_m in gaps_m):
+            kept.append(fix)
+    return kept

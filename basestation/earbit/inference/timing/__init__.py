@@ -1,1 +1,1 @@
-"""Short sounds: when each reached the motes, and what that says about its place."""
+"""When sounds reached the motes, and what that says about their places."""

@@ -22,3 +22,8 @@ def air_columns(away_m: Floats) -> Floats:
     slowing = SLOWING_SD * np.hypot(*away_m.T)
     wind = -WIND_SD_M_S / SPEED_OF_SOUND_M_S * away_m
     return np.column_stack([slowing, wind]) / SPEED_OF_SOUND_M_S
+
+
+def delays_s(away_m: Floats, air: Floats) -> Floats:
+    """(N,) on these paths, with the three unknowns at so many standard deviations."""
+    return np.hypot(*away_m.T) / SPEED_OF_SOUND_M_S + air_columns(away_m) @ air

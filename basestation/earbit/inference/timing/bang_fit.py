@@ -1,68 +1,146 @@
-"""The posterior of one short sound, from who heard it, how loudly, and when."""
+"""The posterior of one shooter, from who heard his shots, how loudly, and when.
+
+Bits and levels come first. `Lags` then find where the onsets agree, `volley_of` sorts them into
+shots, and the shots are laid over each other to make one `Wavefront`, which has the last word.
+"""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from earbit.inference.likelihood.area import Area, Singles, singles
-from earbit.inference.likelihood.cells import weigh_cells
-from earbit.inference.likelihood.hearing import Hearing, log_likelihood
-from earbit.inference.likelihood.levels import BANG, Levels
-from earbit.inference.observation import Observation
-from earbit.inference.timing.arrivals import Arrivals
+from earbit.inference.likelihood.area import Area
+from earbit.inference.likelihood.bits import Bits
+from earbit.inference.likelihood.cells import Cells, either
+from earbit.inference.likelihood.levels import Levels
+from earbit.inference.onsets import LEAST_MOTES, Onsets
+from earbit.inference.timing.lags import Agreement, Lags
+from earbit.inference.timing.volley import Volley, volley_of
+from earbit.inference.timing.wavefront import Wavefront
 from earbit.model.fixes import Fix
 from earbit.model.readings import Floats
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
-_MOST_BITS = 256  # bounds the cost on a large site
-_RANGE_STEP = 0.35  # in ln range: 3 dB of the bang's level
+_ORDERLY_MOTES = 5  # a place and a time can be fitted to any three, and to most fours
+# With two shots in a round, or two shooters, half of the pairs of motes tell the same one.
+_SHOTS_AGREE = Agreement(0.5, 0.015)
+_BOLDNESS = 2  # `Lags` hear the nearest motes only, and find about half of the evidence
+# Few onsets can be sorted into shots in several ways. So this many peaks of the lags are tried,
+# if they are this far apart, and within this ln density of the best.
+_MOST_PEAKS, _PEAKS_APART_M, _PEAKS_WITHIN = 3, 50, 8
+_REPEATS_WITHIN_S = 0.03  # a mote's lateness is the same for each shot, but for its onsets' noise
+_FINEST_M = 3  # about the doubt of a well-heard shot
+_HEIGHTS_M = 1.5  # along each axis: about what unknown heights do to a place found on a flat map
+
+
+def may_show_order(area: Area, timed: ArrayLike) -> bool:
+    """Whether enough of these motes are neighbours for their onsets alone to show a source."""
+    motes = np.bincount(np.asarray(timed, np.intp), minlength=area.count) > 0
+    return bool(motes.any()) and area.thickest(motes)[0] >= _ORDERLY_MOTES
+
+
+class _Reading(NamedTuple):
+    """One way to read the onsets."""
+
+    cells: Cells
+    wavefront: Wavefront
+    chosen: NDArray[np.intp]
+    """The onsets that make the wavefront."""
+    volley: Volley | None = None
+
+    @property
+    def log_evidence(self) -> float:
+        return self.cells.log_evidence + (self.volley.log_further if self.volley else 0)
 
 
 class BangFit:
-    """`times_s` and `widths_s` are as for `Arrivals`, for the fired motes in order."""
+    """Times count from the start of a round. A stray would come at any time in `window_s`."""
 
     def __init__(
-        self, area: Area, heard: Observation, times_s: Floats, widths_s: Floats, window_s: float
+        self, ears: Levels | Bits, onsets: Onsets, window_s: float, round_s: float
     ) -> None:
-        self._area = area
-        arrivals = Arrivals(area, np.flatnonzero(heard.fired), times_s, widths_s, window_s)
-        ears = _Bits(area, heard) if heard.level_db is None else Levels(area, heard, BANG)
+        self._onsets, self._round_s = onsets, round_s
+        counts = np.bincount(onsets.motes)[onsets.motes]
+        self._windows_s = np.maximum(window_s / counts, min(round_s, window_s))
+        is_timed = onsets.take(onsets.told).count_motes() >= LEAST_MOTES
+        readings = self._by_onsets(ears) if is_timed else [self._by_rounds(ears.cells)]
+        best = max(readings, key=lambda reading: reading.log_evidence)
+        self._cells = either(
+            [one.cells for one in readings], [one.log_evidence for one in readings]
+        )
 
-        def joint(places: Singles, sides: Singles) -> Singles:
-            return ears.log_likelihood(places) + arrivals.log_likelihood(places, sides)
-
-        self._cells = cells = weigh_cells(area, ears.centre, joint)
-        self.log_evidence = cells.log_evidence
-        untimed = weigh_cells(area, ears.centre, lambda places, _: ears.log_likelihood(places))
-        self.log_in_order = cells.log_evidence - untimed.log_evidence
+        self.volley = best.volley
+        """Of the told onsets, if there are enough."""
+        self.log_evidence, self.far_chance = best.log_evidence, self._cells.far_chance
+        self.log_in_order = best.log_evidence - ears.cells.log_evidence
         """The times of arrival from one place, against times at random."""
-        self.log_at_once, self.coarseness = arrivals.log_at_once(), arrivals.coarseness
-        self.far_chance = cells.far_chance(area)
-        self.fitting, start_s = arrivals.fitting(cells.best)
-        furthest_m = float(area.distances(*cells.best[:, 0]).max()) * area.unit_m
+        self.log_at_once, self.coarseness = best.wavefront.log_at_once(), best.wavefront.coarseness
+        self.shot_of = np.full(len(onsets.motes), -1)
+        """For each onset, the index of its shot, or -1."""
+        if best.volley:
+            self.shot_of[onsets.told] = best.volley.shot_of
+        place, area = best.cells.best, ears.cells.area
+        fitting, start_s = best.wavefront.fitting(place)
+        self.shot_of[best.chosen[fitting & ~(is_timed & onsets.told[best.chosen])]] = 0
+        furthest_m = float(area.distances(*place[:, 0]).max()) * area.unit_m
         self.passed_s = start_s + furthest_m / SPEED_OF_SOUND_M_S
-        """When it had passed every mote."""
+        """When the first shot had passed every mote."""
 
-    def fix(self) -> Fix:
-        return self._cells.fix(self._area, None)
+    @classmethod
+    def of_round(cls, ears: Levels | Bits, onsets: Onsets, round_s: float) -> Self:
+        """From one round's onsets. A caller may have joined a whole crossing into it."""
+        return cls(ears, onsets, max(round_s, float(np.ptp(onsets.times_s))), round_s)
 
+    def fix(self, range_m: float | None = None) -> Fix:
+        return self._cells.fix(range_m, _HEIGHTS_M)
 
-class _Bits:
-    """Without levels: the likelihood of the bits, over any range."""
+    def _by_rounds(self, untimed: Cells) -> _Reading:
+        chosen = self._one_for_each_mote(self._onsets.times_s)
+        front, trusted = self._onsets.take(chosen), np.ones(len(chosen), bool)
+        wavefront = Wavefront(untimed.area, front, self._windows_s[chosen], untimed.best, trusted)
+        return _Reading(untimed.times(wavefront.log_likelihood), wavefront, chosen)
 
-    def __init__(self, area: Area, heard: Observation) -> None:
-        self.centre = area.motes[:, heard.fired].mean(axis=1, keepdims=True)
-        self._area = area
-        self._hearing = Hearing.untaught(area, float(heard.firing_rate.mean()))
-        evidence = self._hearing.evidence(heard, heard.firing_rate)
-        nearest = area.distances(*self.centre[:, 0])[evidence.motes].argsort(kind="stable")
-        wanted = nearest[: 3 * np.count_nonzero(heard.fired) + _MOST_BITS // 4]
-        self._evidence = evidence.take(wanted[:: math.ceil(len(wanted) / _MOST_BITS)])
-        self._reaches = singles(np.exp(np.arange(0, math.log(6 * area.extent), _RANGE_STEP)))
+    def _by_onsets(self, ears: Levels | Bits) -> list[_Reading]:
+        area, told = ears.cells.area, self._onsets.take(self._onsets.told)
+        lags = Lags(area, told, np.ones(len(told.motes)), ears.centre, self._round_s, _SHOTS_AGREE)
+        rough = ears.cells.times(lambda *cells: _BOLDNESS * lags.log_likelihood(*cells))
+        peaks = rough.peaks(_MOST_PEAKS, _PEAKS_APART_M / area.unit_m, _PEAKS_WITHIN)
+        volleys: list[Volley] = []
+        for peak in area.to_metres(peaks):
+            volley = volley_of(area.to_metres(area.motes), told, peak, self._round_s)
+            if not any(np.array_equal(volley.shot_of, other.shot_of) for other in volleys):
+                volleys.append(volley)
+        return [self._overlaid(rough, volley) for volley in volleys]
 
-    def log_likelihood(self, places: Singles) -> Singles:
-        ranges = self._reaches[:, None] + np.maximum(self._area.outside_by(places), 0)
-        hypotheses = np.vstack([np.tile(places, len(ranges)), np.log(ranges).ravel()])
-        by_range = log_likelihood(self._hearing, self._evidence, hypotheses).reshape(ranges.shape)
-        by_range += np.log(self._reaches[:, None] / ranges / len(ranges))
-        return np.logaddexp.reduce(by_range, axis=0)
+    def _overlaid(self, rough: Cells, volley: Volley) -> _Reading:
+        """With one onset for each mote, as if it had been of the first shot.
+
+        A mote's place and clock err alike for every shot, so a second shot is no second witness.
+        """
+        onsets, area = self._onsets, rough.area
+        told, count = onsets.told, len(onsets.motes)
+        late_s, is_shot = np.full(count, math.inf), np.zeros(count, bool)
+        late_s[told], is_shot[told] = volley.late_s, volley.shot_of >= 0
+        chosen = self._one_for_each_mote(np.abs(late_s))
+        late_s[~told] = 0
+        repeats = (onsets.motes == onsets.motes[chosen, None]) & (
+            np.abs(late_s - late_s[chosen, None]) <= _REPEATS_WITHIN_S
+        )
+        on_time_s = onsets.times_s.copy()
+        on_time_s[told] = volley.shots_s[0] + volley.ways_s
+        times_s = on_time_s[chosen] + repeats @ late_s / repeats.sum(axis=1)
+        # A lone stray has had as many chances to fit as there are shots.
+        windows_s = self._windows_s[chosen] / np.where(
+            repeats.sum(axis=1) > 1, 1, len(volley.shots_s)
+        )
+        near, front = area.from_metres(volley.place[None]), onsets.take(chosen)
+        wavefront = Wavefront(
+            area, front._replace(times_s=times_s), windows_s, near, is_shot[chosen]
+        )
+        cells = rough.instead(wavefront.log_likelihood, near, _FINEST_M / area.unit_m)
+        return _Reading(cells, wavefront, chosen, volley)
+
+    def _one_for_each_mote(self, least: Floats) -> NDArray[np.intp]:
+        order = np.lexsort((self._onsets.times_s, least))
+        return order[np.unique(self._onsets.motes[order], return_index=True)[1]]

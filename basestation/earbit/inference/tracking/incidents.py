@@ -12,6 +12,8 @@ MAX_TRACK_IDS = 64
 # Beside a source that is being heard, an odd second fix is more often an error than a source.
 # Its track must have this many fixes, and one in most rounds.
 _FIXES_BESIDE_ANOTHER = 4
+_PARTY_M = 30  # shooters nearer than this are one party
+_RUNNING_M_S = 4
 
 
 class Incidents:
@@ -27,6 +29,7 @@ class Incidents:
     def __init__(
         self,
         reach: float,
+        round_s: float,
         confirm_rounds: int,
         coast_rounds: int,
         close_rounds: int,
@@ -35,6 +38,7 @@ class Incidents:
         self.open: dict[int, Incident] = {}
         self.next_id = next_id
         self._reach = reach
+        self._round_s = round_s
         self._confirm_rounds = confirm_rounds
         self._coast_rounds = coast_rounds
         self._close_rounds = close_rounds
@@ -50,7 +54,7 @@ class Incidents:
             elif not track.told and self._is_confirmed(track, number, tracks):
                 track.told = True
                 events.append(self._admit(track))
-        return events + self._close_silent(number)
+        return _one_for_each(events) + self._close_silent(number)
 
     def finish(self, number: int, tracks: Sequence[Track]) -> list[IncidentEvent]:
         """No round will follow before `number`: tell what was waiting, and close everything."""
@@ -88,7 +92,7 @@ class Incidents:
             and sum(other in one.track_ids for other in track.beside) < _FIXES_BESIDE_ANOTHER
         }
         nearest = min(gaps, key=gaps.__getitem__, default=None)
-        if nearest is not None and gaps[nearest] <= self._reach:
+        if nearest is not None and gaps[nearest] <= self._reach_m(self.open[nearest], track):
             incident = self.open[nearest]
             track_ids = (*incident.track_ids, track.id)[-MAX_TRACK_IDS:]
             return self._update(incident._replace(track_ids=track_ids), track, track.fixes)
@@ -99,10 +103,18 @@ class Incidents:
             fixes=track.fixes,
             track_ids=(track.id,),
             wanted=track.wanted,
+            shots=int(track.latest.bang),
             **_place(track),
         )
         self.next_id += 1
         return IncidentEvent("opened", incident)
+
+    def _reach_m(self, incident: Incident, track: Track) -> float:
+        """Shots are one shooter's only if he could have run from one to the other."""
+        if not track.latest.bang:
+            return self._reach
+        rounds = abs(track.first_round - incident.last_round)
+        return min(self._reach, _PARTY_M + _RUNNING_M_S * rounds * self._round_s)
 
     def _gap_m(self, incident: Incident, track: Track) -> float:
         """Between their circles. A fix that leaps outside in mid-sound has only lost its way."""
@@ -121,7 +133,9 @@ class Incidents:
 
     def _update(self, incident: Incident, track: Track, new_fixes: int) -> IncidentEvent:
         incident = incident._replace(
-            fixes=incident.fixes + new_fixes, wanted=incident.wanted or track.wanted
+            fixes=incident.fixes + new_fixes,
+            wanted=incident.wanted or track.wanted,
+            shots=incident.shots + 1 if track.latest.bang else 0,
         )
         if track.last_round >= incident.last_round:
             incident = incident._replace(last_round=track.last_round, **_place(track))
@@ -140,6 +154,15 @@ class Incidents:
     def _close(self, incident: Incident) -> IncidentEvent:
         del self.open[incident.id]
         return IncidentEvent("closed", incident._replace(open=False))
+
+
+def _one_for_each(events: list[IncidentEvent]) -> list[IncidentEvent]:
+    """An incident's first change, with all that it has become: a volley opens with its count."""
+    merged: dict[int, IncidentEvent] = {}
+    for event in events:
+        first = merged.get(event.incident.id, event)
+        merged[event.incident.id] = first._replace(incident=event.incident)
+    return list(merged.values())
 
 
 def _place(track: Track) -> dict[str, Any]:

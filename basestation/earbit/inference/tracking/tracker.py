@@ -75,7 +75,9 @@ class Tracker:
         self.tracks = [
             track
             for track in self.tracks
-            if track.told or not first <= track.first_round <= track.last_round <= last + 1
+            if track.told
+            or track.latest.bang
+            or not first <= track.first_round <= track.last_round <= last + 1
         ]
         for track in self.tracks:
             place, overlaps = track.latest, track.first_round <= last and first <= track.last_round

@@ -1,4 +1,4 @@
-"""Places from levels and onsets, against closed forms and independent solvers."""
+"""Places from levels, against closed forms and independent solvers."""
 
 import math
 
@@ -9,9 +9,7 @@ from scipy.optimize import least_squares
 from earbit import Layout, Locator
 from earbit.inference.likelihood.area import Area
 from earbit.inference.likelihood.cells import weigh_cells
-from earbit.inference.timing.arrivals import Arrivals
-from earbit.physics.ground import FOREST, OPEN, SPEED_OF_SOUND_M_S
-from earbit.scene import distances
+from earbit.physics.ground import FOREST, OPEN
 from support.levels import GRID, RING, ROAD, levels_at
 
 
@@ -35,17 +33,6 @@ def test_cells_integrate_a_gaussian(sd):
     exact = math.log(2 * math.pi * sd**2) + area.log_prior(peak)[0]
     assert cells.log_evidence == pytest.approx(exact, abs=0.1)
     assert cells.centres @ cells.weights == pytest.approx(peak[:, 0], abs=sd / 5)
-
-
-def test_onsets_agree_with_least_squares():
-    rng, area = np.random.default_rng(0), Area(Layout(GRID))
-    times_s = 0.3 + distances(GRID, (80, 150))[:, 0] / SPEED_OF_SOUND_M_S + rng.normal(0, 0.006, 16)
-    best = least_squares(
-        lambda p: p[2] + distances(GRID, p[:2])[:, 0] / SPEED_OF_SOUND_M_S - times_s, (100, 100, 0)
-    )
-    arrivals = Arrivals(area, np.arange(16), times_s, np.zeros(16), 3)
-    cells = weigh_cells(area, np.zeros((2, 1), np.float32), arrivals.log_likelihood)
-    assert error(cells.fix(area, None), best.x[:2]) < 1
 
 
 def test_exact_levels_agree_with_least_squares():

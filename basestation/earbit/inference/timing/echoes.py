@@ -1,0 +1,67 @@
+"""What follows shots that have been placed: their own late arrivals, and their echoes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from earbit.inference.onsets import Onsets
+from earbit.inference.timing.air import delays_s
+from earbit.inference.timing.volley import ECHO_DB, SAME_SHOT_S, Volley
+from earbit.model.readings import Floats, Mask
+
+LONGEST_ECHO_S = 3.0  # from a hillside 500 m off
+
+
+class _Placed(NamedTuple):
+    round: int
+    """Its times count from the start of this."""
+    place: list[float]
+    air: list[float]
+    shots_s: list[float]
+    motes: list[int]
+    heights_db: list[float]
+
+
+class Echoes:
+    def __init__(self, positions: Floats, round_s: float) -> None:
+        self._positions, self._round_s = positions, round_s
+        self._placed: list[_Placed] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._placed)
+
+    @property
+    def heard(self) -> Mask:
+        """The motes that told of those shots, and so could not tell of another."""
+        motes = [mote for one in self._placed for mote in one.motes]
+        return np.bincount(np.array(motes, np.intp), minlength=len(self._positions)) > 0
+
+    def add(self, first: int, volley: Volley, own: Onsets) -> None:
+        columns = volley.place, volley.air, volley.shots_s, own.motes, own.heights_db
+        self._placed.append(_Placed(first, *(column.tolist() for column in columns)))
+
+    def forget(self, before: float) -> None:
+        """Those whose last shot was fired before this round."""
+        self._placed = [
+            one for one in self._placed if one.round + one.shots_s[-1] / self._round_s >= before
+        ]
+
+    def explain(self, first: int, onsets: Onsets) -> Mask:
+        """The onsets that are of the placed shots, or far fainter and soon after."""
+        explained = np.zeros(len(onsets.motes), bool)
+        for one in self._placed:
+            ways_s = delays_s(self._positions[onsets.motes] - one.place, np.array(one.air))
+            left_s = onsets.times_s + (first - one.round) * self._round_s - ways_s
+            late_s = left_s[:, None] - one.shots_s
+            heights_db = np.zeros(len(self._positions))
+            np.maximum.at(heights_db, one.motes, one.heights_db)
+            follows = ((late_s >= -SAME_SHOT_S) & (late_s <= LONGEST_ECHO_S)).any(axis=1)
+            explained |= follows & (onsets.heights_db <= heights_db[onsets.motes] - ECHO_DB)
+            explained |= (np.abs(late_s) <= SAME_SHOT_S).any(axis=1) & onsets.told
+        return explained
+
+    def state(self) -> list[list[Any]]:
+        return [list(one) for one in self._placed]
+
+    def restore(self, state: list[list[Any]]) -> None:
+        self._placed = [_Placed(*one) for one in state]
