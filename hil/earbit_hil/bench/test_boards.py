@@ -103,6 +103,7 @@ def test_the_mote_and_the_gateway_hear_each_other(rig, mote, gateway, measured):
         wait_for(tell_time, 15, "the gateway to answer")
         delays_ms = [ms for ms in check(mote, f"on_board(exchanges, {count})") if ms is not None]
         read()
+    gateway.reset()  # or a daemon would take this made-up time for that of another copy of the site
     batches = [lines.unpack_heard(body) for kind, body in messages if kind == lines.LINE_FRAMES]
     heard = {frame for batch in batches for frame, _ in batch if records.read_header(frame)[1] == 0}
     assert measured("share heard by the gateway", len(heard) / count) >= 0.7
