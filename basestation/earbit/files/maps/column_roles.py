@@ -160,11 +160,10 @@ class Roles:
     def _side(self, angle: Angle, ask: bool) -> Column | None:
         """The column of hemispheres. One that would change the sign is never passed over."""
         for column in self._after(angle.degrees) + self._columns:
-            named = set("".join(map(side_letters, column.filled())))
             is_side = ANY_SIDE.fullmatch(simplified(column.name)) or names_axis(
                 column.name, angle.letters
             )
-            if is_side and named & set(angle.letters):
+            if is_side and set("".join(map(side_letters, column.filled()))) & set(angle.letters):
                 return column
             if (
                 is_side
@@ -173,7 +172,7 @@ class Roles:
             ):
                 raise column.error(0, "could be east or west; write E or W")
         for column in self._columns if ask else ():
-            is_opposite = set(map(side_letters, column.filled())) == {angle.letters[1]}
+            is_opposite = all(side_letters(text) == angle.letters[1] for text in column.filled())
             if is_opposite and (angle.read() > 0).all():
                 raise InputError(
                     f"{self.table.path}: is {column.name!r} the hemisphere of "
