@@ -20,6 +20,7 @@ from earbit.store.migrations import FORMAT, upgrade_script, view_as_newest
 APPLICATION_ID = int.from_bytes(b"Ebit", "big")
 _WAIT_S = 10  # for another program's lock
 _WAL_LIMIT_BYTES = 16 << 20  # the journal is cut back to this, once a backlog has swollen it
+_PAGE_BYTES = 1024  # each commit rewrites some twenty part-filled pages, so small ones spare a card
 _INDEX_BYTES = 32 << 10  # the least of the journal's index, which even a reader makes if it can
 _UNREADABLE = "a value in it cannot be read"
 _HINTS = {
@@ -155,7 +156,8 @@ def _create(path: Path) -> None:
     draft.unlink(missing_ok=True)
     with _opened(draft, "mode=rwc") as connection, closing(connection):
         connection.execute("PRAGMA journal_mode = MEMORY")
-        # It takes effect only before the first table; retention then frees space.
+        # These take effect only before the first table. With the second, retention frees space.
+        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         _make_tables(connection)
     draft.rename(path)

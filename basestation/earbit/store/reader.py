@@ -35,7 +35,7 @@ MAX_NOTE_LENGTH = 10_000  # characters; every note is sent with each page of inc
 # Rows are fetched in short queries: one left open by a slow reader would make the journal grow.
 _PAGE_ROUNDS = 2048
 _MAX_ID = 2**63 - 1  # SQLite's largest integer
-# The longest that the daemon holds quiet rounds. Each commit rewrites some 60 kB of part-filled
+# The longest that the daemon holds quiet rounds. Each commit rewrites its part-filled
 # pages, so this sets the wear of a card: see `earbit bench wear`.
 QUIET_WAIT_S = 600
 _ANSWER_S = 2.0  # for a daemon to commit when asked; it looks ten times a second

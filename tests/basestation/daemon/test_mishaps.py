@@ -13,7 +13,7 @@ from earbit.store.replay import replay
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
 from support.disks import full_disk, run_with_read_only
 
-PAGE = 4096
+PAGE = 1024
 DAMAGES = {
     "emptied": lambda data: b"",
     "halved": lambda data: data[: len(data) // 2],
