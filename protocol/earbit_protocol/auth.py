@@ -3,7 +3,7 @@
 from hashlib import sha256
 from struct import pack
 
-KEY_BYTES = 32
+KEY_BYTES = 32  # SHA-256's output, as RFC 2104 advises
 TAG_BYTES = 8  # a forgery has one chance in 2**64
 SALT_BYTES = 5  # what a join has room for; two issues of a number agree once in 2**40
 _BLOCK_BYTES = 64  # SHA-256's

@@ -14,7 +14,7 @@ SMALL_FRAME_BYTES = 27
 
 _HEADER = "<BHIB"  # version and kind, mote, round, length of the body
 _HEADER_BYTES = calcsize(_HEADER)
-_KIND_BITS = 5
+_KIND_BITS = 5  # the version has the other three
 
 
 def seal_record(

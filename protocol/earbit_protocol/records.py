@@ -12,6 +12,7 @@ from earbit_protocol.frames import (
 )
 from earbit_protocol.settings import SETTINGS_BYTES
 
+# The kinds of record.
 REPORT = 0
 HEARTBEAT = 1
 JOIN = 2
@@ -19,6 +20,7 @@ BEACON = 3
 WELCOME = 4
 COMMAND = 5
 
+# The bits of a heartbeat's faults.
 FAULT_LEARNING = 0x01
 FAULT_SILENT = 0x02
 FAULT_CLIPPING = 0x04
@@ -33,24 +35,33 @@ SOUND_OTHER = 1
 SOUND_BANG = 2
 SOUND_WANTED = 3
 
-NONCE_BYTES = 8
+NONCE_BYTES = 8  # as hard to guess as a tag
 SALTED_NONCE_BYTES = 11  # the key's salt, then as many random bytes as a small frame has room for
-REPORT_ROUNDS = 16
-HISTORY_ROUNDS = 32
-DETAILS_BYTES = 3
-LEVEL_STEPS_PER_DB = 2
+REPORT_ROUNDS = 16  # the bits of two bytes: a default gap between heartbeats
+HISTORY_ROUNDS = 32  # two such gaps, so that one heartbeat may be lost
+DETAILS_BYTES = 3  # a small frame then holds two sets
+LEVEL_STEPS_PER_DB = 2  # a byte then spans more than a microphone does
 # An onset may lie this far outside its round: an edge is known only 144 ms after it, and a sound
 # that begins late in one round may fire only the next.
 ONSET_MARGIN_MS = 256
 CLOCK_CLASSES = 8  # class k says that a clock's error has an sd of at most 2**k ms; the last, any
-COMMAND_LIFE_ROUNDS = 256
+COMMAND_LIFE_ROUNDS = 256  # six of the longest gaps between heartbeats
 # Reports on a round go out during this share of the next; the rest is for the serial link.
 REPORT_WINDOW_PERCENT = 80
 
 _REPORT = "<HB"
 _REPORT_BYTES = calcsize(_REPORT)
 _HEARTBEAT = "<IBBBBBH"
-_BODY_BYTES = (_REPORT_BYTES, calcsize(_HEARTBEAT), NONCE_BYTES, 5, 2, SETTINGS_BYTES)
+_BEACON = "<HHB"
+_WELCOME = "<H"
+_BODY_BYTES = (  # by kind
+    _REPORT_BYTES,
+    calcsize(_HEARTBEAT),
+    NONCE_BYTES,
+    calcsize(_BEACON),
+    calcsize(_WELCOME),
+    SETTINGS_BYTES,
+)
 _BATTERY_STEP_MV = 20  # a byte then reaches 5.1 V
 _SD_STEP_US = 250  # a byte then reaches 64 ms, like the classes
 _ONSET_BITS = 14  # what the sound leaves of two bytes
@@ -190,19 +201,19 @@ def join_salt(record: bytes) -> bytes:
 
 
 def welcome_record(key: Key, mote: int, round_number: int, round_ms: int, nonce: bytes) -> bytes:
-    return seal_record(key, WELCOME, mote, round_number, pack("<H", round_ms), nonce)
+    return seal_record(key, WELCOME, mote, round_number, pack(_WELCOME, round_ms), nonce)
 
 
 def read_welcome(record: bytes) -> int:
     """The round length in ms."""
-    return unpack("<H", record_body(record))[0]
+    return unpack(_WELCOME, record_body(record))[0]
 
 
 def beacon_record(
     beacon_key: Key, round_number: int, phase_ms: int, round_ms: int, sd_us: int = 0
 ) -> bytes:
     """The time: `phase_ms` into a round that lasts `round_ms`, by a clock that sure of it."""
-    body = pack("<HHB", phase_ms, round_ms, _byte(sd_us / _SD_STEP_US))
+    body = pack(_BEACON, phase_ms, round_ms, _byte(sd_us / _SD_STEP_US))
     return seal_record(beacon_key, BEACON, 0, round_number, body)
 
 
@@ -211,7 +222,7 @@ def read_beacon(beacon_key: Key, record: bytes) -> tuple[int, int, int, int] | N
     header = read_header(record)
     if header is None or header[0] != BEACON or not is_authentic(beacon_key, record):
         return None
-    phase_ms, round_ms, steps = unpack("<HHB", record_body(record))
+    phase_ms, round_ms, steps = unpack(_BEACON, record_body(record))
     return (header[2], phase_ms, round_ms, steps * _SD_STEP_US) if phase_ms < round_ms else None
 
 

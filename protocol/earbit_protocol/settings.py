@@ -7,8 +7,8 @@ from earbit_protocol.detectors import DETECTOR_NAMES
 
 _SETTINGS = "<BHbHHBBB"
 SETTINGS_BYTES = calcsize(_SETTINGS)
-MAX_HEARTBEAT_ROUNDS = 40
-_RATE_STEPS = 100_000
+MAX_HEARTBEAT_ROUNDS = 40  # a gateway takes 60 silent rounds for a stalled radio
+_RATE_STEPS = 100_000  # 16 bits then reach past the highest rate, 0.5
 
 
 def pack_settings(settings: dict) -> bytes:

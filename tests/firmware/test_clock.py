@@ -179,7 +179,7 @@ def test_a_gateway_keeps_smooth_time_over_a_jittery_link(time, mean_wait_ms, mos
         errors_ms.append(1000 * (number - 100) + phase_ms - true_ms)
     assert np.std(errors_ms[120:]) <= most_ms
     assert abs(np.mean(errors_ms[120:])) <= 1 + mean_wait_ms / 8
-    assert 0 < kept.beacon()[3] <= 2000 * most_ms
+    assert 1500 <= kept.beacon()[3] <= 2000 * most_ms
 
 
 def test_a_gateway_is_set_far_forward_at_once_and_far_back_by_a_whole_batch(time):

@@ -28,10 +28,10 @@ class ScriptedSite(VirtualSite):
     def send(self, *heard, link="link0"):
         self.base.receive(link, frame_lines(heard), self.now)
 
-    def report(self, mote, bit=1, earlier=0, age=0, details=b""):
+    def report(self, mote, bit=1, earlier=0, age=0, details=b"", clock=0):
         history, decided = earlier << 1 | (bit or 0), 0 if bit is None else records.REPORT_ROUNDS
         return records.report_record(
-            self.key(mote), mote, self.due - age, history, decided, details
+            self.key(mote), mote, self.due - age, history, decided, details, clock
         )
 
     def heartbeat(self, mote, history=0, decided=32, faults=0, digest=None, age=0):

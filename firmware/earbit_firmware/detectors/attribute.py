@@ -2,15 +2,16 @@
 
 from math import sqrt
 
-_LONG_RUN_FITS = 80
-_FOLLOWED_READINGS = 12
-_MOST_WANDER = 4
+# None of these is from the paper. They are judgements, which the tests check on TelosB readings.
+_LONG_RUN_FITS = 80  # ten windows, at eight fits each
+_FOLLOWED_READINGS = 12  # the span of the running mean of the latest
+_MOST_WANDER = 4  # an attribute this restless is compared wholly with its latest readings
 _LEASH = 3  # long-run spreads
 # A wandering attribute is not trusted to better than this share of its value, or so many steps.
 _ACCURACY = 0.015
 _STEPS = 10
-_LARGE_UNITS = 4
-_LARGE_SHARE = 0.15
+_LARGE_UNITS = 4  # a change that is large beside the wander
+_LARGE_SHARE = 0.15  # and one that is large beside the usual value
 
 
 class Attribute:

@@ -5,11 +5,11 @@ from math import pi, tan
 
 from earbit_firmware.detectors.viper import make_words, micropython, ptr16, ptr32
 
-SAMPLE_RATE_HZ = 16_000
-MAX_BLOCK_SAMPLES = 1600
-_LOWEST_EDGE_HZ = 20
-_HIGHEST_EDGE_HZ = 7000
-_STATE_BIAS = 0x3FFFFFFF
+SAMPLE_RATE_HZ = 16_000  # every supported microphone has this rate
+MAX_BLOCK_SAMPLES = 1600  # the shortest round. The kernels' sums have room for so many
+_LOWEST_EDGE_HZ = 20  # its gain is then down to 8 of 2048 steps
+_HIGHEST_EDGE_HZ = 7000  # the bilinear warp grows without limit towards 8 kHz
+_STATE_BIAS = 0x3FFFFFFF  # keeps a stored state non-negative
 
 
 @micropython.viper

@@ -11,14 +11,14 @@ from earbit_firmware.detectors.kernels import SEGMENT_SAMPLES, Energy
 from earbit_firmware.detectors.viper import make_words
 from earbit_protocol.records import ONSET_MARGIN_MS
 
-_SAMPLES_PER_MS = 16
+_SAMPLES_PER_MS = 16  # at 16 kHz
 # Gusts, engines and revving saws take longer than 64 ms to gain 10 dB.
 _BANG_RISE = 10
 # An echo can be louder than a direct sound that trees or walls have dimmed. So what follows a bang
 # within 200 ms, a detour of 70 m, is a new sound only if it is 10 dB sharper still.
 _ECHO_SAMPLES = 3200
 _OVER_ECHO = 10
-# An edge sets 128 ms against the 128 ms before. From 64 to 256 ms, real saws are placed as well.
+# An edge sets 128 ms against the 128 ms before. Real saws are placed as well with 64 to 256 ms.
 _EDGE_BLOCKS = 8
 _EDGE_RING = 15  # masks an index into twice that many
 _EDGE_LAG_SAMPLES = 2048  # those blocks, at a board's 256 samples each

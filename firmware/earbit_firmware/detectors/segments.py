@@ -5,7 +5,7 @@ from earbit_firmware.detectors.energy import EnergyDetector, power_to_db
 from earbit_firmware.detectors.threshold import Threshold
 from earbit_firmware.detectors.viper import make_words, micropython, ptr16, ptr32
 
-_STEADY_MARGIN_DB = 3
+_STEADY_MARGIN_DB = 3  # the rise that a source as loud as the background gives
 _WHITE_SPREAD_DB = 0.35  # of the sharpest of some hundreds of segments
 _SUM_TO_RMS = 1.2533 / 32  # for Gaussian noise
 

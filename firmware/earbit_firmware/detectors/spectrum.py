@@ -14,7 +14,7 @@ from math import cos, pi
 
 from earbit_firmware.detectors.viper import micropython, ptr16, ptr32
 
-BANDS = 14
+BANDS = 14  # about half an octave each
 FRAME_WORDS = 2 * BANDS  # each band's magnitude and roughness
 WORK_WORDS = 384  # 128 complex points, the frame's scale, and the magnitudes of bins 1 to 127
 BAND_ENDS = b"\x02\x03\x05\x07\x0a\x0e\x13\x1a\x23\x2f\x3f\x54\x6a\x80"  # in bins of 62.5 Hz

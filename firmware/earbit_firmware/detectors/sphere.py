@@ -7,7 +7,7 @@ from earbit_firmware.detectors.viper import micropython, ptr32
 
 _OUTSIDE_SHARE = 0.1  # nu
 _ONE = 4096  # a weighted coordinate has 12 fractional bits
-_FARTHEST = 1 << 28
+_FARTHEST = 1 << 28  # bounds a coordinate, so that the gap between two is a small integer
 
 
 @micropython.viper

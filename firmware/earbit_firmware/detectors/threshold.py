@@ -21,9 +21,9 @@ Constants marked "measured" trade false alarms on field recordings against faint
 
 from math import exp, log, sqrt
 
-DB_PER_LOG = 4.342945
+DB_PER_LOG = 4.342945  # 10 / ln 10
 _EMPTY = 0x3FFFFFFF  # sorts after every level
-_HISTORY_MS = 240_000
+_HISTORY_MS = 240_000  # in rounds of a second, enough to hold a few false alarms at 1%
 _MOST_HEADROOM_DB = 20  # over the floor: a mote this dull has a tenth of its range in the open
 
 _SPAN_MS = 8_000  # a rise is judged over this long: a saw's cut and its pause

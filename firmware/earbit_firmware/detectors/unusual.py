@@ -8,9 +8,9 @@ from earbit_firmware.detectors.watcher import Watcher, judge_group, moved_attrib
 from earbit_protocol.records import FAULT_LEARNING, FAULT_SENSOR
 
 SOUND_ATTRIBUTES = ("60-400 Hz", "400-1600 Hz", "1600-4000 Hz", "4000-8000 Hz")
-_BAND_GROUPS = ((0, 4), (4, 8), (8, 11), (11, 14))
-_LEAST_CHANGE_DB = 3
-_PATIENCE_MS = 1_200_000
+_BAND_GROUPS = ((0, 4), (4, 8), (8, 11), (11, 14))  # of the spectrum's bands, for each
+_LEAST_CHANGE_DB = 3  # the rise that a source as loud as the background gives
+_PATIENCE_MS = 1_200_000  # about as long as a saw runs on one tank
 
 
 class QuarterSphereDetector(TimbreDetector):

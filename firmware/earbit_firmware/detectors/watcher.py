@@ -8,9 +8,9 @@ from math import exp, sqrt
 from earbit_firmware.detectors.attribute import Attribute
 from earbit_firmware.detectors.sphere import Sphere
 
-_REFITS_PER_WINDOW = 8
-_MOST_BLOCKS = 9
-_WARM_UP_READINGS = 50
+_REFITS_PER_WINDOW = 8  # a fit is costly, and the window changes little between them
+_MOST_BLOCKS = 9  # enough for a median, and each costs a sphere
+_WARM_UP_READINGS = 50  # enough that five lie outside the first sphere
 _CALM_READINGS = 25  # after which an alarm is forgotten
 
 

@@ -15,6 +15,7 @@ _MOST_PPM = 500  # the most by which NTP slews a host's clock
 _BATCH = 8  # times told, 4 s of them. One of so many has seldom waited
 _FIRST_US = 10_000  # the sd of a single time, which may have waited for an RTOS tick or a write
 _LEAST_US = 1000  # that of a batch, since a time and a tick are whole milliseconds
+_LINK_US = 1500  # the host halves a round trip, though a time's line is longer than the answer
 _FAR_US = 250_000  # further out than this, a clock is set and not steered
 
 
@@ -67,5 +68,5 @@ class Timekeeper:
         if abs(best_us) >= _FAR_US:
             return False
         # Evenly spread delays put these two three gaps apart, and the best a gap from the truth.
-        clock.correct(best_us, now, _LEAST_US + (best_us - middle_us) // 3)
+        clock.correct(best_us, now, _LEAST_US + (best_us - middle_us) // 3, _LINK_US)
         return True

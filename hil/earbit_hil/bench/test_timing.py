@@ -51,19 +51,36 @@ def bang_times_s(rounds, column, round_start_s):
     )
 
 
+def shoot(scene, gap_s, count):
+    """Fire shots 100 m from the mote. Gives the rounds, and the error of each bang in ms."""
+    world = scene.world
+    arrivals_s = world.now_s + 3 + gap_s * np.arange(count)
+    place, early_s = tuple(np.add(scene.mote.position, (100, 0))), 100 / SPEED_OF_SOUND_M_S
+    for arrival_s in arrivals_s:
+        world.sound.add(Source(sounds.shot(), place, 125, arrival_s - early_s, loop=False))
+    rounds = scene.rounds(round(arrivals_s[-1] - world.now_s) + 4)
+    told_s = bang_times_s(rounds, 0, scene.station.round_start_s)
+    nearest = np.abs(told_s[:, None] - arrivals_s).argmin(axis=1)
+    return rounds, 1000 * (told_s - arrivals_s[nearest])
+
+
 def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
 
 
 @pytest.mark.parametrize(
-    ("board", "rc_ppm"), [("esp32", None), ("nano33", None), ("dk", -30_000), ("dk", 30_000)]
+    ("board", "rc_ppm", "audio_ppm"),
+    [("esp32", 0, 0), ("nano33", 0, 0), ("dk", -30_000, 0), ("dk", 30_000, 7812)],
+    ids=["espnow", "ble", "slow RC", "fast RC, 16125 Hz"],
 )
-def test_clocks_and_onsets_keep_within_5_ms_of_the_truth(new_scene, board, rc_ppm, sized, measured):
+def test_clocks_and_onsets_keep_within_5_ms_of_the_truth(
+    new_scene, board, rc_ppm, audio_ppm, sized, measured
+):
     scene = new_scene(board, step_s=1, heartbeat_rounds=sized(2, 16))
     world, mote, start_of = scene.world, scene.mote, scene.station.round_start_s
     if rc_ppm:
         mote.set_fault("no-slow-crystal")
-        mote.set_clock_error(0, rc_ppm)
+        mote.set_clock_error(0, rc_ppm, audio_ppm)
         mote.power_cycle()
     world.run(5)
     mote.start(script("timed"))
@@ -71,21 +88,28 @@ def test_clocks_and_onsets_keep_within_5_ms_of_the_truth(new_scene, board, rc_pp
     scene.rounds(20)
     log = ClockLog(start_of, mote.serial.bytes_per_s)
     mote.serial.listen(lambda data: log.take(data, world.now_s))
-    arrivals_s = world.now_s + 3 + SHOT_GAP_S * np.arange(sized(16, 300))
-    place, early_s = np.add(mote.position, (100, 0)), 100 / SPEED_OF_SOUND_M_S
-    for arrival_s in arrivals_s:
-        world.sound.add(Source(sounds.shot(), tuple(place), 125, arrival_s - early_s, loop=False))
-    rounds = scene.rounds(round(arrivals_s[-1] - world.now_s) + 4)
-    told_s = bang_times_s(rounds, 0, start_of)
-    errors_ms = 1000 * (told_s - arrivals_s[np.abs(told_s[:, None] - arrivals_s).argmin(axis=1)])
+    shots = sized(16, 300)
+    rounds, errors_ms = shoot(scene, SHOT_GAP_S, shots)
     told = [one.bits for one in rounds if one.bits.clock_sd_s is not None]
     said_ms = 1000 * np.median([bits.clock_sd_s[0] for bits in told])
     measured("mean clock error in ms", np.mean(log.errors_ms))
     measured("sd by the mote's word", np.median(log.sds_ms))
-    assert measured("shots told", len(told_s) / len(arrivals_s)) >= 0.9
+    assert measured("shots told", len(errors_ms) / shots) >= 0.9
     assert measured("clock error in ms, r.m.s.", rms(log.errors_ms)) <= min(5, 2 * said_ms)
     assert measured("onset error in ms, r.m.s.", rms(errors_ms)) <= 5
     assert said_ms <= 8
+
+
+def test_onsets_keep_time_through_reports_pauses_and_lost_audio(new_scene, family, measured):
+    scene = new_scene(family, step_s=0.25, heartbeat_rounds=4)
+    scene.await_bits()
+    scene.rounds(10)
+    scene.mote.set_gc_pause(0.06)
+    scene.world.every(4.3, lambda: scene.mote.stall(0.35))
+    rounds, errors_ms = shoot(scene, SHOT_GAP_S / 4, 60)
+    assert sum(not one.bits.known[0] for one in rounds) >= 5, "no audio was lost"
+    assert len(errors_ms) >= 15
+    assert measured("worst onset error in ms", np.abs(errors_ms).max()) <= 8
 
 
 def test_gateways_on_quick_and_slow_links_tell_the_same_time(new_scene, measured):

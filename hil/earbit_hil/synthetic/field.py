@@ -22,7 +22,7 @@ from earbit_hil.synthetic.mote import SimulatedMote
 from earbit_protocol import records
 from earbit_protocol.settings import pack_settings
 
-SPACING_M = 50.0
+SPACING_M = 50.0  # half of the default reach, so that about a dozen motes hear a source
 
 
 def make_site(folder: Path, count: int, **tables: dict[str, Any]) -> Site:

@@ -17,7 +17,7 @@ from earbit_protocol.records import REPORT_WINDOW_PERCENT
 
 # A gateway passes frames on in batches, all through the round.
 _BATCHES_PER_ROUND = 16
-_POLL_S = 0.005
+_POLL_S = 0.005  # under a batch's share of the shortest round
 
 
 class Port:

@@ -66,6 +66,14 @@ def edit(field, old, new):
     field.base.reload(Site.open(path))
 
 
+def test_an_onset_before_its_round_and_its_clock_are_replayed_as_they_were_heard(field):
+    early = records.pack_details(9, -143, records.SOUND_OTHER, 1000)
+    live = field.close_round(field.report(1, details=early, clock=2), field.report(2)).round
+    for bits in live.bits, stored(field, live.number, repaired=False):
+        np.testing.assert_equal(bits.onset_s, [-0.143, np.nan, np.nan, np.nan])
+        np.testing.assert_equal(bits.clock_sd_s, [0.004, np.nan, np.nan, np.nan])
+
+
 def test_silence_is_quiet_only_from_a_mote_known_to_be_alive(field):
     first = field.close_round(field.heartbeat(1), field.heartbeat(2), field.heartbeat(3))
     second = field.close_round(field.report(1))
