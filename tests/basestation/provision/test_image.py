@@ -1,5 +1,6 @@
 import json
 import math
+import zlib
 
 import pytest
 
@@ -29,6 +30,8 @@ def test_each_board_gets_code_for_its_own_processor(site, profile):
 def test_the_smallest_board_holds_the_default_files_and_takes_settings_rewrites(site, arch):
     files = mote_files(site, "a", load_profile("dk"), arch)
     assert "model.bin" in files and flash_bytes(files) <= 64 * 1024
+    firmware = zlib.decompress(files["earbit.mpy"]) if arch == "x64" else files["earbit.mpy"]
+    assert b"\x20SegmentsDetector\0" in firmware  # as a name, after twice its length
     flash = Flash(flash_bytes(files))
     flash.write(files)
     for counter in range(200):
