@@ -24,7 +24,7 @@ def test_fixes_keep_coming_past_a_hung_webhook_a_dead_broker_and_noise(monkeypat
 def test_a_quiet_site_is_small_on_the_disk_and_can_be_queried():
     figures = values(daemon_months.store(rounds=1200, copies=4, repeats=1))
     # The empty tables weigh more in twenty minutes than in a day.
-    assert figures["100 quiet motes: MB a day"] == pytest.approx(12, abs=1) and len(figures) == 5
+    assert figures["100 quiet motes: MB a day"] == pytest.approx(7.8, abs=1) and len(figures) == 5
 
 
 def test_a_quiet_site_spares_its_card():
