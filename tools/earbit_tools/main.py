@@ -20,6 +20,7 @@ COMMANDS = {
         "rehearse": "Try a site's whole job on emulated boards",
         "flash": "Install firmware on a board with mpremote",
         "firmware": "Write a board's files to a folder",
+        "survey": "Find where the motes really are, from claps",
         "calibrate": "Learn how each mote hears from known spots",
     },
     "Run a site": {

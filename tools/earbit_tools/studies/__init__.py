@@ -10,6 +10,7 @@ STUDIES = {
     "sensgru": "earbit_tools.studies.sensgru:run",
     "detector-costs": "earbit_tools.studies.detector_costs:run",
     "scenes": "earbit_tools.studies.scenes:run",
+    "survey": "earbit_tools.studies.survey:run",
     "tracking": "earbit_tools.studies.tracking:run",
     "weather": "earbit_tools.studies.weather:run",
 }
