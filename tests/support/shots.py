@@ -42,8 +42,11 @@ class Forest:
     def somewhere(self):
         return self.rng.uniform(self.true.min(axis=0), self.true.max(axis=0))
 
-    def shoot(self, place, *times_s, level_db=140, echoes=0.0):
-        """`echoes` is the chance that a mote hears each shot again, later and fainter."""
+    def shoot(self, place, *times_s, level_db=140, echoes=0.0, cliff_x=None):
+        """`echoes` is the chance that a mote hears each shot again, later and fainter.
+
+        A cliff along `cliff_x`, east of the place, returns it to the motes on this side.
+        """
         heard_db = self._heard_db(place, level_db)
         for time_s in times_s:
             count = len(heard_db)
@@ -52,6 +55,12 @@ class Forest:
             echo_db = heard_db - self.rng.uniform(8, 20, count)
             echo_db[self.rng.random(count) >= echoes] = -np.inf
             self._hear(arrivals_s + self.rng.uniform(0.1, 1.5, count), echo_db, SOUND_BANG)
+            if cliff_x:
+                image = np.array([2 * cliff_x - place[0], place[1]])
+                echo_db = np.where(
+                    self.true[:, 0] < cliff_x, self._heard_db(image, level_db - 6), -1
+                )
+                self._hear(time_s + self._delays_s(image), echo_db, SOUND_BANG)
         return self
 
     def saw(self, place, first=0, revs=0.0, level_db=110, velocity_m_s=(0, 0)):

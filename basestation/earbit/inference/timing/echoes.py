@@ -1,5 +1,6 @@
 """What follows shots that have been placed: their own late arrivals, and their echoes."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,10 @@ from earbit.inference.onsets import Onsets
 from earbit.inference.timing.air import delays_s
 from earbit.inference.timing.volley import ECHO_DB, SAME_SHOT_S, Volley
 from earbit.model.readings import Floats, Mask
+from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
 LONGEST_ECHO_S = 3.0  # from a hillside 500 m off
+_ECHO_LOUDER_SHARE = 0.25  # of motes, the most at which trees may have dimmed a shot below its echo
 
 
 class _Placed(NamedTuple):
@@ -53,15 +56,36 @@ class Echoes:
             ways_s = delays_s(self._positions[onsets.motes] - one.place, np.array(one.air))
             left_s = onsets.times_s + (first - one.round) * self._round_s - ways_s
             late_s = left_s[:, None] - one.shots_s
-            heights_db = np.zeros(len(self._positions))
-            np.maximum.at(heights_db, one.motes, one.heights_db)
             follows = ((late_s >= -SAME_SHOT_S) & (late_s <= LONGEST_ECHO_S)).any(axis=1)
-            explained |= follows & (onsets.heights_db <= heights_db[onsets.motes] - ECHO_DB)
+            explained |= follows & (
+                onsets.heights_db <= self._heights_db(one)[onsets.motes] - ECHO_DB
+            )
             explained |= (np.abs(late_s) <= SAME_SHOT_S).any(axis=1) & onsets.told
         return explained
+
+    def holds(self, first: int, volley: Volley, own: Onsets) -> bool:
+        """Whether a volley is only a placed one, thrown back by a cliff or a wall.
+
+        It then seems to be fired no later than the shot's sound gets there, and is louder nowhere.
+        """
+        for one in self._placed:
+            way_s = math.dist(volley.place, one.place) / SPEED_OF_SOUND_M_S
+            late_s = volley.shots_s[:, None] + (first - one.round) * self._round_s - one.shots_s
+            in_time = (late_s >= -SAME_SHOT_S) & (late_s <= way_s + SAME_SHOT_S)
+            direct_db = self._heights_db(one)[own.motes]
+            # A mote that told only of this one may have had both in one round.
+            louder = np.where(direct_db > 0, 1 + np.sign(own.heights_db - direct_db), 1) / 2
+            if in_time.any(axis=1).all() and louder.mean() < _ECHO_LOUDER_SHARE:
+                return True
+        return False
 
     def state(self) -> list[list[Any]]:
         return [list(one) for one in self._placed]
 
     def restore(self, state: list[list[Any]]) -> None:
         self._placed = [_Placed(*one) for one in state]
+
+    def _heights_db(self, placed: _Placed) -> Floats:
+        heights_db = np.zeros(len(self._positions))
+        np.maximum.at(heights_db, placed.motes, placed.heights_db)
+        return heights_db

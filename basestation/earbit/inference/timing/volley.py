@@ -25,8 +25,12 @@ _MOST_ONSETS = 160  # the nearest. The cost grows with their square
 # The chance that a mote which told of one shot tells of another, if it is free to. A round may
 # hold a third that has not been found yet.
 _TELLING = 0.5
+_TELLING_IF_BUSY = 0.15  # if it came in a round that the mote has given to another shot
 _BETWEEN_SHOTS_S = 2  # about how widely the time of a further shot is in doubt
 _LEAST_SD_S = 0.015  # a few onsets that the place was fitted to seem closer than they are
+# The mean of exp(-z**2 / 2) is 0.71 over a shot's onsets. A front from another place, which only
+# touches this one's, spreads further.
+_LEAST_TIGHT = 0.5
 _SD_PER_DEVIATION = 1.48  # from the median, for a normal error
 
 
@@ -96,17 +100,20 @@ def _shots(
         taken = np.concatenate(shots)
         np.fmax.at(heights_db, motes[taken], onsets.heights_db[taken])
         fainter_db = heights_db[motes[bunch]] - onsets.heights_db[bunch]
-        if 2 * np.count_nonzero(fainter_db >= ECHO_DB) > len(bunch):
+        if len(bunch) < LEAST_MOTES or 2 * np.count_nonzero(fainter_db >= ECHO_DB) > len(bunch):
             continue
-        # A mote that told of another shot in the round when this one came could not tell of both.
         rounds = (np.median(left_s[bunch]) + ways_s[taken]) // round_s
-        busy = motes[taken[rounds == onsets.times_s[taken] // round_s]]
-        silent = set(motes[taken].tolist()).difference(busy.tolist(), motes[bunch].tolist())
+        silent = set(motes[taken].tolist()) - set(motes[bunch].tolist())
+        busy = silent.intersection(
+            motes[taken[rounds == onsets.times_s[taken] // round_s]].tolist()
+        )
         densities = np.exp(-np.square(_about_median(left_s[bunch]) / sd_s) / 2)
         chances = _TELLING * densities * round_s / (math.sqrt(2 * math.pi) * sd_s)
-        log_ratio = np.log(1 - _TELLING + chances).sum() + len(silent) * math.log(1 - _TELLING)
+        log_ratio = np.log(1 - _TELLING + chances).sum()
+        log_ratio += len(silent - busy) * math.log(1 - _TELLING)
+        log_ratio += len(busy) * math.log(1 - _TELLING_IF_BUSY)
         log_ratio -= math.log(_BETWEEN_SHOTS_S / sd_s)
-        if log_ratio > 0:
+        if log_ratio > 0 and densities.mean() > _LEAST_TIGHT:
             shots.append(bunch)
             log_further += float(log_ratio)
     return shots, log_further

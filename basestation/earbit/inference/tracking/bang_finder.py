@@ -162,6 +162,8 @@ class BangFinder:
             return []
         self._waiting = list(filterfalse(set(own).__contains__, self._waiting))
         if fit.volley:
+            if self._echoes.holds(first, fit.volley, onsets.take(is_own)):
+                return []
             self._echoes.add(first, fit.volley, onsets.take(is_own))
         result = None if risks.far > 0 else self._place(joined, fit.fix())
         shots = (

@@ -76,10 +76,7 @@ def test_no_shot_of_a_long_volley_is_lost_or_counted_twice(shots, gap_s):
 def test_echoes_are_neither_shots_nor_shooters(seed):
     forest = Forest(seed)
     place = forest.somewhere()
-    # Besides each mote's own echoes, a cliff 150 m off returns both shots to all of them.
-    forest.shoot(place, 6.3, 9.1, echoes=0.7)
-    forest.shoot(place + np.array([300, 0]), 6.3, 9.1, level_db=122)
-    _, incidents = forest.run()
+    _, incidents = forest.shoot(place, 6.3, 9.1, echoes=0.7, cliff_x=place[0] + 150).run()
     assert [(one.shots, gap(one, place) < 3) for one in incidents] == [(2, True)]
 
 
