@@ -65,3 +65,21 @@ class MoteBoard(Board, Protocol):
 class GatewayBoard(Board, Protocol):
     @property
     def radio(self) -> GatewayRadio: ...
+
+class SlotRadio(MoteRadio, Protocol):
+    """What relaying needs, of a mote's radio and a gateway's alike. The network does the timing.
+
+    `start` readies it without listening, if it can tell the two apart. `send` begins at once, and
+    need not wait for the end. A frame's time of arrival is that of its end, and `delay_us` is for
+    one as long as a beacon, 21 bytes.
+    """
+
+    duty_cycle: float  # the share of any hour for which it may lawfully send
+    margin_db: float  # by how much the frame last received could have been weaker
+
+    def airtime_us(self, frame_bytes: int) -> int: ...
+    def listen(self) -> None:
+        """Receive frame after frame, until `send` or `stop`. Called only once a send has ended."""
+
+    def is_receiving(self) -> bool:
+        """Whether a frame has begun to arrive, and has not ended. False if it cannot tell."""

@@ -62,8 +62,8 @@ _BODY_BYTES = (  # by kind
     calcsize(_WELCOME),
     SETTINGS_BYTES,
 )
-_BATTERY_STEP_MV = 20  # a byte then reaches 5.1 V
-_SD_STEP_US = 250  # a byte then reaches 64 ms, like the classes
+BATTERY_STEP_MV = 20  # a byte then reaches 5.1 V
+SD_STEP_US = 250  # a byte then reaches 64 ms, like the classes
 _ONSET_BITS = 14  # what the sound leaves of two bytes
 _DECIDED_BITS = 5  # enough for REPORT_ROUNDS; the clock's class has the rest of the byte
 
@@ -84,7 +84,7 @@ def read_header(record: bytes) -> tuple[int, int, int] | None:
     return None if extra else header
 
 
-def _byte(value: float) -> int:
+def to_byte(value: float) -> int:
     return round(max(0, min(255, value)))
 
 
@@ -97,7 +97,7 @@ def pack_details(level_db: float, onset_ms: int, sound: int, round_ms: int) -> b
     step_ms = _onset_step_ms(round_ms)
     late_ms = max(0, min(round_ms + 2 * ONSET_MARGIN_MS, onset_ms + ONSET_MARGIN_MS))
     return pack(
-        "<BH", _byte(level_db * LEVEL_STEPS_PER_DB), sound << _ONSET_BITS | late_ms // step_ms
+        "<BH", to_byte(level_db * LEVEL_STEPS_PER_DB), sound << _ONSET_BITS | late_ms // step_ms
     )
 
 
@@ -171,9 +171,9 @@ def heartbeat_record(key: Key, mote: int, round_number: int, beat: Heartbeat) ->
         _HEARTBEAT,
         beat.history,
         beat.decided,
-        _byte(-2 * beat.floor_db),
-        _byte(-2 * beat.threshold_db),
-        _byte(beat.battery_mv / _BATTERY_STEP_MV),
+        to_byte(-2 * beat.floor_db),
+        to_byte(-2 * beat.threshold_db),
+        to_byte(beat.battery_mv / BATTERY_STEP_MV),
         beat.faults,
         beat.settings_digest,
     )
@@ -185,7 +185,7 @@ def read_heartbeat(record: bytes) -> Heartbeat:
         _HEARTBEAT, record_body(record)
     )
     decided = min(decided, HISTORY_ROUNDS)
-    battery_mv = battery * _BATTERY_STEP_MV
+    battery_mv = battery * BATTERY_STEP_MV
     return Heartbeat(history, decided, -floor / 2, -threshold / 2, battery_mv, faults, digest)
 
 
@@ -213,7 +213,7 @@ def beacon_record(
     beacon_key: Key, round_number: int, phase_ms: int, round_ms: int, sd_us: int = 0
 ) -> bytes:
     """The time: `phase_ms` into a round that lasts `round_ms`, by a clock that sure of it."""
-    body = pack(_BEACON, phase_ms, round_ms, _byte(sd_us / _SD_STEP_US))
+    body = pack(_BEACON, phase_ms, round_ms, to_byte(sd_us / SD_STEP_US))
     return seal_record(beacon_key, BEACON, 0, round_number, body)
 
 
@@ -223,7 +223,7 @@ def read_beacon(beacon_key: Key, record: bytes) -> tuple[int, int, int, int] | N
     if header is None or header[0] != BEACON or not is_authentic(beacon_key, record):
         return None
     phase_ms, round_ms, steps = unpack(_BEACON, record_body(record))
-    return (header[2], phase_ms, round_ms, steps * _SD_STEP_US) if phase_ms < round_ms else None
+    return (header[2], phase_ms, round_ms, steps * SD_STEP_US) if phase_ms < round_ms else None
 
 
 def command_record(key: Key, mote: int, round_number: int, settings: bytes) -> bytes:

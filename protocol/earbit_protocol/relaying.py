@@ -1,0 +1,165 @@
+"""The records that only a site with relays uses. See docs/protocol.md."""
+
+from binascii import crc32
+from struct import calcsize, pack, unpack_from
+
+from earbit_protocol.auth import Key
+from earbit_protocol.frames import is_authentic, read_envelope, record_body, seal_record
+from earbit_protocol.records import BATTERY_STEP_MV, SD_STEP_US, to_byte
+
+# Kinds of record, after those of `records`.
+SUMMARY = 6
+HOP = 7
+SHUN = 8
+
+FIRST_GATEWAY = 0xF000  # addresses from here on are gateways', and those below are mote numbers
+EVERYONE = 0
+NO_ROUTE = 0xFFFF  # as a cost
+COST_STEPS = 16  # to one transmission
+MAX_HOPS = 16  # twice the depth of the deepest site that docs/network.md sums up
+
+# A hop's flags, above the four bits of its slot.
+HOP_SLOT = 0x10  # the sender wants to be heard in that slot from now on
+HOP_MORE = 0x20  # it has another frame for the very next slot
+HOP_ACK = 0x40
+
+_HOP = "<HHHBHBH"
+_SUMMARY = "<BBBBBBHHHBBB"
+_SHUN = "<HH"
+_LASTING_ROUNDS = 3  # of the newest four: a shot and its echoes fire at most two
+
+
+def gateway_address(board_id: bytes) -> int:
+    """From the six bytes that its hello gives."""
+    return FIRST_GATEWAY | crc32(board_id) & 0xFFF
+
+
+def is_lasting(history: int) -> bool:
+    """Whether a report with this history promises another, so that silence is not yet quiet."""
+    return sum(history >> age & 1 for age in range(4)) >= _LASTING_ROUNDS
+
+
+class Hop:
+    """What leads every frame: who sends it to whom, the time, and the sender's route."""
+
+    def __init__(
+        self,
+        sender: int,
+        to: int,
+        time: tuple[int, int, int, int],
+        cost: int,
+        path: bytes,
+        flags: int = 0,
+        busy: int = 0,
+    ) -> None:
+        self.sender, self.to = sender, to
+        self.time = time  # (round, phase_ms, round_ms, sd_us), as in a beacon
+        self.cost = cost  # of sending through the sender, in COST_STEPS
+        self.path = path  # the low byte of each mote's number, from the gateway down to the sender
+        self.flags = flags
+        self.busy = busy  # a bit for each slot that the sender uses
+
+
+def hop_record(beacon_key: Key, hop: Hop, covered: bytes) -> bytes:
+    """The tag also covers the rest of the frame or, in an acknowledgement, the frame taken."""
+    round_number, phase_ms, round_ms, sd_us = hop.time
+    sd = to_byte(sd_us / SD_STEP_US)
+    body = pack(_HOP, hop.to, phase_ms, round_ms, sd, hop.cost, hop.flags, hop.busy) + hop.path
+    return seal_record(beacon_key, HOP, hop.sender, round_number, body, covered)
+
+
+def read_hop(beacon_key: Key, record: bytes, covered: bytes) -> Hop | None:
+    """None unless this record, from `split_frame`, is a hop of this site that covers that."""
+    kind, sender, round_number = read_envelope(record)
+    body = record_body(record)
+    path = body[calcsize(_HOP) :]
+    if kind != HOP or len(body) < calcsize(_HOP) or not is_authentic(beacon_key, record, covered):
+        return None
+    to, phase_ms, round_ms, sd, cost, flags, busy = unpack_from(_HOP, body)
+    if phase_ms >= round_ms or len(path) > MAX_HOPS:
+        return None
+    time = round_number, phase_ms, round_ms, sd * SD_STEP_US
+    return Hop(sender, to, time, cost, path, flags, busy)
+
+
+class Route:
+    """A mote's own word on its place in the tree."""
+
+    def __init__(self, parent: int, spare: int, hops: int, delivery: float, rssi_dbm: int) -> None:
+        self.parent = parent  # an address
+        self.spare = spare  # its best neighbour whose path avoids the parent, or 0
+        self.hops = hops  # 1 if the parent is a gateway
+        self.delivery = delivery  # the share of its frames that the parent acknowledges
+        self.rssi_dbm = rssi_dbm  # of the parent's frames
+
+
+class Summary:
+    """The heartbeat of a site with relays.
+
+    It spans the `span` rounds that end with the record's. `ages` has a byte for each fired round
+    of those that no report told of: how many rounds before the record's it was. The other rounds
+    that no report told of were quiet, if among the newest `decided`.
+    """
+
+    def __init__(
+        self,
+        span: int,
+        decided: int,
+        ages: bytes,
+        floor_db: float,
+        threshold_db: float,
+        battery_mv: int,
+        faults: int,
+        settings_digest: int,
+        route: Route,
+    ) -> None:
+        self.span, self.decided, self.ages = span, decided, ages
+        self.floor_db, self.threshold_db = floor_db, threshold_db
+        self.battery_mv = battery_mv  # 0 if not measured
+        self.faults = faults
+        self.settings_digest = settings_digest
+        self.route = route
+
+
+def summary_record(key: Key, mote: int, round_number: int, summary: Summary) -> bytes:
+    route = summary.route
+    body = pack(
+        _SUMMARY,
+        summary.span,
+        summary.decided,
+        to_byte(-2 * summary.floor_db),
+        to_byte(-2 * summary.threshold_db),
+        to_byte(summary.battery_mv / BATTERY_STEP_MV),
+        summary.faults,
+        summary.settings_digest,
+        route.parent,
+        route.spare,
+        route.hops,
+        to_byte(255 * route.delivery),
+        to_byte(-route.rssi_dbm),
+    )
+    return seal_record(key, SUMMARY, mote, round_number, body + summary.ages)
+
+
+def read_summary(record: bytes) -> Summary | None:
+    """None if it is too short."""
+    body = record_body(record)
+    if len(body) < calcsize(_SUMMARY):
+        return None
+    fields = unpack_from(_SUMMARY, body)
+    span, decided, floor, threshold, battery, faults, digest = fields[:7]
+    parent, spare, hops, delivery, rssi = fields[7:]
+    route = Route(parent, spare, hops, delivery / 255, -rssi)
+    state = -floor / 2, -threshold / 2, battery * BATTERY_STEP_MV, faults, digest, route
+    return Summary(span, decided, body[calcsize(_SUMMARY) :], *state)
+
+
+def shun_record(key: Key, mote: int, round_number: int, relay: int, via: int) -> bytes:
+    """Tells a mote to avoid a relay. It travels to `via`, a neighbour that hands it over."""
+    return seal_record(key, SHUN, mote, round_number, pack(_SHUN, relay, via))
+
+
+def read_shun(record: bytes) -> tuple[int, int] | None:
+    """(relay, via), or None if its length is wrong."""
+    body = record_body(record)
+    return unpack_from(_SHUN, body) if len(body) == calcsize(_SHUN) else None
