@@ -4,6 +4,8 @@ from typing import Protocol, TypeAlias
 
 from _mpy_shed.time_mp import _TicksMs
 
+from earbit_protocol.radios import RadioProfile
+
 # Ticks wrap, so the checker allows them nothing but `ticks_add` and `ticks_diff`.
 Ticks: TypeAlias = _TicksMs
 
@@ -66,20 +68,31 @@ class GatewayBoard(Board, Protocol):
     @property
     def radio(self) -> GatewayRadio: ...
 
-class SlotRadio(MoteRadio, Protocol):
-    """What relaying needs, of a mote's radio and a gateway's alike. The network does the timing.
+class SlotRadio(Protocol):
+    """What relaying needs, of a mote's radio and a gateway's alike. The network does the timing."""
 
-    `start` readies it without listening, if it can tell the two apart. `send` begins at once, and
-    need not wait for the end. A frame's time of arrival is that of its end, and `delay_us` is for
-    one as long as a beacon, 21 bytes.
-    """
+    start_ms: int  # what `start` may take
+    delay_us: int  # from the reading of a sender's clock to a frame's time, whatever its length
+    jitter_us: int  # its sd, for the frame last received
+    margin_db: float  # by how much that frame could have been weaker
 
-    duty_cycle: float  # the share of any hour for which it may lawfully send
-    margin_db: float  # by how much the frame last received could have been weaker
+    @property
+    def profile(self) -> RadioProfile: ...
+    def start(self) -> None:
+        """Wake, and listen."""
 
-    def airtime_us(self, frame_bytes: int) -> int: ...
-    def listen(self) -> None:
-        """Receive frame after frame, until `send` or `stop`. Called only once a send has ended."""
+    def stop(self) -> None: ...
+    def send(self, frame: bytes) -> bool:
+        """Begin at once, without waiting for the end. False if the law forbids it."""
+
+    def is_ready(self) -> bool:
+        """Whether the last frame has left, and the radio listens again."""
 
     def is_receiving(self) -> bool:
         """Whether a frame has begun to arrive, and has not ended. False if it cannot tell."""
+
+    def receive(self) -> tuple[bytes, int, Ticks] | None:
+        """(frame, rssi_dbm, the time of its start), without waiting."""
+
+    def random_bytes(self, count: int) -> bytes:
+        """Called only between `start` and `stop`."""
