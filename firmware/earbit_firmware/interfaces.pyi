@@ -4,6 +4,7 @@ from typing import Protocol, TypeAlias
 
 from _mpy_shed.time_mp import _TicksMs
 
+from earbit_firmware.network.clock import RoundClock
 from earbit_protocol.radios import RadioProfile
 
 # Ticks wrap, so the checker allows them nothing but `ticks_add` and `ticks_diff`.
@@ -67,6 +68,8 @@ class MoteBoard(Board, Protocol):
 class GatewayBoard(Board, Protocol):
     @property
     def radio(self) -> GatewayRadio: ...
+    def unique_id(self) -> bytes:
+        """Six bytes."""
 
 class SlotRadio(Protocol):
     """What relaying needs, of a mote's radio and a gateway's alike. The network does the timing."""
@@ -96,3 +99,21 @@ class SlotRadio(Protocol):
 
     def random_bytes(self, count: int) -> bytes:
         """Called only between `start` and `stop`."""
+
+class Standing(Protocol):
+    """A mote's standing with the site: a `Session` with a gateway, or as a `Member` of a tree."""
+
+    clock: RoundClock  # a new one with each join
+    joined: bool
+    command: tuple[int, bytes] | None  # (counter, settings), for the mote to take
+
+    def wait_ms(self, now: Ticks, longest_ms: int) -> int:
+        """How long the mote may sleep before it polls again."""
+
+    def poll(self, now: Ticks) -> None: ...
+
+class Voice(Protocol):
+    """What words a mote's bits: a `Reporter`, or a `Batcher`."""
+
+    faults: int  # since the last heartbeat or summary
+    heartbeat_wanted: bool

@@ -46,6 +46,7 @@ LEVEL_STEPS_PER_DB = 2  # a byte then spans more than a microphone does
 ONSET_MARGIN_MS = 256
 CLOCK_CLASSES = 8  # class k says that a clock's error has an sd of at most 2**k ms; the last, any
 COMMAND_LIFE_ROUNDS = 256  # six of the longest gaps between heartbeats
+EARLY_ROUNDS = 2  # by which a command may be ahead of a clock that has drifted
 # Reports on a round go out during this share of the next; the rest is for the serial link.
 REPORT_WINDOW_PERCENT = 80
 

@@ -22,9 +22,11 @@ MAX_HOPS = 16  # twice the depth of the deepest site that docs/network.md sums u
 HOP_SLOT = 0x10  # the sender wants to be heard in that slot from now on
 HOP_MORE = 0x20  # it has another frame for the very next slot
 HOP_ACK = 0x40
+HOP_DOWN = 0x80  # the frame holds mail from the host
+HOP_BYTES = 28  # the whole record, but for its path
 
 _HOP = "<HHHBHBH"
-_SUMMARY = "<BBBBBBHHHBBB"
+_SUMMARY = "<BBBBBBHHHBBBB"
 _SHUN = "<HH"
 _LASTING_ROUNDS = 3  # of the newest four: a shot and its echoes fire at most two
 
@@ -112,6 +114,7 @@ class Summary:
         faults: int,
         settings_digest: int,
         route: Route,
+        reports: int = 0,
     ) -> None:
         self.span, self.decided, self.ages = span, decided, ages
         self.floor_db, self.threshold_db = floor_db, threshold_db
@@ -119,6 +122,7 @@ class Summary:
         self.faults = faults
         self.settings_digest = settings_digest
         self.route = route
+        self.reports = reports  # how many the mote made in the span
 
 
 def summary_record(key: Key, mote: int, round_number: int, summary: Summary) -> bytes:
@@ -137,6 +141,7 @@ def summary_record(key: Key, mote: int, round_number: int, summary: Summary) -> 
         route.hops,
         to_byte(255 * route.delivery),
         to_byte(-route.rssi_dbm),
+        summary.reports,
     )
     return seal_record(key, SUMMARY, mote, round_number, body + summary.ages)
 
@@ -148,9 +153,9 @@ def read_summary(record: bytes) -> Summary | None:
         return None
     fields = unpack_from(_SUMMARY, body)
     span, decided, floor, threshold, battery, faults, digest = fields[:7]
-    parent, spare, hops, delivery, rssi = fields[7:]
+    parent, spare, hops, delivery, rssi, reports = fields[7:]
     route = Route(parent, spare, hops, delivery / 255, -rssi)
-    state = -floor / 2, -threshold / 2, battery * BATTERY_STEP_MV, faults, digest, route
+    state = -floor / 2, -threshold / 2, battery * BATTERY_STEP_MV, faults, digest, route, reports
     return Summary(span, decided, body[calcsize(_SUMMARY) :], *state)
 
 

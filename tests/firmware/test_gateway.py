@@ -43,7 +43,8 @@ class Bench:
     def __init__(self, time, radio, link):
         self.time, self.radio, self.link = time, radio, link
         config = {"beacon_key": SECRET.hex(), "radio": "espnow", "channel": 6}
-        self.gateway = Gateway(SimpleNamespace(radio=radio, tend=lambda: None), config)
+        board = SimpleNamespace(radio=radio, tend=lambda: None, unique_id=lambda: b"board!")
+        self.gateway = Gateway(board, config)
 
     def run(self, ms):
         """Gives what was sent on the air meanwhile, with each beacon as "beacon"."""

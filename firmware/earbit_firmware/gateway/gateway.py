@@ -1,50 +1,27 @@
-"""The gateway: motes' frames go up the serial link, and the host's time and answers go down."""
+"""A gateway that motes reach directly: their frames go up the serial link, and answers go down."""
 
-import gc
 from os import urandom
 from time import ticks_diff, ticks_ms
 
-from machine import unique_id
-
-from earbit_firmware.gateway.console import Console
-from earbit_firmware.gateway.timekeeper import Timekeeper
-from earbit_firmware.stored import config_key
-from earbit_protocol.auth import site_tag
+from earbit_firmware.gateway.attendant import Attendant
 from earbit_protocol.frames import outdated_sender, read_envelope, split_frame
-from earbit_protocol.lines import (
-    LINE_DOWNLINK,
-    LINE_HELLO,
-    LINE_QUERY,
-    LINE_TIME,
-    Hello,
-    pack_hello,
-)
 from earbit_protocol.records import HEARTBEAT, JOIN, REPORT, read_header
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbit_firmware.interfaces import GatewayBoard, Ticks
 
-_CHORES_MS = 500  # a beacon goes out with every second one
-_HELLO_CHORES = 10  # a hello every 5 s
 _SILENT_ROUNDS = 60  # more than the longest gap between heartbeats
-_MAX_SILENCES = 3  # restarts of the radio, before the whole board is reset
 _FRAMES_PER_STEP = 64  # so that a flood cannot keep the gateway from its serial link
 _MAX_MAIL = 512  # a record for each mote, on twice the largest site that one link serves
 _MAX_QUEUED = 32  # bounds the heap in a crowd, whose other motes ask again
 _ANSWERS_MS = 150  # a mote listens for 250 ms, and needs the beacon too
 
 
-class Gateway:
+class Gateway(Attendant):
     def __init__(self, board: "GatewayBoard", config: dict) -> None:
-        beacon_key = config_key(config, "beacon_key")
-        self._board = board
-        self._radio = board.radio
-        self._radio.start()
-        self._console = Console()
-        self._time = Timekeeper(beacon_key, ticks_ms())
-        identity = unique_id(), site_tag(beacon_key), int.from_bytes(urandom(4), "little")
-        self._hello = Hello(config["radio"], config["channel"], *identity, 0)
+        board.radio.start()
+        super().__init__(board, config, urandom(4))
         # Its table is grown now, and stays: a crowd's joins leave the heap no hole that large.
         self._mail = dict.fromkeys(range(_MAX_MAIL), b"")
         while self._mail:
@@ -54,35 +31,21 @@ class Gateway:
         # Two generations, so that a frame is remembered for one to two chores.
         self._seen: set[bytes] = set()
         self._seen_before: set[bytes] = set()
-        self._chores = 0
-        self._chores_done = ticks_ms()
-        self._silent_chores: int | None = None  # None until the first frame
-        self._say_hello()
 
-    def step(self) -> None:
-        for kind, payload in self._console.read():
-            self._obey(kind, payload)
+    def _post(self, record: bytes) -> None:
+        header = read_header(record)
+        if header:
+            if len(self._mail) >= _MAX_MAIL:
+                self._mail.popitem()  # the host repeats what goes unanswered
+            self._mail[header[1]] = record
+            self._answer(record)
+
+    def _serve(self) -> None:
         self._receive()
         self._transmit()
-        now = ticks_ms()
-        if ticks_diff(now, self._chores_done) >= _CHORES_MS:
-            self._chores_done = now
-            self._do_chores()
-        if not self._console.flush(now):
-            self._console.idle()
 
-    def _obey(self, kind: bytes, payload: bytes) -> None:
-        if kind == LINE_TIME:
-            self._time.follow(payload, ticks_ms())
-        elif kind == LINE_QUERY:
-            self._say_hello()
-        elif kind == LINE_DOWNLINK:
-            header = read_header(payload)
-            if header:
-                if len(self._mail) >= _MAX_MAIL:
-                    self._mail.popitem()  # the host repeats what goes unanswered
-                self._mail[header[1]] = payload
-                self._answer(payload)
+    def _patience_ms(self) -> int:
+        return _SILENT_ROUNDS * max(self._time.round_ms, 1000)
 
     def _receive(self) -> None:
         for _ in range(_FRAMES_PER_STEP):
@@ -140,23 +103,6 @@ class Gateway:
 
     def _do_chores(self) -> None:
         self._seen_before, self._seen = self._seen, set()
-        self._chores = (self._chores + 1) % _HELLO_CHORES
-        if self._chores % 2 == 0:
+        if self._chores % 2:  # a beacon each second
             self._answer(None)
-        if self._chores == 0:
-            self._say_hello()
-        if self._silent_chores is not None:
-            self._silent_chores += 1
-            patience = _SILENT_ROUNDS * max(self._time.round_ms, 1000) // _CHORES_MS
-            if self._silent_chores > _MAX_SILENCES * patience:
-                raise OSError("the radio has gone silent")
-            if self._silent_chores % patience == 0:  # receivers have been seen to stall
-                self._radio.stop()
-                self._radio.start()
-        gc.collect()
-        self._board.tend()
-
-    def _say_hello(self) -> None:
-        self._hello.dropped = self._console.dropped + self._radio.dropped()
-        self._hello.beacon = self._time.beacon(ticks_ms())
-        self._console.write(LINE_HELLO, pack_hello(self._hello))
+        super()._do_chores()

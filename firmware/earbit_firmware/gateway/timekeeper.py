@@ -2,7 +2,7 @@
 
 from time import ticks_diff
 
-from earbit_firmware.network.clock import RoundClock
+from earbit_firmware.network.clock import RoundClock, tell_time
 from earbit_protocol.auth import Key
 from earbit_protocol.records import beacon_record, read_beacon
 
@@ -44,17 +44,18 @@ class Timekeeper:
         self._clock.correct(0, now, _FIRST_US)
         self._lags_us.clear()
 
-    def beacon(self, now: "Ticks") -> bytes:
-        """The present time as a beacon, or nothing if the host has not told it lately."""
+    def clock(self, now: "Ticks") -> RoundClock | None:
+        """None if the host has not told the time lately."""
         if ticks_diff(now, self._told) > _HOLDOVER_MS:
             self._clock = None
-        clock = self._clock
-        if clock is None:
-            return b""
-        clock.catch_up(now)
-        rounds, phase_ms = divmod((clock.phase_us(now) + 500) // 1000, clock.round_ms)
-        time = clock.round + rounds, phase_ms, clock.round_ms
-        return beacon_record(self._key, *time, clock.sd_us(now))
+        if self._clock:
+            self._clock.catch_up(now)
+        return self._clock
+
+    def beacon(self, now: "Ticks") -> bytes:
+        """The present time as a beacon, or nothing."""
+        clock = self.clock(now)
+        return beacon_record(self._key, *tell_time(clock, now)) if clock else b""
 
     def _steer(self, clock: RoundClock, lag_us: int, now: "Ticks") -> bool:
         """False if the clock is too far out for that."""

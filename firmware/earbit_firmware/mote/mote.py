@@ -1,147 +1,40 @@
-"""The mote: audio blocks in, one bit a round out. The same on every board."""
+"""A mote that reaches its gateway directly."""
 
-import gc
-from binascii import unhexlify
-from time import ticks_add, ticks_ms
+from time import ticks_ms
 
-from earbit_firmware.detectors import make_detector
-from earbit_firmware.detectors.band import SAMPLE_RATE_HZ
 from earbit_firmware.mote.reporter import Reporter
+from earbit_firmware.mote.sentry import Sentry
 from earbit_firmware.network.session import Session
-from earbit_firmware.stored import config_key, load_settings, save_settings
-from earbit_protocol.records import (
-    FAULT_DETECTOR,
-    FAULT_LOST_AUDIO,
-    FAULT_RADIO,
-    REPORT_WINDOW_PERCENT,
-    clock_class,
-    pack_details,
-)
-from earbit_protocol.settings import digest_settings, unpack_settings
+from earbit_protocol.records import REPORT_WINDOW_PERCENT
+from earbit_protocol.settings import digest_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbit_firmware.interfaces import MoteBoard, Ticks
-
-_SETTLING_BLOCKS = 63  # a second: MEMS microphones give junk while they start
-_HALF_BLOCK_MS = 8  # a block belongs to the round that holds its middle
-_IDLE_MS = 32  # the longest sleep, and so the longest that a join waits
-_AUDIO_OVERDUE_MS = 400  # twice what a driver can hold back
+    from earbit_protocol.auth import Key
 
 
-class Mote:
-    def __init__(self, board: "MoteBoard", config: dict) -> None:
-        self._board = board
-        self._microphone = board.microphone
-        self._number = config["mote"]
-        self._key = config_key(config, "key")
-        self._options = config["options"]
-        self._counter, round_ms, body = load_settings(config)
-        self._detector_settings: dict = {}
-        self._adopt(round_ms, body)
-        beacon_key = config_key(config, "beacon_key")
-        salt = unhexlify(config.get("salt", ""))
-        self._session = Session(
-            board.radio, self._number, self._key, beacon_key, round_ms, ticks_ms(), salt
-        )
-        self._clock = self._session.clock
-        self._reporter: Reporter | None = None
-        self._settling = _SETTLING_BLOCKS
-        self._radio_restarts = self._surprises = 0
-        # When the round's audio began, if that is known, and when its last block ended.
-        self._audio_began: Ticks | None = None
-        self._audio_ended = ticks_ms()
-        self._microphone.start()
+class Mote(Sentry):
+    _session: Session
+    _reporter: Reporter
+    _surprises = 0
 
-    def step(self) -> None:
-        """Handle one block of audio. Allocates only when a round ends or the radio is on."""
-        microphone, session = self._microphone, self._session
-        block = microphone.read(session.outbox.wait_ms(ticks_ms(), _IDLE_MS))
-        # Rounds follow the audio, which may lag; without audio they follow the ticks.
-        if block is None:
-            heard_until = ticks_add(ticks_ms(), -_AUDIO_OVERDUE_MS)
-        else:
-            heard_until = ticks_add(microphone.time, -_HALF_BLOCK_MS)
-        while self._clock.is_over(heard_until):
-            self._end_round()
-        if block is not None:
-            if self._settling:
-                self._settling -= 1
-            elif microphone.lost:
-                self._detector.lose_audio()
-            else:
-                self._detector.feed(block)
-            microphone.lost = False
-            self._audio_ended = microphone.time
-        session.poll(ticks_ms())
-        if session.clock is not self._clock:
-            self._begin_anew()
+    def _connect(self, config: dict, beacon_key: "Key", salt: bytes) -> Session:
+        keys = self._key, beacon_key
+        return Session(self._board.radio, self._number, *keys, self._round_ms, ticks_ms(), salt)
 
-    def _begin_anew(self) -> None:
-        """The mote has joined, part-way through a round."""
-        self._clock = self._session.clock
-        self._reporter = None
-        if self._clock.round_ms != self._round_ms:
-            # Saved first: if memory cannot hold two detectors, the reset completes the change.
-            save_settings(self._counter, self._clock.round_ms, self._body)
-            self._adopt(self._clock.round_ms, self._body)
-        self._detector.lose_audio()
+    def _make_reporter(self) -> Reporter:
+        return Reporter(self._key, self._number)
 
-    def _end_round(self) -> None:
-        reporter, session, clock = self._reporter, self._session, self._clock
-        samples = self._detector.samples
-        bit = self._detector.decide()
-        details = self._describe(samples)
-        # A driver can only guess the time of the blocks that follow a loss.
-        is_sound = not self._detector.faults & FAULT_LOST_AUDIO
-        self._audio_began = self._audio_ended if is_sound else None
-        round_number = clock.round
-        clock.advance()
-        clock.on_rc = self._board.ticks_on_rc()
-        if not session.joined:
-            self._reporter = None
-        elif reporter is None:
-            self._reporter = Reporter(self._key, self._number)
-        else:
-            self._report(reporter, round_number, bit, details)
-        if session.command is not None:
-            self._obey(*session.command)
-            session.command = None
-        self._board.tend()
-        # Collecting here keeps the pause out of the audio and radio work, and the heap small.
-        gc.collect()
-
-    def _describe(self, samples: int) -> bytes:
-        """The round's details. Its samples lie evenly between two ticks, whatever their rate."""
-        told, clock, began = self._detector.told, self._clock, self._audio_began
-        if told is None or not self._details:
-            return b""
-        level_db, onset_ms, sound = told
-        end_us = clock.phase_us(self._audio_ended)
-        if began is None:
-            span_us = 1_000_000 * samples // SAMPLE_RATE_HZ
-        else:
-            span_us = end_us - clock.phase_us(began)
-        onset_us = end_us - span_us + span_us * onset_ms // clock.round_ms
-        return pack_details(level_db, (onset_us + 500) // 1000, sound, clock.round_ms)
-
-    def _report(
-        self, reporter: Reporter, round_number: int, bit: int | None, details: bytes
-    ) -> None:
-        detector, board, clock = self._detector, self._board, self._clock
-        reporter.faults |= detector.faults
-        if board.radio.restarts != self._radio_restarts:
-            self._radio_restarts = board.radio.restarts
-            reporter.faults |= FAULT_RADIO
+    def _report(self, round_number: int, bit: int | None, details: bytes, sureness: int) -> None:
+        reporter, detector, clock = self._reporter, self._detector, self._clock
         if clock.surprises != self._surprises:
             self._surprises = clock.surprises
             reporter.hasten()
-        sureness = clock_class(clock.sd_us(ticks_ms()) / 1000) if details else 0
         report = reporter.record(round_number, bit, details, sureness)
         records = [report] if report else []
         beats = reporter.is_heartbeat_due(round_number, self._heartbeat_rounds)
         if beats:
-            state = detector.floor_db, detector.threshold_db, board.battery_mv()
+            state = detector.floor_db, detector.threshold_db, self._board.battery_mv()
             digest = digest_settings(self._body)
             records.append(reporter.heartbeat(round_number, *state, digest))
         if records:
@@ -149,28 +42,3 @@ class Mote:
             self._session.outbox.post(
                 records, beats, window_ms - clock.phase_us(ticks_ms()) // 1000
             )
-
-    def _obey(self, counter: int, body: bytes) -> None:
-        reporter = self._reporter
-        if reporter is None or counter <= self._counter or body == self._body:
-            return
-        try:
-            self._adopt(self._round_ms, body)
-        except (ValueError, MemoryError):  # after a reset, the same command would come again
-            reporter.faults |= FAULT_DETECTOR
-            return
-        self._counter = counter
-        save_settings(counter, self._round_ms, body)
-        reporter.heartbeat_wanted = True
-
-    def _adopt(self, round_ms: int, body: bytes) -> None:
-        """Put settings in force, or raise ValueError and keep the old ones."""
-        settings = unpack_settings(body)
-        heartbeat_rounds, details = settings.pop("heartbeat_rounds"), settings.pop("details")
-        settings["round_ms"] = round_ms
-        settings["options"] = self._options
-        if settings != self._detector_settings:  # a new detector has to learn again
-            self._detector = make_detector(settings)
-            self._detector_settings = settings
-        self._round_ms, self._body = round_ms, body
-        self._heartbeat_rounds, self._details = heartbeat_rounds, details

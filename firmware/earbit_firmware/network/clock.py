@@ -106,3 +106,9 @@ class RoundClock:
         wander = ms * (_RC_WANDER if self.on_rc else _CRYSTAL_WANDER)
         time += ms * (2 * both + ms * (rate + wander // 3))
         return time, both + ms * (rate + wander // 2), rate + wander
+
+
+def tell_time(clock: RoundClock, now: "Ticks") -> tuple[int, int, int, int]:
+    """(round, phase_ms, round_ms, sd_us), as a beacon or a hop gives it."""
+    rounds, phase_ms = divmod((clock.phase_us(now) + 500) // 1000, clock.round_ms)
+    return clock.round + rounds, phase_ms, clock.round_ms, clock.sd_us(now)

@@ -12,6 +12,7 @@ from earbit_protocol.records import (
     BEACON,
     COMMAND,
     COMMAND_LIFE_ROUNDS,
+    EARLY_ROUNDS,
     NONCE_BYTES,
     SALTED_NONCE_BYTES,
     WELCOME,
@@ -34,7 +35,6 @@ _NUDGE_MS = 120  # the most that a beacon may move a clock that has just been se
 _NUDGE_PERCENT = 3  # of the time since the last beacon: an RC oscillator's error
 _PROMPT_MS = 40  # a beacon that lags more than this may be a recording: wait for a later one
 _MAX_MISSES = 6  # heartbeats running that brought no usable beacon
-_EARLY_ROUNDS = 2  # by which a command may be ahead of a clock that has drifted
 _FRAMES_PER_POLL = 32  # so that a flood cannot keep the mote from its audio
 
 
@@ -70,6 +70,9 @@ class Session:
         self._latest: tuple[int, Ticks, int, int] | None = None  # for `RoundClock.correct`
         self._site_moved_on = False
         self._leave(now)
+
+    def wait_ms(self, now: "Ticks", longest_ms: int) -> int:
+        return self.outbox.wait_ms(now, longest_ms)
 
     def poll(self, now: "Ticks") -> None:
         outbox = self.outbox
@@ -122,7 +125,7 @@ class Session:
             self._offer = RoundClock(round_number, 0, read_welcome(record), at, _MOST_PPM)
 
     def _hear_command(self, record: bytes, counter: int) -> None:
-        fresh = self.joined and -_EARLY_ROUNDS <= self.clock.round - counter <= COMMAND_LIFE_ROUNDS
+        fresh = self.joined and -EARLY_ROUNDS <= self.clock.round - counter <= COMMAND_LIFE_ROUNDS
         newest = self.command is None or counter > self.command[0]
         if fresh and newest and is_authentic(self._key, record):
             self.command = counter, record_body(record)

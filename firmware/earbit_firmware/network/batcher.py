@@ -1,0 +1,139 @@
+"""What a joined mote says through relays, where every byte costs each hop its airtime."""
+
+from earbit_protocol.records import (
+    DETAILS_BYTES,
+    FAULT_LEARNING,
+    REPORT_ROUNDS,
+    SOUND_BANG,
+    SOUND_OTHER,
+    read_details,
+    report_record,
+)
+from earbit_protocol.relaying import Summary, is_lasting, summary_record
+from earbit_protocol.schedule import SUMMARY_ROUNDS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.network.node import Node
+    from earbit_protocol.auth import Key
+
+_HISTORY_MASK = (1 << REPORT_ROUNDS) - 1
+_RECENT = 0b1110  # a second fired round among these makes a sound, and not a false alarm
+_YOUNG_ROUNDS = 32  # for which a lasting sound is reported twice as often, while it is being found
+_MOST_DETAILS = 8  # a cycle's rounds
+_LASTING_DETAILS = 4  # 15 motes that hear a saw then take 5% of their relay's time
+_MOST_AGES = 32  # a summary then fits any frame with room to spare
+_SLACK_ROUNDS = 8  # by which a summary comes before its span is full
+_NO_DETAILS = bytes(DETAILS_BYTES)
+
+
+class Batcher:
+    """One for each join. Rounds that it is not told of count as quiet."""
+
+    def __init__(self, key: "Key", node: "Node") -> None:
+        self.faults = 0
+        self.heartbeat_wanted = True
+        self._key = key
+        self._node = node
+        self._round = self._summed = -1  # the last round, and that of the last summary
+        self._history = self._decided = 0
+        self._untold: list[tuple[int, bytes]] = []  # fired rounds that no report has, and details
+        self._report = b""
+        self._reports = 0  # since the last summary
+        self._told: list[tuple[int, bytes]] = []  # those of that report
+        self._began: int | None = None  # the round since which a report is promised
+        self._turn = self._parent = 0  # at the last summary
+
+    def record(self, round_number: int, bit: int | None, details: bytes, clock: int = 0) -> None:
+        """Note a round's bit, and post a report if the host should not wait for the summary."""
+        if self._round < 0:
+            self._round = self._summed = round_number - 1
+        rounds, self._round = round_number - self._round, round_number
+        has_changed = (bit is None) != (self._decided == 0)
+        self._history = (self._history << min(rounds, REPORT_ROUNDS) | (bit or 0)) & _HISTORY_MASK
+        self._decided = 0 if bit is None else min(self._decided + rounds, SUMMARY_ROUNDS)
+        if bit is not None:
+            self.faults &= ~FAULT_LEARNING
+        if bit:
+            self._untold.append((round_number, details))
+        if self._began is None:
+            is_sound = bit and (self._history & _RECENT or _is_notable(details))
+            if is_sound or has_changed:
+                self._send_report(_MOST_DETAILS, clock)
+            return
+        is_young = round_number - self._began < _YOUNG_ROUNDS
+        gap = REPORT_ROUNDS // 2 if is_young else REPORT_ROUNDS
+        if is_young and bit and self._take_back():
+            self._send_report(_MOST_DETAILS, clock)
+        elif round_number % gap == gap - 1:
+            self._send_report(_LASTING_DETAILS, clock)
+
+    def is_summary_due(self, round_number: int) -> bool:
+        node = self._node
+        is_full = round_number - self._summed >= SUMMARY_ROUNDS - _SLACK_ROUNDS
+        if is_full or len(self._untold) >= _MOST_AGES:
+            return True
+        is_news = (
+            self.heartbeat_wanted or node.parent != self._parent or self._turn != self._turn_now
+        )
+        return is_news and node.parent != 0
+
+    def sum_up(
+        self, round_number: int, floor_db: float, threshold_db: float, battery_mv: int, digest: int
+    ) -> None:
+        node = self._node
+        span = min(round_number - self._summed, SUMMARY_ROUNDS)
+        ages = bytes([min(round_number - fired, SUMMARY_ROUNDS) for fired, _ in self._untold])
+        state = floor_db, threshold_db, battery_mv, self.faults, digest
+        summary = Summary(span, self._decided, ages, *state, node.route(), self._reports)
+        node.post(summary_record(self._key, node.address, round_number, summary))
+        # The newest may yet prove to be the start of a sound, whose report wants their details.
+        self._untold = [one for one in self._untold if round_number - one[0] < _LASTING_DETAILS]
+        self._summed, self._turn, self._parent = round_number, self._turn_now, node.parent
+        self.faults, self.heartbeat_wanted = 0, False
+        self._reports, self._told = 0, []  # a report that has been counted stands
+
+    @property
+    def _turn_now(self) -> int:
+        """Half of the motes sum up in each wave."""
+        return (self._node.wave + self._node.address) // 2
+
+    def _take_back(self) -> bool:
+        """The last report, if it is still waiting for its slot and a new one can say it all."""
+        told = self._told
+        fits = told and self._round - told[0][0] < _MOST_DETAILS
+        if not (fits and self._node.withdraw(self._report)):
+            return False
+        self._untold, self._told = told + self._untold, []
+        self._reports -= 1
+        return True
+
+    def _send_report(self, most_details: int, clock: int) -> None:
+        self._take_back()
+        node, newest = self._node, self._round
+        self._told = [one for one in self._untold if newest - one[0] < REPORT_ROUNDS]
+        self._untold = self._untold[: len(self._untold) - len(self._told)]
+        told = [details for _, details in reversed(self._told)]
+        if not any(_is_bang(details) for details in told[most_details:]):
+            told = told[:most_details]
+        details = b"".join([one or _NO_DETAILS for one in told]) if any(told) else b""
+        state = self._history, self._decided, details, clock
+        self._report = report_record(self._key, node.address, newest, *state)
+        node.post(self._report)
+        self._reports += 1
+        if not is_lasting(self._history):
+            self._began = None
+        elif self._began is None:
+            self._began = newest
+
+
+def _sound(details: bytes) -> int:
+    return read_details(int.from_bytes(details, "little"), 0)[2]
+
+
+def _is_notable(details: bytes) -> bool:
+    return _sound(details) > SOUND_OTHER
+
+
+def _is_bang(details: bytes) -> bool:
+    return _sound(details) == SOUND_BANG

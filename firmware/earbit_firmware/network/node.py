@@ -1,0 +1,273 @@
+"""A mote's place in the tree: it finds a parent, keeps its time, and sends up what it holds."""
+
+from random import getrandbits, randint
+from time import ticks_add
+
+from earbit_firmware.network.backlog import Backlog
+from earbit_firmware.network.clock import RoundClock, tell_time
+from earbit_firmware.network.routing import Neighbour, QRouting, Router
+from earbit_firmware.network.slots import OwnSlot
+from earbit_firmware.network.station import Station
+from earbit_protocol.frames import read_envelope
+from earbit_protocol.relaying import (
+    FIRST_GATEWAY,
+    HOP_MORE,
+    HOP_SLOT,
+    NO_ROUTE,
+    SUMMARY,
+    Hop,
+    Route,
+)
+from earbit_protocol.schedule import HOLD_MS, SLOTS, door_slot
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from earbit_firmware.interfaces import SlotRadio, Ticks
+    from earbit_firmware.network.station import Steps
+    from earbit_protocol.auth import Key
+    from earbit_protocol.schedule import Schedule
+
+_MOST_PPM = 500  # ten times a crystal's error; no slot can be kept on an RC oscillator
+_MAX_HELD = 96  # 6 kB of heap: a report and a summary from each of 48 motes
+_STAGE_CYCLES = 2  # by which children speak before their parent in a wave: a try and a retry
+_CHOOSING_CYCLES = 2  # for which it hears other offers, after the first
+_HERALD_CYCLES = 12  # for which a new route is told in half of the cycles
+_SEARCH_WAVES = 5  # for which a mote without a parent listens all the time
+_SEARCH_SHARE = 6  # after that it listens for one cycle in so many, which a herald spans twice
+_SURVEY_WAVES = 720  # once a day it listens for new neighbours, for 1 C on LoRa
+_DOUBT_TRIES = 3  # failed in a row; then it looks about for another parent, or the right time
+_LOAD_WAVES = 30  # an hour, over which its load is averaged
+_KNOCK_WEIGHT = 0.3  # a failure at a door is more often a clash than a bad link
+
+
+class Node(Station):
+    """Its owner sets `battery`, from 1 down to 0, and empties `inbox`."""
+
+    def __init__(
+        self,
+        radio: "SlotRadio",
+        schedule: "Schedule",
+        address: int,
+        beacon_key: "Key",
+        now: "Ticks",
+        rule: QRouting | None = None,
+    ) -> None:
+        super().__init__(radio, schedule, address, beacon_key, now)
+        self.battery = 1.0
+        self.load = 0.0  # the share of time for which it sends
+        self.inbox: list[bytes] = []  # mail for this mote
+        self.wave = 0  # counts up shortly before its turn to speak
+        self.router = Router(address, rule or QRouting())
+        self._held = Backlog(_MAX_HELD, HOLD_MS // schedule.cycle_ms)
+        self._slot = OwnSlot()
+        self._slot_parent: Neighbour | None = None
+        self._knock_slot = 0  # where it can reach its parent without a slot of its own
+        self._burst_slot = -1
+        self._owes_word = False
+        self._is_gathering = False  # its turn is near, so summaries wait for it
+        # In cycles.
+        self._orphaned = self._offered = self._curiosity = self._herald = self._unheard = 0
+
+    @property
+    def parent(self) -> int:
+        return self.router.parent.address if self.router.parent else 0
+
+    @property
+    def hops(self) -> int:
+        return len(self.router.parent.path) + 1 if self.router.parent else 0
+
+    def route(self) -> Route:
+        parent = self.router.parent
+        if parent is None:
+            return Route(0, 0, 0, 0, 0)
+        spare = self.router.spare()
+        return Route(parent.address, spare, self.hops, parent.delivery, parent.rssi_dbm)
+
+    def post(self, record: bytes) -> None:
+        self._held.add(record)
+
+    def withdraw(self, record: bytes) -> bool:
+        """False if it has already gone."""
+        return self._held.remove(record)
+
+    def shun(self, address: int, waves: int) -> None:
+        self.router.shun(address, waves)
+        self._curiosity = 2 * self._wave_cycles
+
+    def start_over(self) -> None:
+        """Forget the time and the neighbours, as they belong to another run of the site."""
+        self.clock = self.router.parent = None
+        self.router.neighbours.clear()
+        self._orphaned = self._offered = 0
+
+    def _offer(self) -> tuple[int, bytes, int]:
+        cost, path = self.router.offer(self.load, self.battery)
+        return cost, path, self._slot.is_granted << self._slot.number
+
+    def _own_slot_number(self) -> int:
+        return self._slot.number
+
+    def _take(self, records: list[bytes], rssi_dbm: int) -> bool:
+        if not self._held.has_room(len(records)):
+            return False
+        for record in records:
+            self._held.add(record)
+        return True
+
+    def _take_mail(self, record: bytes) -> None:
+        if read_envelope(record)[1] == self.address:
+            self.inbox.append(record)
+        else:
+            self._mail.add(record)
+
+    def _meet(self, hop: Hop, rssi_dbm: int, at: "Ticks") -> bool:
+        parent, radio = self.router.parent, self.radio
+        is_guide = hop.sender == parent.address if parent else hop.cost != NO_ROUTE
+        lag_us = self._lag_us(hop, at)
+        if lag_us is None:
+            if parent or not is_guide or not self._may_leap(hop.time[0]):
+                return False
+            self.start_over()
+            self.clock = RoundClock(*hop.time[:3], at, _MOST_PPM)
+            lag_us = radio.delay_us
+        if is_guide and self.clock:
+            self.clock.correct(lag_us, at, radio.jitter_us, hop.time[3])
+        self.router.hear(hop, rssi_dbm, radio.margin_db)
+        if hop.to != self.address and hop.flags & HOP_SLOT:
+            self._leases.release(hop.sender)  # it has another parent now
+        return True
+
+    def _may_leap(self, round_number: int) -> bool:
+        """No recording is ahead of the present. One that is behind must long be all there is."""
+        clock = self.clock
+        if clock is None or self._orphaned > self._wave_cycles:
+            return True
+        return round_number >= tell_time(clock, self._now)[0]
+
+    def _begin_cycle(self) -> None:
+        super()._begin_cycle()
+        self._held.age()
+        self._curiosity, self._herald = max(0, self._curiosity - 1), max(0, self._herald - 1)
+        self._unheard += 1
+        wave, stage = divmod(self._cycle + _STAGE_CYCLES * (self.hops + 2), self._wave_cycles)
+        self._is_gathering = stage < 2 * _STAGE_CYCLES
+        if stage == 2 * _STAGE_CYCLES and self._unheard > _STAGE_CYCLES:
+            self._owes_word = True
+        if wave > self.wave or wave < self.wave - 2:  # a change of hops may step back a little
+            self.wave = wave
+            self._begin_wave()
+        self._tend_route()
+
+    def _begin_wave(self) -> None:
+        share = self._sent_us / (1000 * self._wave_cycles * self.schedule.cycle_ms)
+        self.load += (share - self.load) / _LOAD_WAVES
+        self._sent_us = 0
+        self._unanswered.clear()
+        self.router.age()
+        if self.router.parent:
+            self.router.choose(False)
+        if (self.wave + 37 * self.address) % _SURVEY_WAVES == 0:
+            self._curiosity = 2 * self._wave_cycles
+
+    def _tend_route(self) -> None:
+        router = self.router
+        if router.parent is None:
+            self._orphaned += 1
+            self._offered = self._offered + 1 if router.spare() else 0
+            if self._offered > _CHOOSING_CYCLES:
+                router.choose(True)
+        elif router.parent.failures >= _DOUBT_TRIES:
+            self._curiosity = max(self._curiosity, _CHOOSING_CYCLES)
+            router.choose(True)
+        elif self._curiosity:
+            router.choose(False)
+        parent = router.parent
+        if parent is None:
+            return
+        if self._orphaned:
+            self._orphaned = self._offered = 0
+            self._herald, self._curiosity = _HERALD_CYCLES, 2 * self._wave_cycles
+        self._follow(parent)
+
+    def _follow(self, parent: Neighbour) -> None:
+        """Choose the slots in which to reach it."""
+        slot, is_gateway = self._slot, parent.address >= FIRST_GATEWAY
+        if parent is not self._slot_parent:
+            self._slot_parent, slot.is_granted, self._owes_word = parent, False, True
+        taken = parent.busy | self._leases.mask
+        self._knock_slot = door_slot(parent.address)
+        if is_gateway:  # it listens always
+            free = [number for number in range(SLOTS) if not taken >> number & 1]
+            self._knock_slot = free[randint(0, len(free) - 1)] if free else randint(0, SLOTS - 1)
+        if not slot.is_granted:
+            slot.draw(self._knock_slot + 1 if is_gateway else parent.slot, taken)
+
+    def _is_curious(self) -> bool:
+        if self.router.parent:
+            return self._curiosity > 0
+        lost = self._orphaned if self.clock else self._cycle
+        is_eager = self._offered or lost < _SEARCH_WAVES * self._wave_cycles
+        return bool(is_eager) or lost % _SEARCH_SHARE == 0
+
+    def _beacons_now(self, address: int) -> bool:
+        return (self._cycle + address) % (2 * self._wave_cycles) == 0
+
+    def _is_beacon_due(self) -> bool:
+        if self.router.parent is None:
+            return False
+        return self._beacons_now(self.address) or (self._herald > 0 and getrandbits(1) == 0)
+
+    def _beacon_slots(self) -> int:
+        mask = 0
+        for address in self.router.neighbours:
+            mask |= self._beacons_now(address) << door_slot(address)
+        return mask
+
+    def _slots_wanted(self) -> int:
+        mask = super()._slots_wanted() | self._beacon_slots() | 1 << self._knock_slot
+        if self._burst_slot >= 0:
+            mask |= 1 << self._burst_slot % SLOTS
+        return mask | self._slot.is_granted << self._slot.number
+
+    def _has_news(self) -> bool:
+        held = self._held.records
+        if self._is_gathering:
+            held = [record for record in held if read_envelope(record)[0] != SUMMARY]
+        return self._owes_word or bool(held)
+
+    def _use_slot(self, slot: int, start: "Ticks") -> "Steps[None]":
+        parent, own, number = self.router.parent, self._slot, slot % SLOTS
+        is_burst, self._burst_slot = slot == self._burst_slot, -1
+        if parent and parent is self._slot_parent and self._has_news():
+            is_own = own.is_granted and number == own.number
+            may_knock = parent.failures or not own.is_granted
+            knocks = number == self._knock_slot and may_knock and self._may_knock(parent.address)
+            if is_own or is_burst or knocks:
+                yield from self._send_up(parent, slot, start, is_own)
+                return
+        yield from super()._use_slot(slot, start)
+        if self._beacon_slots() >> number & 1:
+            yield from self._attend(ticks_add(start, self._window_ms))
+
+    def _send_up(self, parent: Neighbour, slot: int, start: "Ticks", is_own: bool) -> "Steps[None]":
+        held, own, has_own_slots = self._held, self._slot, self.schedule.has_own_slots
+        summaries = [record for record in held.records if read_envelope(record)[0] == SUMMARY]
+        records = self._fill([one for one in held.records if one not in summaries] + summaries)
+        is_next_free = not (parent.busy | self._leases.mask) >> (slot + 1) % SLOTS & 1
+        has_more = len(records) < len(held.records) and (is_next_free or not has_own_slots)
+        flags = HOP_SLOT * has_own_slots | HOP_MORE * has_more
+        frame = yield from self._speak(parent.address, flags, b"".join(records), start)
+        if not frame:
+            return
+        ack = yield from self._await_ack(parent.address, frame)
+        is_sure = ack is not None or is_own or not has_own_slots
+        self.router.learn(parent, ack is not None, 1 if is_sure else _KNOCK_WEIGHT)
+        if is_own:
+            own.learn(ack is not None)
+        if ack and self.router.parent is parent:  # else it has no route, or one through this mote
+            for record in records:
+                held.remove(record)
+            own.is_granted = bool(ack.flags & HOP_SLOT)
+            self._owes_word, self._unheard = False, 0
+            if has_more:
+                self._burst_slot = slot + 1

@@ -1,0 +1,169 @@
+"""Which neighbour a mote sends through: what it has learnt of each, and the rule that chooses."""
+
+from math import exp
+from random import getrandbits
+
+from earbit_protocol.relaying import COST_STEPS, MAX_HOPS, NO_ROUTE, Hop
+
+UNUSABLE = NO_ROUTE / COST_STEPS  # as a cost in transmissions
+
+_MAX_NEIGHBOURS = 12  # each costs a moment of listening for its beacon
+_FADING_DB = 1.8  # the scale of a logistic curve as wide as a frame's fading, 3 dB (sd)
+_FLATTERY_DB = 3  # of a weak link only the lucky frames are heard, so a first one overstates it
+_PRIOR_TRIES = 4  # what the signal's strength counts for, beside real tries
+_MEMORY = 0.95  # what a try leaves of the weight of those before, and so does a wave
+_MOST_FRAMES = 8  # over which the signal's strength is averaged
+_DEAD_TRIES = 8  # failed in a row: a link that delivers half does that once in 256 times
+_SILENT_WAVES = 12  # six beacons missed in a row
+
+
+class Neighbour:
+    """A board that has been heard. `cost` and `path` are its own latest word."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address
+        self.cost = UNUSABLE
+        self.path = b""
+        self.slot = self.busy = 0  # its own slot, and a bit for each that it uses
+        self.rssi_dbm = 0
+        self.failures = 0  # in a row
+        self.silent_waves = 0
+        self.delivery = 0.0  # the chance that a frame to it is acknowledged
+        self._frames = 0
+        self._margin_db = self._tries = self._acks = 0.0
+
+    def hear(self, hop: Hop, rssi_dbm: int, margin_db: float) -> None:
+        self.cost, self.path = hop.cost / COST_STEPS, hop.path
+        self.slot, self.busy = hop.flags & 15, hop.busy
+        self.rssi_dbm = rssi_dbm
+        self.silent_waves = 0
+        self._frames = min(self._frames + 1, _MOST_FRAMES)
+        self._margin_db += (margin_db - self._margin_db) / self._frames
+        self._estimate()
+
+    def learn(self, acknowledged: bool, weight: float) -> None:
+        self._tries = _MEMORY * self._tries + weight
+        self._acks = _MEMORY * self._acks + weight * acknowledged
+        self.failures = 0 if acknowledged else self.failures + 1
+        if self.failures >= _DEAD_TRIES:
+            self.cost, self.failures = UNUSABLE, 0  # until it is heard again
+        self._estimate()
+
+    def age(self) -> None:
+        self.silent_waves += 1
+        self._tries *= _MEMORY
+        self._acks *= _MEMORY
+        self._estimate()
+
+    def _estimate(self) -> None:
+        margin_db = max(-20, self._margin_db - _FLATTERY_DB / self._frames)
+        both_ways = (1 + exp(-margin_db / _FADING_DB)) ** -2
+        self.delivery = (self._acks + _PRIOR_TRIES * both_ways) / (self._tries + _PRIOR_TRIES)
+
+
+class QRouting:
+    """Boyan and Littman's rule: a neighbour is worth the step to it, plus its own best estimate.
+
+    Every acknowledgement brings that estimate back. Costs are in transmissions.
+    """
+
+    HOP_CYCLES = 0.3  # the usual wait at a relay; a retry waits about a whole cycle
+    USUAL_LOAD = 0.003  # the share of time that a relay for five motes sends on LoRa
+    MOST_TOLL = 8  # so that no load drives children to links that hardly work
+
+    def cost_via(self, neighbour: Neighbour) -> float:
+        tries = 1 / max(neighbour.delivery, 0.02)
+        delay_cycles = self.HOP_CYCLES + tries - 1
+        return neighbour.cost + tries + delay_cycles
+
+    def toll(self, load: float, battery: float) -> float:
+        """What a mote adds for relaying. It grows as the time that its battery will last falls."""
+        return min(self.MOST_TOLL, (load / self.USUAL_LOAD / max(battery, 0.1)) ** 2)
+
+    def margin(self, cost: float) -> float:
+        """The gain that is worth a change of parent."""
+        return 0.5 + cost / 10
+
+
+class Router:
+    """A mote's neighbours, and its parent among them."""
+
+    def __init__(self, address: int, rule: QRouting) -> None:
+        self.neighbours: dict[int, Neighbour] = {}
+        self.parent: Neighbour | None = None
+        self._mark = address & 255
+        self._rule = rule
+        self._shunned: dict[int, int] = {}  # the waves left, by address
+
+    def hear(self, hop: Hop, rssi_dbm: int, margin_db: float) -> None:
+        neighbours = self.neighbours
+        if hop.sender not in neighbours:
+            neighbours[hop.sender] = Neighbour(hop.sender)
+        neighbours[hop.sender].hear(hop, rssi_dbm, margin_db)
+        if len(neighbours) > _MAX_NEIGHBOURS:
+            others = [one for one in neighbours.values() if one is not self.parent]
+            del neighbours[max(others, key=self._cost_via).address]
+        self._check_parent()
+
+    def learn(self, neighbour: Neighbour, acknowledged: bool, weight: float) -> None:
+        neighbour.learn(acknowledged, weight)
+        self._check_parent()
+
+    def shun(self, address: int, waves: int) -> None:
+        """Use no path through this board, while there is another."""
+        self._shunned[address] = waves
+        self.choose(True)
+
+    def age(self) -> None:
+        """Once a wave."""
+        self._shunned = {address: left - 1 for address, left in self._shunned.items() if left > 1}
+        for neighbour in list(self.neighbours.values()):
+            neighbour.age()
+            if neighbour.silent_waves > _SILENT_WAVES and neighbour is not self.parent:
+                del self.neighbours[neighbour.address]
+
+    def choose(self, at_once: bool) -> None:
+        """Unless `at_once`, it takes a better parent only now and then, so that no herd moves."""
+        best, parent = self._best(list(self.neighbours.values())), self.parent
+        if parent is None or best is None:
+            self.parent = best
+        elif at_once or getrandbits(2) == 0:
+            cost = self._cost_via(parent)
+            if self._cost_via(best) < cost - self._rule.margin(cost):
+                self.parent = best
+
+    def spare(self) -> int:
+        """The best neighbour whose path avoids the parent, or 0."""
+        parent = self.parent.address if self.parent else 0
+        best = self._best([one for one in self.neighbours.values() if not _passes(one, parent)])
+        return best.address if best else 0
+
+    def offer(self, load: float, battery: float) -> tuple[int, bytes]:
+        """The cost and path that this mote advertises."""
+        parent = self.parent
+        if parent is None:
+            return NO_ROUTE, b""
+        cost = self._cost_via(parent) + self._rule.toll(load, battery)
+        return min(NO_ROUTE - 1, round(cost * COST_STEPS)), parent.path + bytes([self._mark])
+
+    def _check_parent(self) -> None:
+        if self.parent and self._cost_via(self.parent) >= UNUSABLE:
+            self.parent = None
+            self.choose(True)
+
+    def _best(self, neighbours: list[Neighbour]) -> Neighbour | None:
+        usable = [one for one in neighbours if self._cost_via(one) < UNUSABLE]
+        return min(usable, key=self._cost_via) if usable else None
+
+    def _cost_via(self, neighbour: Neighbour) -> float:
+        path = neighbour.path
+        if neighbour.cost >= UNUSABLE or len(path) >= MAX_HOPS or bytes([self._mark]) in path:
+            return UNUSABLE
+        cost = self._rule.cost_via(neighbour)
+        if cost < UNUSABLE and any(_passes(neighbour, address) for address in self._shunned):
+            return min(cost + UNUSABLE / 32, UNUSABLE - 1)  # dearer than any honest path
+        return cost
+
+
+def _passes(neighbour: Neighbour, address: int) -> bool:
+    return neighbour.address == address or bytes([address & 255]) in neighbour.path
