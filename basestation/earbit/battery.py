@@ -1,13 +1,13 @@
 """A model of a mote's battery life, from how long its CPU and radio are on.
 
-The currents are typical figures for the bare chip at 3.3 V, from the makers' data sheets. None was
+The currents are typical figures for the bare chips at 3.3 V, from the makers' data sheets. None was
 measured on a mote, and a board's regulator, USB bridge and LEDs add to them (`board_ma`).
 """
 
 from dataclasses import astuple, dataclass, replace
 
 from earbit.errors import InputError
-from earbit_protocol.radios import own_radio
+from earbit_protocol.radios import LoraProfile, RadioProfile, own_radio
 
 MODEL_NOTE = "a model from data-sheet currents, not a measurement"
 USABLE_SHARE = 0.8  # of a battery's rated capacity, before the voltage is too low
@@ -21,6 +21,7 @@ class Usage:
     cpu_s: float = 0.0  # busy, as opposed to waiting for audio
     radio_s: float = 0.0  # on for any reason: starting, listening or sending
     transmit_s: float = 0.0
+    standby_s: float = 0.0  # of `radio_s`, an SX1262's time between sleep and listening or sending
 
     def __sub__(self, earlier: "Usage") -> "Usage":
         return Usage(*(a - b for a, b in zip(astuple(self), astuple(earlier), strict=True)))
@@ -40,6 +41,7 @@ class Currents:
     transmit_ma: float
     microphone_ma: float
     board_ma: float = 0.0
+    standby_saving_ma: float = 0.0  # how much less than `receive_ma` flows in standby
 
 
 _INMP441_MA = 2.2  # at 3.3 V; the 1.4 mA that is often quoted is at 1.8 V
@@ -52,7 +54,14 @@ CURRENTS = {
     # On the linear regulator, as MicroPython leaves it, and sending at +8 dBm.
     "nrf52840": Currents(1.5, 6.3, 1.5 + 9.9, 1.5 + 32.7, _PDM_MICROPHONE_MA),
 }
-
+# An SX1262 on its DC/DC converter, from tables 3-5 and 3-6 of its data sheet.
+_SX1262_SLEEP_MA = 0.0012  # keeping its settings
+_SX1262_STANDBY_MA = 0.8  # with the 32 MHz clock running
+_SX1262_RECEIVE_MA = 4.6
+_SX1262_TRANSMIT_MA = {14: 45, 17: 58, 20: 84, 22: 118}  # by dBm, each with its optimal setting
+# While it is awake: the TCXO, at the 1.5 mA that the same data sheet takes as typical, and the
+# antenna switch, at the 55 uA that a user of Seeed's forum measured on a Wio-SX1262.
+_LORA_MODULE_MA = 1.5 + 0.055
 
 # The firmware's, as metered on the emulator, whose tests hold them to 20%.
 # Each is the busy share of the time, and the seconds spent spinning in waits for each frame.
@@ -60,11 +69,15 @@ _CPU_HABITS = {"esp32": (0.016, 0.009), "nrf": (0.042, 0.0)}
 
 
 def typical_usage(
-    chip: str, false_alarm_rate: float = 0.01, round_s: float = 1.0, heartbeat_rounds: int = 16
+    chip: str,
+    false_alarm_rate: float = 0.01,
+    round_s: float = 1.0,
+    heartbeat_rounds: int = 16,
+    radio: RadioProfile | None = None,
 ) -> Usage:
     """One round of a mote in range of its gateway, which fires in this share of rounds."""
     currents_of(chip)  # refuses an unknown one
-    radio = own_radio(chip)
+    radio = radio or own_radio(chip)
     cpu_share, spin_s = next(one for kind, one in _CPU_HABITS.items() if chip.startswith(kind))
     heartbeats = 1 / heartbeat_rounds
     radio_s = false_alarm_rate * radio.report_s + heartbeats * radio.heartbeat_s
@@ -73,11 +86,21 @@ def typical_usage(
     return Usage(round_s, cpu_s, min(round_s, radio_s), transmit_s)
 
 
-def currents_of(chip: str, **changes: float) -> Currents:
-    """A chip's currents, with any that are known better replaced."""
+def currents_of(chip: str, radio: RadioProfile | None = None, **changes: float) -> Currents:
+    """A chip's currents with its own radio or with LoRa, and any that are known better replaced."""
     if chip not in CURRENTS:
         raise InputError(f"no currents are known for {chip!r}; there are: {', '.join(CURRENTS)}")
-    return replace(CURRENTS[chip], **changes)
+    currents = CURRENTS[chip]
+    if isinstance(radio, LoraProfile):
+        idle_ma = changes.get("idle_ma", currents.idle_ma)
+        currents = replace(
+            currents,
+            idle_ma=idle_ma + _SX1262_SLEEP_MA,
+            receive_ma=idle_ma + _LORA_MODULE_MA + _SX1262_RECEIVE_MA,
+            transmit_ma=idle_ma + _LORA_MODULE_MA + _SX1262_TRANSMIT_MA[radio.power_dbm],
+            standby_saving_ma=_SX1262_RECEIVE_MA - _SX1262_STANDBY_MA,
+        )
+    return replace(currents, **changes)
 
 
 def mean_current_ma(usage: Usage, currents: Currents) -> float:
@@ -85,6 +108,7 @@ def mean_current_ma(usage: Usage, currents: Currents) -> float:
         usage.cpu_s * (currents.busy_ma - currents.idle_ma)
         + usage.radio_s * (currents.receive_ma - currents.idle_ma)
         + usage.transmit_s * (currents.transmit_ma - currents.receive_ma)
+        - usage.standby_s * currents.standby_saving_ma
     )
     return currents.idle_ma + currents.microphone_ma + currents.board_ma + extra_mas / usage.seconds
 

@@ -78,6 +78,7 @@ class SlotRadio(Protocol):
     delay_us: int  # from the reading of a sender's clock to a frame's time, whatever its length
     jitter_us: int  # its sd, for the frame last received
     margin_db: float  # by how much that frame could have been weaker
+    restarts: int
 
     @property
     def profile(self) -> RadioProfile: ...

@@ -227,19 +227,19 @@ def test_the_printed_mpremote_command_installs_a_gateway(cli, site, tmp_path):
 )
 def test_an_unsuitable_board_is_refused_with_the_remedy(site, change, radio, remedy):
     with pytest.raises(InputError, match=remedy):
-        suitable_profile(replace(C3, **change), site.path, None, radio)
+        suitable_profile(replace(C3, **change), site, None, radio)
 
 
 def test_a_sites_own_profile_wins(site):
-    assert suitable_profile(C3, site.path, None).name == "esp32c3"
+    assert suitable_profile(C3, site, None).name == "esp32c3"
     (site.path / "boards").mkdir()
     (site.path / "boards" / "mine.toml").write_text(
         'family = "esp32"\nmachine = "with ESP32-C3"\narch = "rv32imc"\nfilesystem_kib = 2048\n'
         "pins = { sck = 6, ws = 7, sd = 10 }\n"
     )
-    assert suitable_profile(C3, site.path, None).pins == {"sck": 6, "ws": 7, "sd": 10}
+    assert suitable_profile(C3, site, None).pins == {"sck": 6, "ws": 7, "sd": 10}
     with pytest.raises(InputError, match="is for 'XIAO"):
-        suitable_profile(C3, site.path, "xiao")
+        suitable_profile(C3, site, "xiao")
 
 
 def test_an_unknown_mote_is_refused_before_any_port_is_opened(cli, site, tmp_path):

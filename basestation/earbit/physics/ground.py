@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 SPEED_OF_SOUND_M_S = 343.0  # in dry air at 20 °C
 ABSORPTION_DB_PER_M = 0.005  # ISO 9613-1 at 1 kHz, 20 °C and 70% humidity
-_RADIO_LOSS_AT_1_M_DB = 40  # free space at 2.4 GHz
+_SPEED_OF_LIGHT_M_S = 299_792_458
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,15 @@ class Ground:
         return spreading_db + np.multiply(ABSORPTION_DB_PER_M, distance_m)
 
 
-def radio_loss_db(distance_m: float, exponent: float) -> float:
-    return _RADIO_LOSS_AT_1_M_DB + 10 * exponent * math.log10(max(distance_m, 1))
+def radio_loss_db(distance_m: float, exponent: float, frequency_hz: float = 2.4e9) -> float:
+    """The first metre is free space, in whole decibels: 40 at 2.4 GHz, and 31 at 868 MHz."""
+    first_db = round(20 * math.log10(4 * math.pi * frequency_hz / _SPEED_OF_LIGHT_M_S))
+    return first_db + 10 * exponent * math.log10(max(distance_m, 1))
 
 
-def radio_reach_m(budget_db: float, exponent: float) -> float:
+def radio_reach_m(budget_db: float, exponent: float, frequency_hz: float = 2.4e9) -> float:
     """The distance at which `radio_loss_db` uses up this budget."""
-    return float(10 ** ((budget_db - _RADIO_LOSS_AT_1_M_DB) / (10 * exponent)))
+    return float(10 ** ((budget_db - radio_loss_db(1, exponent, frequency_hz)) / (10 * exponent)))
 
 
 # Spherical spreading, with antennas a metre or two up.

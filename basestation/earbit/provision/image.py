@@ -7,11 +7,12 @@ from typing import Any
 from earbit.errors import InputError
 from earbit.provision.bundle import BUNDLE
 from earbit.provision.extras import detector_extras
-from earbit.provision.profiles import Profile
+from earbit.provision.profiles import Profile, site_radio
 from earbit.provision.program import MAIN, Program, build
 from earbit.site import Site
 from earbit_protocol.auth import beacon_secret
 from earbit_protocol.detectors import DETECTORS
+from earbit_protocol.radios import LORA_RADIO, LoraProfile
 
 CONFIG_FORMAT = 2
 CONFIG_FILE = "config.json"
@@ -33,14 +34,15 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
     mote = site.roster.mote(mote_id)
     motes = site.settings.motes
     options, extras = detector_extras(site, arch)
-    config = _config(site) | profile.wiring()
+    config = _config(site, profile, profile.radio)
     config |= {"mote": mote.number, "salt": mote.salt, "key": site.read_mote_key(mote).hex()}
     config |= {"round_ms": motes.round_ms, "settings": motes.radio_settings(), "options": options}
     detectors = {name: place.split(":")[0] for name, place in DETECTORS.items()}
     chosen = detectors.pop(motes.detector)
     spare = list(detectors.values())
     while True:
-        firmware = build(Program.of_mote(profile, (chosen, *spare)), arch, profile.arch)
+        program = Program.of_mote(profile, (chosen, *spare), config["relays"])
+        firmware = build(program, arch, profile.arch)
         files = _assemble(firmware, config, extras)
         excess_bytes = flash_bytes(files) - profile.filesystem_kib * 1024
         if excess_bytes <= 0:
@@ -55,8 +57,8 @@ def mote_files(site: Site, mote_id: str, profile: Profile, arch: str | None) -> 
 
 
 def gateway_files(site: Site, radio: str, profile: Profile, arch: str | None) -> Files:
-    firmware = build(Program.of_gateway(profile, radio), arch, profile.arch)
-    return _assemble(firmware, _config(site) | {"radio": radio}, {})
+    program = Program.of_gateway(profile, radio, site.settings.motes.has_relays(radio))
+    return _assemble(build(program, arch, profile.arch), _config(site, profile, radio), {})
 
 
 def flash_bytes(files: Mapping[str, bytes]) -> int:
@@ -66,10 +68,15 @@ def flash_bytes(files: Mapping[str, bytes]) -> int:
     return (_RESERVED_BLOCKS + blocks) * _BLOCK_BYTES
 
 
-def _config(site: Site) -> dict[str, Any]:
+def _config(site: Site, profile: Profile, radio: str) -> dict[str, Any]:
     beacon_key = beacon_secret(site.read_key()).hex()
-    channel = site.settings.motes.channel
-    return {"format": CONFIG_FORMAT, "beacon_key": beacon_key, "channel": channel}
+    motes = site.settings.motes
+    config = {"format": CONFIG_FORMAT, "beacon_key": beacon_key, "channel": motes.channel}
+    config |= {"radio": radio, "relays": motes.has_relays(radio)}
+    if radio == LORA_RADIO.name and isinstance(lora := site_radio(site, profile), LoraProfile):
+        # The board looks the region's rules up itself, so no edit of this file can break them.
+        config["lora"] = [lora.region, lora.spreading_factor, lora.power_dbm]
+    return config | profile.wiring()
 
 
 def _assemble(firmware: bytes, config: dict[str, Any], extras: Files) -> Files:

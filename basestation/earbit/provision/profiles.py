@@ -7,11 +7,14 @@ from pydantic import Field, model_validator
 
 from earbit.errors import InputError
 from earbit.files.text import read_toml
+from earbit.site import Site
 from earbit.site.section import Section, validated
-from earbit_protocol.radios import RADIOS, own_radio
+from earbit_protocol.radios import LORA_RADIO, RADIOS, LoraProfile, RadioProfile, own_radio
+from earbit_protocol.regions import REGIONS
 
 _BUILT_IN = Path(__file__).with_name("boards")
 SITE_FOLDER = "boards"
+DEFAULT_BOARD = "esp32"
 _Pin = Annotated[int, Field(ge=0, le=63)]  # no chip has a higher number
 # From the nRF52840's Product Specification, on its SAADC.
 _VDDH_DIVIDER = 5
@@ -22,7 +25,8 @@ class Family(NamedTuple):
     """Its boards' classes are given as `module:Class` within `earbit_firmware.drivers`."""
 
     mote_board: str
-    gateway_board: str | None
+    gateway_board: str
+    spi_bus: int  # the first that `machine.SPI` offers
     pins: frozenset[str]
 
 
@@ -30,9 +34,15 @@ FAMILIES = {
     "esp32": Family(
         "esp32.mote_board:Esp32MoteBoard",
         "esp32.gateway_board:Esp32GatewayBoard",
+        1,
         frozenset({"sck", "ws", "sd"}),
     ),
-    "nrf": Family("nrf.mote_board:NrfMoteBoard", None, frozenset({"clk", "din"})),
+    "nrf": Family(
+        "nrf.mote_board:NrfMoteBoard",
+        "nrf.gateway_board:NrfGatewayBoard",
+        0,
+        frozenset({"clk", "din"}),
+    ),
 }
 
 
@@ -58,6 +68,23 @@ class Battery(Section):
         return None if self.enable_low is None else (self.enable_low, False)
 
 
+class Sx1262(Section):
+    """The pins of a module that has a 1.8 V TCXO on DIO3, and its antenna switch on DIO2."""
+
+    sck: _Pin
+    mosi: _Pin
+    miso: _Pin
+    cs: _Pin
+    reset: _Pin
+    busy: _Pin
+    dio1: _Pin
+    rxen: _Pin | None = None
+
+    @property
+    def pins(self) -> dict[str, int]:
+        return self.model_dump(exclude_none=True)
+
+
 class Profile(Section):
     format: Literal[1, 2] = 2
     name: str
@@ -67,7 +94,9 @@ class Profile(Section):
     filesystem_kib: int = Field(ge=16)
     pins: dict[str, int]
     radio_name: str | None = Field(None, alias="radio")
+    sx1262: Sx1262 | None = None
     battery: Battery | None = None
+    board_ma: float = Field(0, ge=0)  # what flows besides the chips' and the microphone's currents
     dcdc: bool = False
     slow_crystal: bool = True
 
@@ -78,10 +107,12 @@ class Profile(Section):
         usable = [name for name, radio in RADIOS.items() if self.family in radio.mote_drivers]
         if self.radio not in usable:
             raise ValueError(f"the radio of such a mote must be {' or '.join(usable)}")
+        if (self.radio == LORA_RADIO.name) != bool(self.sx1262):
+            raise ValueError("the radio lora and the pins of an sx1262 go together")
         needed = self.drivers.pins
         if set(self.pins) - {"power"} != needed:
             raise ValueError(f"pins must name {', '.join(sorted(needed))}, and may name power")
-        numbers = list(self.pins.values())
+        numbers = self._used_pins
         if len(set(numbers)) < len(numbers) or not all(0 <= pin < 64 for pin in numbers):
             raise ValueError("pins must be different numbers from 0 to 63")
         if self.battery:
@@ -93,8 +124,20 @@ class Profile(Section):
             raise ValueError(f"the battery's pin must be one of {_NRF_ANALOGUE_INPUTS}")
         if self.family != "nrf" and battery.pin == "vddh":
             raise ValueError("only an nRF52840 can measure its battery on vddh")
-        if battery.switch and battery.switch[0] in (battery.pin, *self.pins.values()):
+        if battery.switch and battery.switch[0] in (battery.pin, *self._used_pins):
             raise ValueError(f"pin {battery.switch[0]} cannot also enable the battery's divider")
+
+    @property
+    def _used_pins(self) -> list[int]:
+        return [*self.pins.values(), *(self.sx1262.pins.values() if self.sx1262 else ())]
+
+    @property
+    def chip(self) -> str:
+        """As `earbit.battery` names it."""
+        if self.family == "nrf":
+            return "nrf52840"
+        variant = self.machine.upper().replace("-", "").rpartition("ESP32")[2][:2].lower()
+        return "esp32" + (variant if variant in ("s3", "c3", "c6") else "")
 
     @property
     def drivers(self) -> Family:
@@ -102,7 +145,7 @@ class Profile(Section):
 
     @property
     def radio(self) -> str:
-        return self.radio_name or own_radio(self.family).name
+        return self.radio_name or (LORA_RADIO if self.sx1262 else own_radio(self.family)).name
 
     def suits(self, machine: str) -> bool:
         # Older releases write ESP32C3 for ESP32-C3.
@@ -115,6 +158,8 @@ class Profile(Section):
         if battery := self.battery:
             wiring["battery"] = battery.model_dump(include={"pin", "divider"})
             wiring["battery"]["switch"] = battery.switch
+        if self.sx1262:
+            wiring["sx1262"] = self.sx1262.pins | {"bus": self.drivers.spi_bus}
         return wiring
 
 
@@ -133,6 +178,21 @@ def load_profile(name: str, site_path: Path | None = None) -> Profile:
     if name not in profiles:
         raise InputError(f"there is no board profile {name!r}; choose from {', '.join(profiles)}")
     return profiles[name]
+
+
+def site_radio(site: Site, board: str | Profile | None = None) -> RadioProfile:
+    """The radio of this board, or else of the site's, as the site sets it."""
+    motes = site.settings.motes
+    if not isinstance(board, Profile):
+        board = load_profile(board or motes.board or DEFAULT_BOARD, site.path)
+    if not board.sx1262:
+        return RADIOS[board.radio]
+    if motes.region is None:
+        raise InputError(
+            f"{board.name} has LoRa, which may send only as the local law allows; set region under "
+            f"[motes] in {site.path / 'site.toml'} to one of {', '.join(REGIONS)}"
+        )
+    return LoraProfile(motes.region, motes.spreading_factor, motes.power_dbm)
 
 
 def _read_profile(path: Path) -> Profile:

@@ -8,7 +8,7 @@ from earbit.provision.bundle import BUNDLE, bundle_source, foreign_imports, scri
 from earbit.provision.compiler import EMULATED_ARCH, compile_module, stand_in
 from earbit.provision.profiles import Profile
 from earbit.provision.pruning import pruned
-from earbit_protocol.radios import RADIOS
+from earbit_protocol.radios import LORA_RADIO, RADIOS
 
 # Whatever goes wrong, even in the import, the board starts again; the pause lets Ctrl-C in.
 # It is terse so that littlefs keeps it inline, and spends no block on it.
@@ -21,6 +21,12 @@ except Exception:
  machine.reset()
 """
 _DRIVERS = "earbit_firmware.drivers."
+# Without relays, and with them.
+_MOTES = ("earbit_firmware.mote.mote:Mote", "earbit_firmware.mote.relay:RelayMote")
+_GATEWAYS = (
+    "earbit_firmware.gateway.gateway:Gateway",
+    "earbit_firmware.gateway.root_gateway:RootGateway",
+)
 _ENTRY = """
 def make_board(config):
     return {board}(config, {radio})
@@ -43,21 +49,25 @@ class Program(NamedTuple):
         return ["earbit_firmware.supervisor", *own, *self.detectors]
 
     @classmethod
-    def of_mote(cls, profile: Profile, detectors: tuple[str, ...]) -> Self:
+    def of_mote(cls, profile: Profile, detectors: tuple[str, ...], relays: bool = False) -> Self:
         board, radio = (
             profile.drivers.mote_board,
             RADIOS[profile.radio].mote_drivers[profile.family],
         )
-        return cls(_DRIVERS + board, _DRIVERS + radio, "earbit_firmware.mote.mote:Mote", detectors)
+        return cls(_DRIVERS + board, _DRIVERS + radio, _MOTES[relays], detectors)
 
     @classmethod
-    def of_gateway(cls, profile: Profile, radio_name: str) -> Self:
+    def of_gateway(cls, profile: Profile, radio_name: str, relays: bool = False) -> Self:
         drivers = RADIOS[radio_name].gateway_drivers
         board, radio = profile.drivers.gateway_board, drivers.get(profile.family)
-        if board is None or radio is None:
+        if radio is None:
             kinds = " or ".join(drivers).upper()
             raise InputError(f"a gateway must be an {kinds}, and this is a {profile.name} board")
-        return cls(_DRIVERS + board, _DRIVERS + radio, "earbit_firmware.gateway.gateway:Gateway")
+        if radio_name == LORA_RADIO.name and not profile.sx1262:
+            raise InputError(
+                f"the profile {profile.name} has no SX1262; name a LoRa board with --board"
+            )
+        return cls(_DRIVERS + board, _DRIVERS + radio, _GATEWAYS[relays])
 
 
 @cache

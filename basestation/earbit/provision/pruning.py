@@ -10,8 +10,10 @@ def pruned(source: str, *users: str) -> str:
     body = _Inliner().visit(ast.parse(source)).body
     scripts = [ast.parse(user) for user in users]
     while True:
-        nodes = (node for code in (*body, *scripts) for node in ast.walk(code))
+        nodes = [node for code in (*body, *scripts) for node in ast.walk(code)]
         read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+        # A detector's class is looked up by a `module:Class`.
+        read |= {str(n.value).partition(":")[2] for n in nodes if isinstance(n, ast.Constant)}
         kept = [node for node in body if _defined_name(node) in {None, *read}]
         if len(kept) == len(body):
             break
@@ -21,9 +23,8 @@ def pruned(source: str, *users: str) -> str:
 
 
 def _defined_name(node: ast.stmt) -> str | None:
-    """Of a function or a constant. Classes always stay, as detectors are looked up by name."""
     match node:
-        case ast.FunctionDef(name):
+        case ast.FunctionDef(name) | ast.ClassDef(name):
             return name
         case ast.Assign([ast.Name(name)]) if name.isupper():
             return name

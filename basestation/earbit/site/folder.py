@@ -111,6 +111,11 @@ class Site:
         return self.roster.motes
 
     @property
+    def gateways(self) -> tuple[tuple[float, float], ...]:
+        """Their places in the site's metres, if it has been told them."""
+        return self.settings.gateways
+
+    @property
     def frame(self) -> Frame | None:
         """None if the positions are local metres with no known place on Earth."""
         return self.roster.frame

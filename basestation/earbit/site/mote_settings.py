@@ -6,6 +6,9 @@ from pydantic import AliasChoices, Field, NonNegativeFloat, field_validator, mod
 
 from earbit.site.section import Section
 from earbit_protocol.detectors import DETECTOR_NAMES
+from earbit_protocol.radios import LORA_RADIO, LoraProfile
+from earbit_protocol.regions import REGIONS
+from earbit_protocol.schedule import SCHEDULES
 from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
 if TYPE_CHECKING:
@@ -31,6 +34,39 @@ class MoteSettings(Section):
         ge=1,
         le=MAX_HEARTBEAT_ROUNDS,
         description="The rounds from one heartbeat of a mote to its next.",
+    )
+    board: str | None = Field(
+        None,
+        examples=["xiao-lora"],
+        description="The motes' board profile, which sets their radio. "
+        "Unset, `earbit flash` goes by what each board reports, and uses the chip's own radio.",
+    )
+    region: str | None = Field(
+        None,
+        examples=["EU868"],
+        description="Whose law LoRa keeps to, which sets its frequency and airtime: "
+        f"{', '.join(REGIONS)}. Unset, no LoRa board can be flashed. "
+        "A change to this or the next two needs a new flash of every board.",
+    )
+    spreading_factor: int | None = Field(
+        None,
+        ge=7,
+        le=12,
+        examples=[8],
+        description="LoRa's. Each step up reaches 15% farther among trees, and nearly doubles "
+        "airtime. Unset: 7, or 9 in US915.",
+    )
+    power_dbm: int | None = Field(
+        None,
+        examples=[20],
+        description="LoRa's power: 14, 17, 20 or 22, as far as the region allows. Unset: 14.",
+    )
+    relays: bool | None = Field(
+        None,
+        examples=[True],
+        description="Whether ESP-NOW motes pass each other's reports on, which reaches farther "
+        "and alerts later. Unset, they do not. LoRa motes always do, and BLE motes never. "
+        "A change needs a new flash of every board.",
     )
     channel: int = Field(
         1, ge=1, le=11, description="The Wi-Fi channel for ESP-NOW. A change needs a new flash."
@@ -103,9 +139,18 @@ class MoteSettings(Section):
             raise ValueError("band_high_hz must be above band_low_hz, or 0 for no limit")
         return self
 
+    @model_validator(mode="after")
+    def _is_lawful(self) -> Self:
+        if self.region is not None:
+            LoraProfile(self.region, self.spreading_factor, self.power_dbm)
+        return self
+
     @property
     def round_ms(self) -> int:
         return round(self.round_s * 1000)
+
+    def has_relays(self, radio: str) -> bool:
+        return radio == LORA_RADIO.name or (radio in SCHEDULES and bool(self.relays))
 
     def radio_settings(self) -> dict[str, Any]:
         """Those that a command can change over the air."""

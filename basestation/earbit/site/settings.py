@@ -21,6 +21,12 @@ class Settings(Section):
         description="The time zone of alerts, hours to ignore and reports. Unset: the host's.",
         examples=["Europe/Lisbon"],
     )
+    gateways: tuple[tuple[float, float], ...] = Field(
+        (),
+        description="Where the gateways stand, as x and y in the metres of `earbit mote list`. "
+        "Unset, a rehearsal chooses.",
+        examples=[[[1000.0, 0.0]]],
+    )
     motes: MoteSettings = Field(default_factory=MoteSettings)
     locate: LocateSettings = Field(default_factory=LocateSettings)
     links: LinkSettings = Field(default_factory=LinkSettings)

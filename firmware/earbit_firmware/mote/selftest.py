@@ -6,14 +6,18 @@ from time import sleep_ms, ticks_diff, ticks_ms
 
 from earbit_firmware.detectors import make_detector
 from earbit_firmware.stored import config_key, load_config
+from earbit_protocol.frames import split_frame
 from earbit_protocol.records import NONCE_BYTES, join_record, read_beacon
+from earbit_protocol.relaying import FIRST_GATEWAY, read_hop
+from earbit_protocol.schedule import SCHEDULES
 from earbit_protocol.settings import pack_settings, unpack_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
-    from earbit_firmware.interfaces import MoteBoard, Radio
+    from earbit_firmware.interfaces import MoteBoard, Radio, SlotRadio
 
 _SETTLE_MS = 1000  # as long as a mote discards
 _LISTEN_MS = 1500  # longer than the gap between a gateway's beacons
@@ -78,13 +82,40 @@ def try_radio(radio: "Radio", config: dict) -> dict:
     return {"sent": radio.restarts == 0, "gateway_rssi_dbm": rssi_dbm}
 
 
+def try_relay_radio(radio: "SlotRadio", config: dict) -> dict:
+    """Here a gateway speaks once a cycle, unasked. A board must earn the airtime for its frame."""
+    beacon_key = config_key(config, "beacon_key")
+    frame = join_record(beacon_key, 0, 0, bytes(NONCE_BYTES))
+    schedule = SCHEDULES[config["radio"]]
+    earning_ms = int(radio.profile.airtime_us(len(frame)) / radio.profile.duty_cycle / 800)
+    radio.start()
+    began = ticks_ms()
+    sent, rssi_dbm = False, None
+    while ticks_diff(ticks_ms(), began) < max(schedule.cycle_ms, earning_ms) + schedule.slot_ms:
+        sent = sent or radio.send(frame)
+        heard = radio.receive()
+        for record in split_frame(heard[0])[:1] if heard else ():
+            hop = read_hop(beacon_key, record, b"")
+            if heard and hop and hop.sender >= FIRST_GATEWAY:
+                rssi_dbm = heard[1]
+        if sent and radio.is_ready() and (rssi_dbm is not None or "mote" not in config):
+            break
+        sleep_ms(10)
+    radio.stop()
+    return {"sent": sent and radio.restarts == 0, "gateway_rssi_dbm": rssi_dbm}
+
+
 def self_test(make_board: "Callable[[dict], MoteBoard]", **keys: str) -> dict:
     """`keys` are for a board that has not been given its own yet."""
     config = load_config()
     config.update(keys)
-    board = make_board(config)
     try:
-        result = try_radio(board.radio, config)
+        board = make_board(config)
+    except OSError as error:  # a driver says in it what to check
+        return {"fault": str(error)}
+    try:
+        radio: Any = board.radio
+        result = (try_relay_radio if config.get("relays") else try_radio)(radio, config)
         if "mote" in config:
             result.update(try_microphone(board, config))
             result["battery_mv"] = board.battery_mv()

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from earbit.battery import Usage
+from earbit.battery import Currents, Usage, currents_of
 from earbit.errors import EarbitError, InputError
 from earbit_hil.field import Microphone
 from earbit_hil.radio.air import Position
 from earbit_hil.runtime.supervisor import State, Supervisor
 from earbit_hil.runtime.timeline import MICROSECONDS, to_us
+from earbit_protocol.radios import LoraProfile
 
 FAULTS = {
     "no-mem": "ESP-NOW's send fails with NO_MEM until Wi-Fi is restarted",
@@ -18,6 +19,9 @@ FAULTS = {
     "stalled-scan": "a BLE scan reports nothing until it is restarted",
     "stalled-scan-until-reset": "the same, until the board is reset",
     "no-slow-crystal": "an nRF's 32 kHz crystal never starts, which leaves ticks on the RC",
+    "no-lora": "from the next reset the LoRa module is not there",
+    "lora-stuck": "the SX1262 holds BUSY high until its reset pin is pulsed",
+    "lora-brown-out": "the SX1262 restarts once, and forgets its settings",
 }
 _RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
 _PASTE_BYTES = 128  # the raw REPL's window, which it acknowledges
@@ -153,13 +157,24 @@ class Board:
 
     def usage(self) -> Usage:
         """What has been metered so far. Subtract an earlier reading to get that of a period."""
-        busy_us, radio_us = self._supervisor.counts
+        busy_us, radio_us, standby_us = self._supervisor.counts
         return Usage(
             seconds=self._supervisor.age_us / MICROSECONDS,
             cpu_s=busy_us / MICROSECONDS,
             radio_s=radio_us / MICROSECONDS,
             transmit_s=self._supervisor.radio.transmit_us / MICROSECONDS,
+            standby_s=standby_us / MICROSECONDS,
         )
+
+    @property
+    def currents(self) -> Currents:
+        """Of this board, with LoRa at the power at which it last sent."""
+        model, radio = self.model, None
+        if model.sx1262:
+            sent_dbm = self._supervisor.radio.lora_dbm
+            power_dbm = min(dbm for dbm in LoraProfile.powers_dbm if dbm >= sent_dbm)
+            radio = LoraProfile(power_dbm=power_dbm)
+        return currents_of(model.chip, radio, board_ma=model.board_ma)
 
     def execute(self, code: str, timeout_s: float = 30) -> str:
         """Interrupt the program, run `code` in the raw REPL, and return what it prints.

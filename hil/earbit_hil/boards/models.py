@@ -40,6 +40,7 @@ class Model:
     input_only_pins: tuple[int, ...] = ()
     adc1_pins: tuple[int, ...] = ()
     adc2_pins: tuple[int, ...] = ()
+    spi_buses: tuple[int, ...] = (1,)
     i2s_buses: int = 0
     advertising_min_us: int = 20_000
     softdevice: bool = False
@@ -51,6 +52,8 @@ class Model:
     battery_pin: int | str | None = None
     battery_divider: float = 2
     battery_switch: tuple[int, bool] | None = None  # a pin, and the level that connects it
+    sx1262: dict[str, int] | None = None  # its pins
+    board_ma: float = 0
 
     @property
     def sample_ns(self) -> int:
@@ -83,6 +86,7 @@ _ESP32 = Model(
     input_only_pins=tuple(range(34, 40)),
     adc1_pins=tuple(range(32, 40)),
     adc2_pins=(0, 2, 4, 12, 13, 14, 15, 25, 26, 27),
+    spi_buses=(1, 2),
     i2s_buses=2,
     advertising_min_us=100_000,
 )
@@ -92,6 +96,7 @@ _NEWER_ESP32 = replace(
     input_bytes=0,
     input_only_pins=(),
     adc2_pins=(),
+    spi_buses=(1,),
     i2s_buses=1,
     advertising_min_us=20_000,
 )
@@ -113,6 +118,7 @@ _NRF = Model(
     input_bytes=0,
     link_bytes_per_s=100_000,
     pins=tuple(range(48)),
+    spi_buses=(0, 1, 2, 3),
 )
 
 MODELS = {
@@ -125,6 +131,7 @@ MODELS = {
         pins=(*range(22), 26, *range(33, 49)),
         adc1_pins=tuple(range(1, 11)),
         adc2_pins=tuple(range(11, 21)),
+        spi_buses=(1, 2),
         i2s_buses=2,
     ),
     "esp32c3": replace(
@@ -189,4 +196,5 @@ def find_model(board: "str | Profile") -> Model:
     if battery := profile.battery:
         model = replace(model, battery_pin=battery.pin, battery_divider=battery.divider)
         model = replace(model, battery_switch=battery.switch)
-    return model
+    sx1262 = profile.sx1262.pins if profile.sx1262 else None
+    return replace(model, sx1262=sx1262, board_ma=profile.board_ma)

@@ -33,7 +33,7 @@ class Core:
         self.on_exit: list[Callable[[], None]] = []
         self.exit_cause = ""
         self.attentive = False  # whether an input can run a handler during a sleep
-        self.busy_us = 0
+        self.busy_us = self.standby_us = 0
         self._call_us: int = config["call_us"]
         self._horizon = self._known = self._limit = self.now
         self._alarms: list[tuple[int, Callable[[], None]]] = []
@@ -159,7 +159,9 @@ class Core:
             self._radio_users.add(user)
 
     def radio_is_on(self, user: str = "") -> bool:
-        return user in self._radio_users if user else bool(self._radio_users)
+        """With no user, whether the processor's own radio is."""
+        users = self._radio_users
+        return user in users if user else len(users) > (wire.LORA_USER in users)
 
     def has_fault(self, name: str) -> bool:
         return name in self.conditions["faults"]
@@ -179,7 +181,7 @@ class Core:
         self._meter_radio()
         report = {"cause": cause, "retained": self.retained, "conditions": self.conditions}
         payload = json.dumps(report).encode()
-        self.post(wire.EXIT, self.busy_us, self._radio_us, 0, payload)
+        self.post(wire.EXIT, self.busy_us, self._radio_us, self.standby_us, payload)
         self.link.flush()
         libc.exit_now(0)
 
@@ -200,7 +202,7 @@ class Core:
             self._alarms.pop(0)[1]()
         elif self.now >= self._horizon:
             self._meter_radio()
-            self._block(wire.YIELD, self.busy_us, self._radio_us, 0)
+            self._block(wire.YIELD, self.busy_us, self._radio_us, self.standby_us)
         self._set_limit()
 
     def _block(self, kind: int, a: int, b: int, c: int) -> None:

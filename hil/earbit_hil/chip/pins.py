@@ -1,18 +1,24 @@
-"""`machine.Pin`. Nothing is wired to a pin but what other models look up in `Pin.outputs`."""
+"""`machine.Pin`. Other models look outputs up, listen to them, or drive inputs."""
 
 from .core import Core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 
 def pin_class(core: Core, complaint: str, constants: "dict[str, int]") -> "Any":
+    constants = dict(constants, IRQ_RISING=1, IRQ_FALLING=2)
     output_mode = constants["OUT"]
     levels: dict[int, int] = {}
+    pulled_up: dict[int, bool] = {}  # of each input. Until a pin is made one, it reads 0
+    handlers: dict[int, tuple[Any, Any]] = {}  # of rising edges, with the pin that each is given
 
     class Pin:
         outputs: "set[int]" = set()
+        drivers: "dict[int, Callable[[], bool]]" = {}
+        listeners: "dict[int, Callable[[int], None]]" = {}
 
         def __init__(self, number: "Any", *arguments: "Any", **options: "Any") -> None:
             self.number: int = number.number if isinstance(number, Pin) else number
@@ -21,21 +27,38 @@ def pin_class(core: Core, complaint: str, constants: "dict[str, int]") -> "Any":
             self.init(*arguments, **options)
 
         def init(self, mode: "Any" = None, pull: "Any" = None, *, value: "Any" = None) -> None:
-            if mode == output_mode:
-                if self.number in core.config["input_only_pins"]:
-                    raise ValueError("pin can only be input")
-                Pin.outputs.add(self.number)
-            elif mode is not None:
-                Pin.outputs.discard(self.number)
+            number = self.number
             if value is not None:
                 self.value(value)
+            if mode == output_mode:
+                if number in core.config["input_only_pins"]:
+                    raise ValueError("pin can only be input")
+                Pin.outputs.add(number)
+                pulled_up.pop(number, None)
+                if number in Pin.listeners:
+                    Pin.listeners[number](levels.get(number, 0))
+            elif mode is not None:
+                Pin.outputs.discard(number)
+                pulled_up[number] = pull == constants["PULL_UP"]
 
         def value(self, level: "Any" = None) -> "int | None":
             core.call()
+            number = self.number
             if level is None:
-                return int(Pin.is_high(self.number))
-            levels[self.number] = 1 if level else 0
+                if number not in pulled_up:
+                    return int(Pin.is_high(number))
+                return int(Pin.drivers[number]() if number in Pin.drivers else pulled_up[number])
+            level = 1 if level else 0
+            before, levels[number] = levels.get(number, 0), level
+            if level != before and number in Pin.outputs and number in Pin.listeners:
+                Pin.listeners[number](level)
             return None
+
+        def irq(self, handler: "Any", trigger: int = 3) -> None:
+            """The handler is soft: it waits for C code, such as a blocking read, to return."""
+            handlers.pop(self.number, None)
+            if handler and trigger & constants["IRQ_RISING"]:
+                handlers[self.number] = (handler, self)
 
         def __call__(self, level: "Any" = None) -> "int | None":
             return self.value(level)
@@ -45,6 +68,11 @@ def pin_class(core: Core, complaint: str, constants: "dict[str, int]") -> "Any":
 
         def off(self) -> None:
             self.value(0)
+
+        @staticmethod
+        def rise(number: int) -> None:
+            if number in handlers and number in pulled_up:
+                core.schedule(*handlers[number])
 
         @staticmethod
         def is_high(number: int) -> bool:

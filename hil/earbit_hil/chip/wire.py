@@ -9,20 +9,22 @@ HEADER_BYTES = 48
 SAMPLE_RATE = 16000  # at which the firmware listens
 
 # From the board.
-YIELD = 1  # I have reached the horizon. a, b: CPU time and radio time so far
+YIELD = 1  # I have reached the horizon. a, b, c: time so far of the CPU, radio and its standby
 WAIT = 2  # resume me at time a, or when an input arrives; inputs may be up to b late
-EXIT = 3  # a, b as for YIELD; payload: JSON with the cause and what outlives it
+EXIT = 3  # a, b, c as for YIELD; payload: JSON with the cause and what outlives it
 TUNE = 4  # listen with radio a on channel b; OFF stops, and drops what was still to be sent
-SEND = 5  # radio a, channel b, c dBm; payload: header byte, address, data
+SEND = 5  # radio a, channel b, c dBm; payload: header byte, address, data. LoRa: see below
 SCAN = 6  # BLE scan with interval a and window b; an interval of 0 stops it
 ADVERTISE = 7  # every a microseconds (0 stops it); payload as for SEND
 WATCHDOG = 8  # it now runs, with timeout a
 NOTE = 9  # payload: a misuse of the hardware that a real board would suffer in silence
+HEARD = 10  # an SX1262 has received the frame whose serial number is a
 
 # From the host.
 GO = 20  # run from this time to horizon a; no input will arrive until after time b
 AUDIO = 21  # payload: 16-bit samples, the first of which is number a since the world began
 FRAME = 40  # plus the radio: heard at a dBm, intact if b, begun at time c; payload as for SEND
+CUT = 22  # the LoRa frame whose serial number is a has ended early
 SENT = 23  # an ESP-NOW frame has left; a is whether it succeeded
 CONTROL = 24  # payload: JSON with the conditions that change, or at first the board's description
 
@@ -34,3 +36,9 @@ HEAP = 31  # the answer's a is the bytes in use after a collection
 OFF = 0
 ESPNOW = 1
 BLE = 2
+LORA = 3
+LORA_USER = "lora"  # in `Core.power_radio`
+# LoRa's payload is this and then the data: duration, preamble symbols, frequency, bandwidth,
+# spreading factor, low data rate, inverted IQ, sync word. Its FRAME comes as the frame begins,
+# with the power in quarters of a dBm for a, and a serial number for c.
+LORA_SIGNAL = "<IHIIBBBH"

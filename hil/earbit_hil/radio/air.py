@@ -1,36 +1,48 @@
 """The air between the radios: airtime, range, collisions and loss.
 
 Received power follows log-distance path loss with log-normal spreads for each link and each frame.
-A frame is heard if it is above the receiver's sensitivity, and `CAPTURE_DB` above each frame that
-overlaps it on its channel.
+At 2.4 GHz a frame is heard if it is above the receiver's sensitivity, and the radio's `capture_db`
+above each frame that overlaps it on its channel. An SX1262 is told of each frame as it begins, and
+judges for itself.
 """
 
 import math
 import random
+import struct
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Protocol
 
 from earbit.physics.ground import OPEN, Ground, radio_loss_db
+from earbit_hil.chip import wire
 from earbit_hil.runtime.timeline import MICROSECONDS, Timeline
 from earbit_protocol.advert import advert_frame
-from earbit_protocol.radios import BLE_RADIO, ESPNOW_RADIO, RADIOS
+from earbit_protocol.radios import (
+    BLE_RADIO,
+    ESPNOW_RADIO,
+    LORA_RADIO,
+    RADIOS,
+    LoraProfile,
+    RadioProfile,
+)
 
 Position = tuple[float, float]
 
-ESPNOW, BLE = ESPNOW_RADIO.name, BLE_RADIO.name
+ESPNOW, BLE, LORA = ESPNOW_RADIO.name, BLE_RADIO.name, LORA_RADIO.name
 BROADCAST = b"\xff" * 6
 ADVERTISING_CHANNELS = (37, 38, 39)
-CAPTURE_DB = 10  # an assumption; BLE's specification asks a receiver for 21 at worst
 _BETWEEN_CHANNELS_US = 150  # BLE's inter-frame space
+_PRIVATE_SYNC_WORD = 0x1424  # an SX1262's own
+_FAINTEST_DB = -10  # against the sensitivity. A LoRa frame fainter still harms no other
 
 
 @dataclass(eq=False)
 class Transmission:
     radio: str
-    channel: int
-    payload: bytes  # ESP-NOW's payload, or BLE's advertising data
+    channel: int  # LoRa's is its frequency in Hz
+    payload: bytes  # for BLE, the advertising data
     position: Position
     address: bytes = b"\x02\x00\x00\x00\x00\x01"
     destination: bytes = BROADCAST
@@ -40,10 +52,18 @@ class Transmission:
     start_us: int = 0
     cut_short: bool = False
     heard_by: list[str] = field(default_factory=list)
+    signal: bytes = b""  # LoRa only: a `wire.LORA_SIGNAL`
+    serial: int = 0
 
     @property
     def airtime_us(self) -> int:
+        if self.signal:
+            return int(struct.unpack(wire.LORA_SIGNAL, self.signal)[0])
         return RADIOS[self.radio].airtime_us(len(self.payload))
+
+    @property
+    def frequency_hz(self) -> int:
+        return self.channel if self.signal else RADIOS[self.radio].frequency_hz
 
     @property
     def earbit_frame(self) -> bytes:
@@ -69,6 +89,15 @@ class Receiver(Protocol):
     def receive(self, frame: Transmission, rssi_dbm: float, intact: bool) -> None: ...
 
 
+class LoraEar(Protocol):
+    name: str
+    position: Position
+    shielded: bool
+
+    def begin(self, frame: Transmission, rssi_dbm: float, intact: bool) -> None: ...
+    def cut(self, frame: Transmission) -> None: ...
+
+
 class Air:
     def __init__(self, timeline: Timeline, rng: random.Random, ground: Ground = OPEN) -> None:
         self.loss = 0.0  # the chance that a receiver misses a frame that it could have heard
@@ -77,11 +106,13 @@ class Air:
         # If set, it is asked about each frame and receiver's name, and True loses that frame.
         self.block: Callable[[Transmission, str], bool] | None = None
         self.receivers: dict[Receiver, None] = {}  # a set that keeps its order
+        self.lora_ears: list[LoraEar] = []
         self.timeline = timeline
         self.rng = rng
         self._link_sd_db = ground.radio_link_sd_db
         self._obstacles_db: dict[frozenset[Position], float] = defaultdict(self._draw_obstacles_db)
         self._recent: list[Transmission] = []
+        self._serials = count(1)
         self._captures: list[list[Transmission]] = []
 
     def sniff(self) -> list[Transmission]:
@@ -90,12 +121,20 @@ class Air:
         return self._captures[-1]
 
     def inject(
-        self, payload: bytes, radio: str = ESPNOW, channel: int = 1, position: Position = (0, 0)
+        self,
+        payload: bytes,
+        radio: str | RadioProfile = ESPNOW,
+        channel: int = 1,
+        position: Position = (0, 0),
     ) -> None:
         """Send a frame from no board, now. On BLE it goes out on each advertising channel."""
         time_us = self.timeline.now_us
-        for each in ADVERTISING_CHANNELS if radio == BLE else (channel,):
-            frame = Transmission(radio, each, payload, position)
+        profile = RADIOS[radio] if isinstance(radio, str) else radio
+        for each in ADVERTISING_CHANNELS if profile.name == BLE else (channel,):
+            frame = Transmission(profile.name, each, payload, position)
+            if isinstance(profile, LoraProfile):
+                frame.channel, frame.power_dbm = profile.frequency_hz, profile.power_dbm
+                frame.signal = _lora_signal(profile, len(payload))
             self.timeline.at(time_us, self.transmit, frame)
             time_us += frame.airtime_us + _BETWEEN_CHANNELS_US
 
@@ -110,6 +149,20 @@ class Air:
         self._recent = [old for old in self._recent if old.end_us >= since_us]
         self._recent.append(frame)
         self.timeline.at(frame.end_us, self._finish, frame, done)
+        if frame.signal:
+            self._begin_lora(frame)
+
+    def cut(self, frame: Transmission) -> None:
+        """Its sender has stopped before the end."""
+        frame.cut_short = True
+        for ear in self.lora_ears if frame.signal else ():
+            ear.cut(frame)
+
+    def confirm(self, serial: int, name: str) -> None:
+        """An SX1262 has received this frame."""
+        for frame in self._recent:
+            if frame.serial == serial:
+                frame.heard_by.append(name)
 
     def busy_until_us(self, channel: int, position: Position, slot_us: int) -> int:
         """Carrier sense, which cannot notice a frame that began within the last slot."""
@@ -124,17 +177,36 @@ class Air:
         return max(ends, default=0)
 
     def mean_dbm(self, frame: Transmission, position: Position) -> float:
-        return frame.power_dbm - self.loss_db(frame.position, position)
+        return frame.power_dbm - self._loss_db(frame.position, position, frame.frequency_hz)
 
-    def loss_db(self, one: Position, other: Position) -> float:
+    def loss_db(self, one: Position, other: Position, radio: RadioProfile = ESPNOW_RADIO) -> float:
         """The mean loss between two places, the same both ways."""
-        loss_db = radio_loss_db(math.dist(one, other), self.path_loss_exponent)
+        return self._loss_db(one, other, radio.frequency_hz)
+
+    def _loss_db(self, one: Position, other: Position, frequency_hz: int) -> float:
+        loss_db = radio_loss_db(math.dist(one, other), self.path_loss_exponent, frequency_hz)
         if self._link_sd_db:
             loss_db += self._obstacles_db[frozenset((one, other))]
         return loss_db
 
     def _draw_obstacles_db(self) -> float:
         return self.rng.gauss(0, self._link_sd_db)
+
+    def _begin_lora(self, frame: Transmission) -> None:
+        frame.serial = next(self._serials)
+        _, _, _, bandwidth_hz, factor, *_ = struct.unpack(wire.LORA_SIGNAL, frame.signal)
+        # Each further spreading factor gains 2.5 dB.
+        faintest_dbm = LORA_RADIO.sensitivity_dbm + _FAINTEST_DB - 2.5 * (factor - 7)
+        faintest_dbm += 10 * math.log10(bandwidth_hz / LORA_RADIO.bandwidth_hz)
+        for ear in self.lora_ears:
+            if ear.name != frame.sender and not ear.shielded:
+                rssi_dbm = self.mean_dbm(frame, ear.position) + self.rng.gauss(0, self.fading_db)
+                if rssi_dbm >= faintest_dbm:
+                    ear.begin(frame, rssi_dbm, not self._is_lost(frame, ear.name))
+
+    def _is_lost(self, frame: Transmission, name: str) -> bool:
+        blocked = self.block is not None and self.block(frame, name)
+        return blocked or frame.cut_short or self.rng.random() < self.loss
 
     def _finish(self, frame: Transmission, done: Callable[[Transmission], None] | None) -> None:
         overlapping = [
@@ -163,11 +235,16 @@ class Air:
             return  # it was sending
         collided = any(
             other.channel == frame.channel
-            and self.mean_dbm(other, position) > rssi_dbm - CAPTURE_DB
+            and self.mean_dbm(other, position) > rssi_dbm - RADIOS[frame.radio].capture_db
             for other in overlapping
         )
-        blocked = self.block is not None and self.block(frame, receiver.name)
-        intact = not (collided or blocked or frame.cut_short or self.rng.random() < self.loss)
+        intact = not (collided or self._is_lost(frame, receiver.name))
         if intact:
             frame.heard_by.append(receiver.name)
         receiver.receive(frame, rssi_dbm, intact)
+
+
+def _lora_signal(radio: LoraProfile, payload_bytes: int) -> bytes:
+    timing = radio.airtime_us(payload_bytes), radio.preamble_symbols
+    modulation = radio.frequency_hz, radio.bandwidth_hz, radio.spreading_factor, radio.low_data_rate
+    return struct.pack(wire.LORA_SIGNAL, *timing, *modulation, 0, _PRIVATE_SYNC_WORD)

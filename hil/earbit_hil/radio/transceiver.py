@@ -1,6 +1,7 @@
 """What a board's radio hardware does unaided: Wi-Fi's carrier sense and BLE's controller."""
 
 import math
+import struct
 from collections import deque
 from collections.abc import Callable
 
@@ -10,17 +11,17 @@ from earbit_hil.radio.air import (
     BLE,
     BROADCAST,
     ESPNOW,
+    LORA,
     Air,
     Position,
     Transmission,
 )
+from earbit_hil.radio.law import Inspector
 from earbit_hil.runtime.process import Message, pack
-from earbit_hil.runtime.timeline import MICROSECONDS
-from earbit_protocol.radios import RADIOS
 
 _RADIOS = {wire.ESPNOW: ESPNOW, wire.BLE: BLE}
 _NUMBERS = {name: number for number, name in _RADIOS.items()}
-_HOUR_US = 3600 * MICROSECONDS  # over which the law counts a duty cycle
+_SIGNAL_BYTES = struct.calcsize(wire.LORA_SIGNAL)
 # 802.11b: a sender waits for DIFS and then for up to 31 slots of silence.
 _SLOT_US, _DIFS_US, _SLOTS = 20, 50, 32
 _DRIVER_DELAY_US = (100, 500)  # a guess
@@ -40,7 +41,8 @@ class Transceiver:
         self.transmit_us = 0
         self.shielded = False
         self.notes: list[str] = []
-        self._hour = self._hour_us = 0
+        self.lora_dbm = 0  # of the last LoRa frame
+        self._inspector = Inspector(self.notes)
         self._air = air
         self._timeline = air.timeline
         self._post = post
@@ -56,7 +58,11 @@ class Transceiver:
 
     def obey(self, message: Message) -> None:
         now_us = self._timeline.now_us
-        if message.kind == wire.SEND:
+        if message.kind == wire.HEARD:
+            self._air.confirm(message.a, self.name)
+        elif message.kind == wire.SEND and message.a == wire.LORA:
+            self._send_lora(message)
+        elif message.kind == wire.SEND:
             self._send(message)
         elif message.kind == wire.ADVERTISE:
             self._advertisement = message if message.a else None
@@ -95,6 +101,13 @@ class Transceiver:
         payload = bytes([frame.header]) + frame.address + frame.payload
         self._post(pack(kind, frame.end_us, round(rssi_dbm), intact, frame.start_us, payload))
 
+    def begin(self, frame: Transmission, rssi_dbm: float, intact: bool) -> None:
+        about = frame.start_us, round(4 * rssi_dbm), intact, frame.serial
+        self._post(pack(wire.FRAME + wire.LORA, *about, frame.signal + frame.payload))
+
+    def cut(self, frame: Transmission) -> None:
+        self._post(pack(wire.CUT, self._timeline.now_us, frame.serial))
+
     def _register(self) -> None:
         if self._tuned or self._scan:
             self._air.receivers[self] = None
@@ -104,8 +117,9 @@ class Transceiver:
     def _tune_off(self) -> None:
         self._tuned = None
         self._queue.clear()
-        if self._sending and self._sending.end_us > self._timeline.now_us:
-            self._sending.cut_short = True
+        frame, self._sending = self._sending, None
+        if frame and frame.end_us > self._timeline.now_us:
+            self._air.cut(frame)
 
     def _frame(self, radio: str, channel: int, power_dbm: int, payload: bytes) -> Transmission:
         frame = Transmission(radio, channel, payload[7:], self.position, self.address)
@@ -120,18 +134,19 @@ class Transceiver:
         self, frame: Transmission, done: Callable[[Transmission], None] | None = None
     ) -> None:
         self._sending = frame
-        self._meter(frame)
+        self.transmit_us += frame.airtime_us
+        self._inspector.inspect(frame, self._timeline.now_us)
         if self.shielded:
             frame.power_dbm = -math.inf
         self._air.transmit(frame, done)
 
-    def _meter(self, frame: Transmission) -> None:
-        hour = self._timeline.now_us // _HOUR_US
-        before_us = self._hour_us if hour == self._hour else 0
-        self._hour, self._hour_us = hour, before_us + frame.airtime_us
-        self.transmit_us += frame.airtime_us
-        if before_us <= RADIOS[frame.radio].duty_cycle * _HOUR_US < self._hour_us:
-            self.notes.append(f"{frame.radio}: more airtime in this hour than the law allows")
+    def _send_lora(self, message: Message) -> None:
+        signal, data = message.payload[:_SIGNAL_BYTES], message.payload[_SIGNAL_BYTES:]
+        frequency_hz = struct.unpack(wire.LORA_SIGNAL, signal)[2]
+        frame = Transmission(LORA, frequency_hz, data, self.position, self.address, signal=signal)
+        frame.power_dbm = self.lora_dbm = message.c
+        frame.sender = self.name
+        self._transmit(frame)
 
     def _send(self, message: Message) -> None:
         frame = self._frame(_RADIOS[message.a], message.b, message.c, message.payload)

@@ -18,7 +18,7 @@ from earbit_hil.runtime.scheduler import Scheduler
 from earbit_hil.runtime.timeline import MICROSECONDS
 
 _CTRL_C = 3
-_LASTING_FAULTS = ("no-slow-crystal", "no-i2s", "t5818")  # a reset mends the others
+_LASTING_FAULTS = ("no-slow-crystal", "no-i2s", "t5818", "no-lora")  # a reset mends the others
 # The ROM of an ESP32 prints this at each reset, after a few bytes of noise on the line.
 _BOOT_TEXT = (
     b"\x00\xfc\xe0\x9cets Jul 29 2019 12:21:46\r\n\r\n"
@@ -51,6 +51,8 @@ class Supervisor:
         self.serial = SerialPort(scheduler.timeline, model.link_bytes_per_s, self._serial_input)
         address = bytes([0xC4]) + rng.randbytes(5)
         self.radio = Transceiver(air, name, position, address, self.post)
+        if model.sx1262:
+            air.lora_ears.append(self.radio)
         self.record: Callable[[int, int], bytes] | None = None
         self.conditions: dict[str, Any] = {}
         self.wrap_after_ms = rng.randrange(5_000, 30_000)
@@ -65,8 +67,8 @@ class Supervisor:
         self._outbox: list[bytes] = []
         self._audio = b""
         self._time_us = self._wake_us = self._slack_us = self._watchdog_us = 0
-        self._totals: tuple[int, ...] = (0, 0)
-        self._counts: tuple[int, ...] = (0, 0)
+        self._totals: tuple[int, ...] = (0, 0, 0)
+        self._counts: tuple[int, ...] = (0, 0, 0)
 
     @property
     def age_us(self) -> int:
@@ -74,7 +76,7 @@ class Supervisor:
 
     @property
     def counts(self) -> tuple[int, ...]:
-        """CPU time and radio time in microseconds, over all runs."""
+        """The time of the CPU, the radio and its standby, in microseconds, over all runs."""
         return tuple(a + b for a, b in zip(self._totals, self._counts, strict=True))
 
     def power_on(self) -> None:
@@ -134,7 +136,7 @@ class Supervisor:
                 self._scheduler.wake(self, self._wake_us)
             elif message.kind == wire.YIELD:
                 self.state = State.AT_HORIZON
-                self._counts = message[2:4]
+                self._counts = message[2:5]
             else:
                 self._take(message)
 
@@ -158,7 +160,7 @@ class Supervisor:
         elif message.kind == wire.NOTE:
             self.notes.append(message.payload.decode())
         elif message.kind == wire.EXIT:
-            self._counts = message[2:4]
+            self._counts = message[2:5]
             self._stop()
             self._later(message.time_us, self._exited, json.loads(message.payload))
         else:
@@ -175,7 +177,7 @@ class Supervisor:
         self._scheduler.forget(self)
         self._run += 1
         self._watchdog_us = 0
-        self._totals, self._counts = self.counts, (0, 0)
+        self._totals, self._counts = self.counts, (0, 0, 0)
         self.state = State.BOOTING
 
     def _exited(self, report: dict[str, Any]) -> None:

@@ -16,7 +16,8 @@ from earbit_hil.boards.flash import Flash
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    return Site.create(tmp_path_factory.mktemp("site"), ["a", "b"], [(0, 0), (10, 0)])
+    path, settings = tmp_path_factory.mktemp("site"), {"motes": {"region": "EU868"}}
+    return Site.create(path, ["a", "b"], [(0, 0), (10, 0)], None, settings)
 
 
 @pytest.mark.parametrize("profile", load_profiles().values(), ids=list(load_profiles()))

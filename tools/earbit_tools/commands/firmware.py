@@ -10,7 +10,7 @@ from earbit_tools.options import OUTPUT_FOLDER, site_argument
 @site_argument
 @role_options
 @click.option(
-    "--board", metavar="PROFILE", default="esp32", show_default=True, help="The board profile."
+    "--board", metavar="PROFILE", help="The board profile.  [default: the site's, or esp32]"
 )
 @click.option("--arch", help="The architecture, such as x64 if emulated.  [default: the profile's]")
 @click.option(
@@ -21,7 +21,7 @@ def command(
     mote: str | None,
     gateway: bool,
     radio: str | None,
-    board: str,
+    board: str | None,
     arch: str | None,
     folder: Path,
 ) -> None:
@@ -38,12 +38,16 @@ def command(
     from earbit.errors import InputError
     from earbit.provision import gateway_files, load_profile, mote_files
     from earbit.provision.image import CONFIG_FILE
+    from earbit.provision.profiles import DEFAULT_BOARD
     from earbit.site import Site
+    from earbit_protocol.radios import LORA_RADIO
     from earbit_tools.flashing.flash_record import FILES, FlashRecord
 
     site = Site.open(site_path)
-    profile = load_profile(board, site.path)
-    if radio := gateway_radio(gateway, radio):
+    radio = gateway_radio(site, board, gateway, radio)
+    usual = site.settings.motes.board if radio in (None, LORA_RADIO.name) else None
+    profile = load_profile(board or usual or DEFAULT_BOARD, site.path)
+    if radio:
         files = gateway_files(site, radio, profile, arch or profile.arch)
     else:
         files = mote_files(site, str(mote), profile, arch or profile.arch)

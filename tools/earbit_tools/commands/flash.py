@@ -12,7 +12,9 @@ from earbit_tools.output import RecordWriter, format_option, tell, write_records
 @click.option("--port", help="The board's serial port, such as /dev/ttyUSB0.")
 @role_options
 @click.option("--batch", is_flag=True, help="Flash board after board, until every mote has one.")
-@click.option("--board", metavar="PROFILE", help="The board profile.  [default: as it reports]")
+@click.option(
+    "--board", metavar="PROFILE", help="The board profile.  [default: the site's, or as it reports]"
+)
 @click.option("--self-test/--no-self-test", default=True, help="Try the microphone and radio.")
 @format_option
 def command(
@@ -42,7 +44,7 @@ def command(
     from earbit_tools.flashing.identify import identify
 
     site = Site.open(site_path)
-    radio = gateway_radio(gateway, radio)
+    radio = gateway_radio(site, board, gateway, radio)
     flasher = Flasher(site, board, self_test, tell)
     if batch:
         writer = RecordWriter(output_format, COLUMNS)

@@ -33,7 +33,7 @@ class Flasher:
         mote, radio = (role, None) if isinstance(role, SiteMote) else (None, role)
         flashed, board_id = FlashRecord(self.site), identity.board_id
         try:
-            profile = suitable_profile(identity, self.site.path, self.profile_name, radio)
+            profile = suitable_profile(identity, self.site, self.profile_name, radio)
             former = flashed.mote_on(board_id)
             if mote:
                 files = mote_files(self.site, mote.id, profile, identity.arch)

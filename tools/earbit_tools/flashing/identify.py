@@ -2,15 +2,15 @@
 
 from ast import literal_eval
 from dataclasses import dataclass
-from pathlib import Path
 
 from earbit.errors import InputError
 from earbit.provision import Profile, load_profile, load_profiles
 from earbit.provision.compiler import ARCHITECTURES, MPY_VERSION
 from earbit.provision.program import Program, needs
 from earbit.provision.remote import Remote
+from earbit.site import Site
 from earbit_protocol.detectors import DETECTORS
-from earbit_protocol.radios import RADIOS
+from earbit_protocol.radios import LORA_RADIO, RADIOS
 
 # Native code runs at its proper address since MicroPython's commit d5db8f0461.
 OLDEST_MICROPYTHON = (1, 26)
@@ -67,19 +67,20 @@ def identify(remote: Remote) -> Identity:
 
 
 def suitable_profile(
-    identity: Identity, site_path: Path, name: str | None, radio: str | None = None
+    identity: Identity, site: Site, name: str | None, radio: str | None = None
 ) -> Profile:
     """The named or matching profile, with the board's true filesystem size."""
     _check_interpreter(identity)
     if name:
-        profile = load_profile(name, site_path)
+        profile = load_profile(name, site.path)
         if not profile.suits(identity.machine):
             raise InputError(
                 f"the profile {name} is for '{profile.machine}', and this is '{identity.machine}'"
             )
     else:
-        profile = _matching_profile(identity, site_path)
-    program = Program.of_gateway(profile, radio) if radio else _whole_mote(profile)
+        profile = _matching_profile(identity, site, radio)
+    relays = site.settings.motes.has_relays(radio or profile.radio)
+    program = Program.of_gateway(profile, radio, relays) if radio else _whole_mote(profile, relays)
     if missing := [name for name in needs(program) if name in identity.lacking]:
         raise InputError(
             f"this build of MicroPython {identity.version_text} lacks {', '.join(missing)}; "
@@ -88,17 +89,20 @@ def suitable_profile(
     return profile.model_copy(update={"filesystem_kib": identity.filesystem_bytes // 1024})
 
 
-def _whole_mote(profile: Profile) -> Program:
-    return Program.of_mote(profile, tuple(place.split(":")[0] for place in DETECTORS.values()))
+def _whole_mote(profile: Profile, relays: bool) -> Program:
+    detectors = tuple(place.split(":")[0] for place in DETECTORS.values())
+    return Program.of_mote(profile, detectors, relays)
 
 
 def _all_needs() -> list[str]:
     """Asked of a board before it is known what it is."""
-    programs = []
+    programs = set()
     for profile in load_profiles().values():
-        programs.append(_whole_mote(profile))
-        serves = [name for name, radio in RADIOS.items() if profile.family in radio.gateway_drivers]
-        programs += [Program.of_gateway(profile, name) for name in serves]
+        relays = bool(profile.sx1262)  # which import the same on any radio
+        programs.add(_whole_mote(profile, relays))
+        for name, radio in RADIOS.items():
+            if profile.family in radio.gateway_drivers and (radio is LORA_RADIO) == relays:
+                programs.add(Program.of_gateway(profile, name, relays))
     return sorted({name for program in programs for name in needs(program)})
 
 
@@ -115,9 +119,20 @@ def _check_interpreter(identity: Identity) -> None:
         )
 
 
-def _matching_profile(identity: Identity, site_path: Path) -> Profile:
-    built_in = load_profiles()
-    matches = [p for p in load_profiles(site_path).values() if p.suits(identity.machine)]
+def _matching_profile(identity: Identity, site: Site, radio: str | None) -> Profile:
+    """A board cannot tell whether it has LoRa, so the site's board or the gateway's radio does."""
+    built_in, board = load_profiles(), site.settings.motes.board
+    usual = load_profile(board, site.path) if board else None
+    matches = [p for p in load_profiles(site.path).values() if p.suits(identity.machine)]
+    wants_lora = radio == LORA_RADIO.name if radio else bool(usual and usual.sx1262)
+    if matches and wants_lora and not any(p.sx1262 for p in matches):
+        raise InputError(
+            f"no profile with LoRa suits '{identity.machine}'; add one to {site.path / 'boards'} "
+            "(see docs/building-a-mote.md), or name another with --board"
+        )
+    matches = [p for p in matches if bool(p.sx1262) == wants_lora]
+    if usual and usual in matches:
+        return usual
     matches = [p for p in matches if p != built_in.get(p.name)] or matches  # the site's own first
     if len(matches) > 1:
         names = ", ".join(profile.name for profile in matches)
@@ -126,6 +141,6 @@ def _matching_profile(identity: Identity, site_path: Path) -> Profile:
         raise InputError(
             f"no board profile suits '{identity.machine}'. Earbit runs on the ESP32, S3, C3, C6 "
             f"and nRF52840; for another board with one of those, add a profile to "
-            f"{site_path / 'boards'} (see docs/building-a-mote.md)"
+            f"{site.path / 'boards'} (see docs/building-a-mote.md)"
         )
     return matches[0]

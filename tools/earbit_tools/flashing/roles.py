@@ -1,10 +1,14 @@
 """The options by which `flash` and `firmware` are told what a board is to be."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
 from earbit_protocol.radios import RADIO_NAMES
+
+if TYPE_CHECKING:
+    from earbit.site import Site
 
 
 def role_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -12,7 +16,8 @@ def role_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--radio",
             type=click.Choice(RADIO_NAMES),
-            help="A gateway's radio: espnow for ESP32 motes (the default), ble for nRF52840.",
+            help="A gateway's radio: espnow for ESP32 motes, ble for nRF52840, or lora.  "
+            "[default: that of --board if it has LoRa, or of the site's board, or espnow]",
         ),
         click.option("--gateway", is_flag=True, help="Make the board a gateway."),
         click.option("--mote", metavar="ID", help="Make the board this mote of the site."),
@@ -21,8 +26,14 @@ def role_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def gateway_radio(gateway: bool, radio: str | None) -> str | None:
+def gateway_radio(site: "Site", board: str | None, gateway: bool, radio: str | None) -> str | None:
     """The radio of a gateway, or None for a mote."""
     if radio and not gateway:
-        raise click.UsageError("--radio is for --gateway; a mote's chip decides its radio")
-    return (radio or RADIO_NAMES[0]) if gateway else None
+        raise click.UsageError("--radio is for --gateway; a mote's board decides its radio")
+    if radio or not gateway:
+        return radio
+
+    from earbit.provision import load_profile, site_radio
+
+    has_lora = board and load_profile(board, site.path).sx1262
+    return site_radio(site, board if has_lora else None).name

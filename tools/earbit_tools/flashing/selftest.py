@@ -26,6 +26,8 @@ def run_self_test(remote: Remote, beacon_key: str) -> dict[str, Any]:
 
 
 def problems(findings: dict[str, Any]) -> list[str]:
+    if "fault" in findings:
+        return [findings["fault"]]
     found = [] if findings["sent"] else ["the radio could not send; check the power supply"]
     if findings["heap_free_bytes"] < _LEAST_HEAP_BYTES:
         found.append(

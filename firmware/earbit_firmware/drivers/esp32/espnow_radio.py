@@ -1,5 +1,7 @@
 """ESP-NOW broadcasts. The receiver draws 100 mA for as long as Wi-Fi is on."""
 
+from os import urandom
+
 from espnow import MAX_DATA_LEN, ESPNow
 from network import WLAN
 
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
 _BROADCAST = b"\xff" * 6
 _TICKS_MASK = 0x3FFFFFFF  # ticks have 30 bits
+_BEACON_BYTES = 20  # about; `delay_us` is to the end of such a frame
 _MAX_FAILURES = 5  # in a row; by then restarting Wi-Fi is plainly no help
 # A frame takes 14 bytes more than its length: 60 beacons for a mote, 250 reports for a gateway.
 _MOTE_BUFFER_BYTES = 2048
@@ -18,6 +21,7 @@ _GATEWAY_BUFFER_BYTES = 8192
 
 
 class EspNowRadio:
+    profile = ESPNOW_RADIO
     copies = 2  # a broadcast is never acknowledged or repeated
     frame_bytes = ESPNOW_RADIO.frame_bytes
     delay_us, jitter_us = ESPNOW_RADIO.delay_us, ESPNOW_RADIO.jitter_us
@@ -25,6 +29,8 @@ class EspNowRadio:
 
     def __init__(self, config: dict) -> None:
         self.restarts = 0
+        self.margin_db = 0.0
+        self.random_bytes = urandom  # which has entropy while Wi-Fi is on
         self._channel = config["channel"]
         self._failures = self._torn = 0
         self._wlan = WLAN(WLAN.IF_STA)
@@ -46,7 +52,10 @@ class EspNowRadio:
     def is_ready(self) -> bool:
         return True
 
-    def send(self, frame: bytes) -> None:
+    def is_receiving(self) -> bool:
+        return False  # a frame lasts 3 ms at most
+
+    def send(self, frame: bytes) -> bool:
         """Waits for the frame to leave, since a queue of them is what wedges the driver."""
         try:
             self._link.send(_BROADCAST, frame, True)
@@ -58,6 +67,7 @@ class EspNowRadio:
             self.restarts += 1
             self.stop()
             self.start()
+        return True
 
     def receive(self) -> "tuple[bytes, int, Ticks] | None":
         heard = self._heard
@@ -70,7 +80,9 @@ class EspNowRadio:
             self._link.active(False)
             self._open_link()
             return None
-        return bytes(heard[1]), heard[2], heard[3] & _TICKS_MASK
+        self.margin_db = heard[2] - ESPNOW_RADIO.sensitivity_dbm
+        longer_ms = ((len(heard[1]) - _BEACON_BYTES) * ESPNOW_RADIO.byte_us + 500) // 1000
+        return bytes(heard[1]), heard[2], (heard[3] - longer_ms) & _TICKS_MASK
 
     def dropped(self) -> int:
         return self._link.stats()[4] + self._torn

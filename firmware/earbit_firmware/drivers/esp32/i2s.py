@@ -12,7 +12,10 @@ _WAITED_MS = 4  # longer than a read takes when its block is ready
 
 
 class I2sMicrophone:
-    def __init__(self, pins: dict) -> None:
+    """A blocking read holds up the handlers of pins. `spares_handlers` if a radio needs them."""
+
+    def __init__(self, pins: dict, spares_handlers: bool) -> None:
+        self._spares_handlers = spares_handlers
         self.lost = False
         self._block = bytearray(2 * _BLOCK_SAMPLES)
         self._pins = pins
@@ -42,7 +45,11 @@ class I2sMicrophone:
         before = ticks_ms()
         # Were frames sent only as a block ends, two motes in step would collide with every copy.
         # A wait of 1 ms is a poll of the radio, which has a buffer and can wait for the block.
-        if 1 < wait_ms < _BLOCK_MS - ticks_diff(before, self.time):
+        due_ms = _BLOCK_MS - ticks_diff(before, self.time)
+        if self._spares_handlers and wait_ms < _BLOCK_MS and due_ms > 1:
+            sleep_ms(max(1, min(wait_ms, due_ms - 1)))
+            return None
+        if 1 < wait_ms < due_ms:
             sleep_ms(wait_ms)
             return None
         self._readinto(self._block)

@@ -21,7 +21,7 @@ class Esp32MoteBoard(Esp32Board):
         self.radio.stop()
         self._battery = config.get("battery")
         connect_divider(self._battery)
-        self.microphone = I2sMicrophone(config["pins"])
+        self.microphone = I2sMicrophone(config["pins"], "lora" in config)
         super().__init__()
 
     def ticks_on_rc(self) -> bool:

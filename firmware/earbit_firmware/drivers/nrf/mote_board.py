@@ -1,18 +1,9 @@
 """An nRF52840 as a mote."""
 
-import sys
-
-from machine import mem32, reset
-
 from earbit_firmware.drivers.nrf.battery import NrfBattery
+from earbit_firmware.drivers.nrf.board import NrfBoard
 from earbit_firmware.drivers.nrf.pdm import PdmMicrophone
-from earbit_firmware.drivers.nrf.startup import (
-    has_usb_power,
-    start_fast_crystal,
-    start_slow_crystal,
-    stop_softdevice,
-    ticks_on_rc,
-)
+from earbit_firmware.drivers.nrf.startup import ticks_on_rc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,51 +11,14 @@ if TYPE_CHECKING:
 
     from earbit_firmware.interfaces import MoteRadio
 
-# Registers and values are from the Product Specification.
-_UART_CONFIG = 0x4000256C
-_WATCHDOG_START = 0x40010000
-_WATCHDOG_RUNNING = 0x40010400
-_WATCHDOG_TIMEOUT = 0x40010504
-_WATCHDOG_FEED = 0x40010600
-_WATCHDOG_FOOD = 0x6E524635
-_WATCHDOG_S = 120  # it cannot be changed or stopped, so it has to outlast a copy by mpremote
 
-
-class NrfMoteBoard:
+class NrfMoteBoard(NrfBoard):
     def __init__(self, config: dict, make_radio: "Callable[[dict], MoteRadio]") -> None:
-        if not mem32[_WATCHDOG_RUNNING]:  # it outlives a reset
-            mem32[_WATCHDOG_TIMEOUT] = _WATCHDOG_S * 32768
-            mem32[_WATCHDOG_START] = 1
-        self.feed_watchdog()
-        self._deaf_to_usb = stop_softdevice()
-        start_fast_crystal()
-        if config.get("slow_crystal", True):
-            start_slow_crystal()
-        if config.get("dcdc"):
-            import nrf
-
-            nrf.dcdc(True)
-        self._had_usb = has_usb_power()
+        super().__init__(config)
         self.battery_mv = NrfBattery(config.get("battery")).read_mv
         self.ticks_on_rc = ticks_on_rc
         self.radio = make_radio(config)
         self.microphone = PdmMicrophone(config["pins"])
-
-    @staticmethod
-    def print_error(error: Exception) -> None:
-        # The DK also prints to a UART, and would wait for ever for a debugger that has no power.
-        mem32[_UART_CONFIG] = 0  # no flow control
-        sys.print_exception(error)
-
-    def feed_watchdog(self) -> None:
-        mem32[_WATCHDOG_FEED] = _WATCHDOG_FOOD
-
-    def tend(self) -> None:
-        start_fast_crystal()
-        # With the SoftDevice off, only a reset makes the board notice a USB cable.
-        had_usb, self._had_usb = self._had_usb, has_usb_power()
-        if self._deaf_to_usb and self._had_usb and not had_usb:
-            reset()
 
     def close(self) -> None:
         self.feed_watchdog()

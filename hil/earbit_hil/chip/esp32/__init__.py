@@ -10,6 +10,7 @@ from ..heap import Heap
 from ..modules import pick
 from ..pins import analogue_uv, pin_class
 from ..sound import Sound
+from ..spi import spi_class
 from ..ticks import Ticks
 from .ble import bluetooth_module
 from .espnow import ETIMEDOUT, espnow_module
@@ -43,6 +44,7 @@ class Esp32:
         modules: dict[str, dict[str, Any]] = {
             "machine": {
                 "Pin": pin,
+                "SPI": spi_class(core, pin),
                 "I2S": i2s_class(core, self._sound),
                 "WDT": _watchdog_class(core),
                 "ADC": _adc_class(core, pin),

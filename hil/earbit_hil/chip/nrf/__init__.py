@@ -5,6 +5,7 @@ from ..core import Core
 from ..heap import Heap
 from ..pins import pin_class
 from ..sound import Sound
+from ..spi import spi_class
 from ..ticks import Ticks
 from .bus import Bus, Peripheral
 from .pdm import Pdm
@@ -53,6 +54,7 @@ class Nrf:
         modules: dict[str, dict[str, Any]] = {
             "machine": {
                 "Pin": self._pin,
+                "SPI": spi_class(core, self._pin),
                 "ADC": adc_class(self._saadc),
                 "mem32": self._bus,
                 "unique_id": lambda: b"",

@@ -1,0 +1,1 @@
+"""LoRa on Semtech's SX1262, for every family of boards."""

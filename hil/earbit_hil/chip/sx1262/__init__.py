@@ -1,0 +1,67 @@
+"""A LoRa module: Semtech's SX1262 with a TCXO and an antenna switch, and its wires to the board.
+
+It is written from the SX1261/2 data sheet, whose sections are cited, and Semtech's sx126x_driver.
+"""
+
+from ..core import Core
+from .commands import Commands
+from .modem import Modem
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_MOST_SPI_HZ = 16000000  # 8.2
+_LEAST_RESET_US = 100  # 8.1
+
+
+class Module:
+    def __init__(self, core: Core, pins: "Any") -> None:
+        wires = core.config["sx1262"]
+        self._core = core
+        self._bus = [wires["sck"], wires["mosi"], wires["miso"]]
+        modem = self._modem = Modem(
+            core,
+            lambda: "rxen" not in wires or pins.is_high(wires["rxen"]),
+            lambda: pins.rise(wires["dio1"]),
+        )
+        self._commands = Commands(modem)
+        self._selected = False
+        self._reset_since: int | None = None
+        pins.drivers[wires["busy"]] = self._is_busy
+        pins.drivers[wires["dio1"]] = modem.dio1
+        pins.listeners[wires["cs"]] = self._select
+        pins.listeners[wires["reset"]] = self._reset
+        core.on_change.append(self._suffer)
+
+    def exchange(self, out: bytes, bus: "list[int]", baudrate: int, is_mode_0: bool) -> bytes:
+        if self._selected and bus[:2] == self._bus[:2]:
+            if baudrate > _MOST_SPI_HZ or not is_mode_0:
+                self._modem.complain("SPI must be in mode 0, at 16 MHz or less")
+            else:
+                answer = self._commands.exchange(out)
+                if bus == self._bus:
+                    return answer
+        return bytes(len(out))
+
+    def _is_busy(self) -> bool:
+        return self._reset_since is not None or self._modem.is_busy()
+
+    def _select(self, level: int) -> None:
+        if level and self._selected:
+            self._selected = False
+            self._commands.end()
+        elif not level and self._reset_since is None:
+            self._selected = self._modem.select()
+
+    def _reset(self, level: int) -> None:
+        now, since = self._core.now, self._reset_since
+        self._reset_since = None if level else now
+        if level and since is not None and now - since >= _LEAST_RESET_US:
+            self._core.conditions["faults"] = []
+            self._modem.power_up()
+
+    def _suffer(self) -> None:
+        if self._core.has_fault("lora-brown-out"):
+            self._core.conditions["faults"] = []
+            self._modem.power_up()
