@@ -41,7 +41,7 @@ class LoraRadio:
         self.delay_us, self.jitter_us = profile.delay_us, profile.jitter_us
         self.margin_db = 0.0
         self.restarts = self._dropped = 0
-        self._allowance = Allowance(profile.duty_cycle)
+        self._allowance = Allowance(profile.duty_cycle, ticks_ms())
         self._bus = Sx126xBus(config["sx1262"])
         self._modem = Sx126xModem(self._bus, profile)
         self._heard: list[tuple[bytes, int, float, Ticks]] = []
@@ -72,7 +72,7 @@ class LoraRadio:
 
     def send(self, frame: bytes) -> bool:
         airtime_us = self.profile.airtime_us(len(frame))
-        if not self._allowance.spend(airtime_us):
+        if not self._allowance.spend(airtime_us, ticks_ms()):
             return False
         self.start()
         self._is_held = True
