@@ -4,7 +4,7 @@ from binascii import crc32
 from struct import calcsize, pack, unpack_from
 
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import is_authentic, read_envelope, record_body, seal_record
+from earbit_protocol.frames import is_authentic, read_envelope, record_body, seal_record, split_frame
 from earbit_protocol.records import BATTERY_STEP_MV, SD_STEP_US, to_byte
 
 # Kinds of record, after those of `records`.
@@ -20,20 +20,26 @@ MAX_HOPS = 16  # twice the depth of the deepest site that docs/network.md sums u
 
 # A hop's flags, above the four bits of its slot.
 HOP_SLOT = 0x10  # the sender wants to be heard in that slot from now on
-HOP_MORE = 0x20  # it has another frame for the very next slot
-HOP_ACK = 0x40
+HOP_MORE = 0x20  # it has another frame, and asks for an extra slot
+HOP_ACK = 0x40  # the rest of the frame is an `echo`, then in how many slots the extra one comes
 HOP_DOWN = 0x80  # the frame holds mail from the host
 HOP_BYTES = 28  # the whole record, but for its path
 
 _HOP = "<HHHBHBH"
 _SUMMARY = "<BBBBBBHHHBBBB"
 _SHUN = "<HH"
+_ECHO_BYTES = 3  # of the tag; a recording is refused for its time anyway, after 120 ms
 _LASTING_ROUNDS = 3  # of the newest four: a shot and its echoes fire at most two
 
 
 def gateway_address(board_id: bytes) -> int:
     """From the six bytes that its hello gives."""
     return FIRST_GATEWAY | crc32(board_id) & 0xFFF
+
+
+def echo(frame: bytes) -> bytes:
+    """What names a frame in its acknowledgement, so that a recorded one is of no use."""
+    return split_frame(frame)[0][-_ECHO_BYTES:]
 
 
 def is_lasting(history: int) -> bool:
@@ -63,7 +69,7 @@ class Hop:
 
 
 def hop_record(beacon_key: Key, hop: Hop, covered: bytes) -> bytes:
-    """The tag also covers the rest of the frame or, in an acknowledgement, the frame taken."""
+    """The tag also covers the rest of the frame."""
     round_number, phase_ms, round_ms, sd_us = hop.time
     sd = to_byte(sd_us / SD_STEP_US)
     body = pack(_HOP, hop.to, phase_ms, round_ms, sd, hop.cost, hop.flags, hop.busy) + hop.path

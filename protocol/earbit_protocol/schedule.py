@@ -29,6 +29,9 @@ SCHEDULES = {
 }
 
 
-def door_slot(address: int) -> int:
-    """The slot in which a board listens for anybody."""
-    return address * 7 % SLOTS  # coprime, and motes of a row have numbers in a row
+def door_slot(address: int, cycle: int) -> int:
+    """The slot in which a board listens for anybody.
+
+    It moves, and at another pace for boards that share it, so that nothing can jam it for long.
+    """
+    return (7 * address + cycle * (address >> 3 | 1)) % SLOTS

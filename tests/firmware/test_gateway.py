@@ -86,7 +86,7 @@ def untold(time, radio, monkeypatch):
     stand_ins = {
         "console.sys": SimpleNamespace(stdin=stream, stdout=stream),
         "console.select": SimpleNamespace(poll=lambda: link, POLLIN=1),
-        "gateway.gc": SimpleNamespace(collect=lambda: None),
+        "attendant.gc": SimpleNamespace(collect=lambda: None),
     }
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(f"earbit_firmware.gateway.{name}", stand_in)

@@ -41,7 +41,8 @@ class Batcher:
         self._report = b""
         self._reports = 0  # since the last summary
         self._told: list[tuple[int, bytes]] = []  # those of that report
-        self._began: int | None = None  # the round since which a report is promised
+        self._began: int | None = None  # the round of a sound's first report
+        self._is_promised = self._has_changed = False
         self._turn = self._parent = 0  # at the last summary
 
     def record(self, round_number: int, bit: int | None, details: bytes, clock: int = 0) -> None:
@@ -49,7 +50,7 @@ class Batcher:
         if self._round < 0:
             self._round = self._summed = round_number - 1
         rounds, self._round = round_number - self._round, round_number
-        has_changed = (bit is None) != (self._decided == 0)
+        self._has_changed |= (bit is None) != (self._decided == 0)
         self._history = (self._history << min(rounds, REPORT_ROUNDS) | (bit or 0)) & _HISTORY_MASK
         self._decided = 0 if bit is None else min(self._decided + rounds, SUMMARY_ROUNDS)
         if bit is not None:
@@ -58,15 +59,20 @@ class Batcher:
             self._untold.append((round_number, details))
         if self._began is None:
             is_sound = bit and (self._history & _RECENT or _is_notable(details))
-            if is_sound or has_changed:
+            if is_sound or self._has_changed:
                 self._send_report(_MOST_DETAILS, clock)
             return
         is_young = round_number - self._began < _YOUNG_ROUNDS
-        gap = REPORT_ROUNDS // 2 if is_young else REPORT_ROUNDS
+        has_bang = any(_is_bang(one) for _, one in self._untold)
+        gap = REPORT_ROUNDS // 2 if is_young or has_bang else REPORT_ROUNDS
         if is_young and bit and self._take_back():
             self._send_report(_MOST_DETAILS, clock)
         elif round_number % gap == gap - 1:
-            self._send_report(_LASTING_DETAILS, clock)
+            is_fresh = self._untold and round_number - self._untold[-1][0] < REPORT_ROUNDS
+            if is_fresh or self._is_promised or self._has_changed:
+                self._send_report(_LASTING_DETAILS, clock)
+            elif not self._history:
+                self._began = None
 
     def is_summary_due(self, round_number: int) -> bool:
         node = self._node
@@ -121,9 +127,8 @@ class Batcher:
         self._report = report_record(self._key, node.address, newest, *state)
         node.post(self._report)
         self._reports += 1
-        if not is_lasting(self._history):
-            self._began = None
-        elif self._began is None:
+        self._is_promised, self._has_changed = is_lasting(self._history), False
+        if self._began is None and self._history:
             self._began = newest
 
 

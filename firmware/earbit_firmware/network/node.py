@@ -11,6 +11,7 @@ from earbit_firmware.network.station import Station
 from earbit_protocol.frames import read_envelope
 from earbit_protocol.relaying import (
     FIRST_GATEWAY,
+    HOP_ACK,
     HOP_MORE,
     HOP_SLOT,
     NO_ROUTE,
@@ -18,7 +19,7 @@ from earbit_protocol.relaying import (
     Hop,
     Route,
 )
-from earbit_protocol.schedule import HOLD_MS, SLOTS, door_slot
+from earbit_protocol.schedule import HOLD_MS, SLOTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,9 +36,8 @@ _HERALD_CYCLES = 12  # for which a new route is told in half of the cycles
 _SEARCH_WAVES = 5  # for which a mote without a parent listens all the time
 _SEARCH_SHARE = 6  # after that it listens for one cycle in so many, which a herald spans twice
 _SURVEY_WAVES = 720  # once a day it listens for new neighbours, for 1 C on LoRa
-_DOUBT_TRIES = 3  # failed in a row; then it looks about for another parent, or the right time
+_DOUBT_TRIES = 4  # failed in a row; then it does not wait for the wave to weigh its parent
 _LOAD_WAVES = 30  # an hour, over which its load is averaged
-_KNOCK_WEIGHT = 0.3  # a failure at a door is more often a clash than a bad link
 
 
 class Node(Station):
@@ -133,7 +133,7 @@ class Node(Station):
         if is_guide and self.clock:
             self.clock.correct(lag_us, at, radio.jitter_us, hop.time[3])
         self.router.hear(hop, rssi_dbm, radio.margin_db)
-        if hop.to != self.address and hop.flags & HOP_SLOT:
+        if hop.to != self.address and hop.flags & (HOP_SLOT | HOP_ACK) == HOP_SLOT:
             self._leases.release(hop.sender)  # it has another parent now
         return True
 
@@ -176,17 +176,14 @@ class Node(Station):
             self._offered = self._offered + 1 if router.spare() else 0
             if self._offered > _CHOOSING_CYCLES:
                 router.choose(True)
-        elif router.parent.failures >= _DOUBT_TRIES:
-            self._curiosity = max(self._curiosity, _CHOOSING_CYCLES)
-            router.choose(True)
-        elif self._curiosity:
+        elif self._herald or router.parent.failures >= _DOUBT_TRIES:
             router.choose(False)
         parent = router.parent
         if parent is None:
             return
         if self._orphaned:
             self._orphaned = self._offered = 0
-            self._herald, self._curiosity = _HERALD_CYCLES, 2 * self._wave_cycles
+            self._herald, self._curiosity = _HERALD_CYCLES, self._wave_cycles
         self._follow(parent)
 
     def _follow(self, parent: Neighbour) -> None:
@@ -194,13 +191,14 @@ class Node(Station):
         slot, is_gateway = self._slot, parent.address >= FIRST_GATEWAY
         if parent is not self._slot_parent:
             self._slot_parent, slot.is_granted, self._owes_word = parent, False, True
+            self._burst_slot = -1
         taken = parent.busy | self._leases.mask
-        self._knock_slot = door_slot(parent.address)
+        self._knock_slot = self._door(parent.address)
         if is_gateway:  # it listens always
             free = [number for number in range(SLOTS) if not taken >> number & 1]
             self._knock_slot = free[randint(0, len(free) - 1)] if free else randint(0, SLOTS - 1)
         if not slot.is_granted:
-            slot.draw(self._knock_slot + 1 if is_gateway else parent.slot, taken)
+            slot.draw(self._knock_slot + 1 if is_gateway else parent.slot, taken, self.router.crowding())
 
     def _is_curious(self) -> bool:
         if self.router.parent:
@@ -220,12 +218,12 @@ class Node(Station):
     def _beacon_slots(self) -> int:
         mask = 0
         for address in self.router.neighbours:
-            mask |= self._beacons_now(address) << door_slot(address)
+            mask |= self._beacons_now(address) << self._door(address)
         return mask
 
     def _slots_wanted(self) -> int:
         mask = super()._slots_wanted() | self._beacon_slots() | 1 << self._knock_slot
-        if self._burst_slot >= 0:
+        if self._burst_slot // SLOTS == self._cycle:
             mask |= 1 << self._burst_slot % SLOTS
         return mask | self._slot.is_granted << self._slot.number
 
@@ -237,7 +235,7 @@ class Node(Station):
 
     def _use_slot(self, slot: int, start: "Ticks") -> "Steps[None]":
         parent, own, number = self.router.parent, self._slot, slot % SLOTS
-        is_burst, self._burst_slot = slot == self._burst_slot, -1
+        is_burst = slot == self._burst_slot
         if parent and parent is self._slot_parent and self._has_news():
             is_own = own.is_granted and number == own.number
             may_knock = parent.failures or not own.is_granted
@@ -253,21 +251,19 @@ class Node(Station):
         held, own, has_own_slots = self._held, self._slot, self.schedule.has_own_slots
         summaries = [record for record in held.records if read_envelope(record)[0] == SUMMARY]
         records = self._fill([one for one in held.records if one not in summaries] + summaries)
-        is_next_free = not (parent.busy | self._leases.mask) >> (slot + 1) % SLOTS & 1
-        has_more = len(records) < len(held.records) and (is_next_free or not has_own_slots)
+        has_more = len(records) < len(held.records)
         flags = HOP_SLOT * has_own_slots | HOP_MORE * has_more
         frame = yield from self._speak(parent.address, flags, b"".join(records), start)
         if not frame:
             return
         ack = yield from self._await_ack(parent.address, frame)
-        is_sure = ack is not None or is_own or not has_own_slots
-        self.router.learn(parent, ack is not None, 1 if is_sure else _KNOCK_WEIGHT)
+        is_sure = is_own or not has_own_slots
+        self.router.learn(parent, ack is not None, is_sure)
         if is_own:
             own.learn(ack is not None)
         if ack and self.router.parent is parent:  # else it has no route, or one through this mote
             for record in records:
                 held.remove(record)
-            own.is_granted = bool(ack.flags & HOP_SLOT)
+            own.settle(bool(ack[0] & HOP_SLOT))
             self._owes_word, self._unheard = False, 0
-            if has_more:
-                self._burst_slot = slot + 1
+            self._burst_slot = slot + ack[1] if ack[1] else -1

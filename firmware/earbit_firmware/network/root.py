@@ -1,4 +1,4 @@
-"""A gateway's end of the tree. It listens always, and gives a beacon in every cycle."""
+"""A gateway's end of the tree. It listens always, and gives a beacon in most cycles."""
 
 from earbit_firmware.network.station import Station
 from earbit_protocol.relaying import Hop
@@ -33,6 +33,9 @@ class Root(Station):
 
     def _slots_wanted(self) -> int:
         return -1  # mail may come at any time
+
+    def _is_beacon_due(self) -> bool:
+        return not self._leases.mask or (self._cycle + self.address) % 2 == 0
 
     def _meet(self, hop: Hop, rssi_dbm: int, at: "Ticks") -> bool:
         return self.clock is not None and self._lag_us(hop, at) is not None

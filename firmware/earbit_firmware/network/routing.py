@@ -4,16 +4,21 @@ from math import exp
 from random import getrandbits
 
 from earbit_protocol.relaying import COST_STEPS, MAX_HOPS, NO_ROUTE, Hop
+from earbit_protocol.schedule import SLOTS
 
 UNUSABLE = NO_ROUTE / COST_STEPS  # as a cost in transmissions
 
 _MAX_NEIGHBOURS = 12  # each costs a moment of listening for its beacon
-_FADING_DB = 1.8  # the scale of a logistic curve as wide as a frame's fading, 3 dB (sd)
-_FLATTERY_DB = 3  # of a weak link only the lucky frames are heard, so a first one overstates it
-_PRIOR_TRIES = 4  # what the signal's strength counts for, beside real tries
+# Of a weak link only the lucky frames are heard. With fading of 3 dB (sd), those of a link that
+# passes half have a mean margin of 2.4 dB, and those of one that passes 84% have 3.9 dB.
+_EVEN_DB, _STEEPNESS_DB = 2.6, 0.9
+_FLATTERY_DB = 4  # what a first frame may overstate
+_PRIOR_TRIES = 8  # what the signal's strength counts for, beside real tries
+_STRONG_DB = 7  # with this margin, a frame that fails has met another
+_CLASH_WEIGHT = 0.25  # of such a failure in a slot that is open to all
 _MEMORY = 0.95  # what a try leaves of the weight of those before, and so does a wave
 _MOST_FRAMES = 8  # over which the signal's strength is averaged
-_DEAD_TRIES = 8  # failed in a row: a link that delivers half does that once in 256 times
+_DEAD_TRIES = 10  # failed in a row: a link that delivers half does that once in 1,000 times
 _SILENT_WAVES = 12  # six beacons missed in a row
 
 
@@ -41,7 +46,9 @@ class Neighbour:
         self._margin_db += (margin_db - self._margin_db) / self._frames
         self._estimate()
 
-    def learn(self, acknowledged: bool, weight: float) -> None:
+    def learn(self, acknowledged: bool, is_own_slot: bool) -> None:
+        is_clash = not (acknowledged or is_own_slot) and self._margin_db > _STRONG_DB
+        weight = _CLASH_WEIGHT if is_clash else 1
         self._tries = _MEMORY * self._tries + weight
         self._acks = _MEMORY * self._acks + weight * acknowledged
         self.failures = 0 if acknowledged else self.failures + 1
@@ -57,7 +64,7 @@ class Neighbour:
 
     def _estimate(self) -> None:
         margin_db = max(-20, self._margin_db - _FLATTERY_DB / self._frames)
-        both_ways = (1 + exp(-margin_db / _FADING_DB)) ** -2
+        both_ways = (1 + exp((_EVEN_DB - margin_db) / _STEEPNESS_DB)) ** -2
         self.delivery = (self._acks + _PRIOR_TRIES * both_ways) / (self._tries + _PRIOR_TRIES)
 
 
@@ -69,7 +76,7 @@ class QRouting:
 
     HOP_CYCLES = 0.3  # the usual wait at a relay; a retry waits about a whole cycle
     USUAL_LOAD = 0.003  # the share of time that a relay for five motes sends on LoRa
-    MOST_TOLL = 8  # so that no load drives children to links that hardly work
+    MOST_TOLL = 3  # so that no load drives children to links that hardly work
 
     def cost_via(self, neighbour: Neighbour) -> float:
         tries = 1 / max(neighbour.delivery, 0.02)
@@ -82,7 +89,7 @@ class QRouting:
 
     def margin(self, cost: float) -> float:
         """The gain that is worth a change of parent."""
-        return 0.5 + cost / 10
+        return 1 + cost / 10
 
 
 class Router:
@@ -105,8 +112,8 @@ class Router:
             del neighbours[max(others, key=self._cost_via).address]
         self._check_parent()
 
-    def learn(self, neighbour: Neighbour, acknowledged: bool, weight: float) -> None:
-        neighbour.learn(acknowledged, weight)
+    def learn(self, neighbour: Neighbour, acknowledged: bool, is_own_slot: bool) -> None:
+        neighbour.learn(acknowledged, is_own_slot)
         self._check_parent()
 
     def shun(self, address: int, waves: int) -> None:
@@ -137,6 +144,12 @@ class Router:
         parent = self.parent.address if self.parent else 0
         best = self._best([one for one in self.neighbours.values() if not _passes(one, parent)])
         return best.address if best else 0
+
+    def crowding(self) -> list[int]:
+        """How many neighbours use each slot."""
+        return [
+            sum(one.busy >> slot & 1 for one in self.neighbours.values()) for slot in range(SLOTS)
+        ]
 
     def offer(self, load: float, battery: float) -> tuple[int, bytes]:
         """The cost and path that this mote advertises."""

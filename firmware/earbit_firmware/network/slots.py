@@ -1,20 +1,20 @@
 """Who sends in which slot. A child asks for one, and keeps it for as long as it works."""
 
-from random import randint
+from random import random
 
-from earbit_protocol.schedule import SLOTS, door_slot
+from earbit_protocol.schedule import SLOTS
 
 _LEASE_WAVES = 3  # a child speaks in every wave, and one may be missed
-_CLASHES = 2  # failures in a row. One alone is more likely to be fading
-_NEAREST = 4  # the free slots before the parent's, of which one is drawn
+_CLASHES = 3  # failures in a row. Fewer are more likely to be fading
+_WAIT_SLOTS = 3  # a wait of so many is as bad as one more neighbour that uses the slot
+_LUCK = 2  # in such neighbours, so that two motes that see the same do not choose the same
 
 
 class Leases:
-    """The slots in which a parent listens: its door, and one for each child."""
+    """The slots in which a parent listens, one for each child."""
 
-    def __init__(self, address: int) -> None:
-        self.door = door_slot(address)
-        self.mask = 1 << self.door
+    def __init__(self) -> None:
+        self.mask = 0
         self._leases: dict[int, tuple[int, int]] = {}  # (slot, waves left), by child
 
     def grant(self, child: int, slot: int, taken: int) -> bool:
@@ -46,12 +46,23 @@ class OwnSlot:
         self.is_granted = False
         self._failures = 0
 
-    def draw(self, before: int, taken: int) -> None:
-        """A free one shortly before that slot, so that a record climbs several hops a cycle."""
-        slots = [(before - back) % SLOTS for back in range(1, SLOTS + 1)]
-        free = [slot for slot in slots if not taken >> slot & 1] or slots
-        reach = len(free) if self._failures else min(len(free), _NEAREST)
-        self.number = free[randint(0, reach - 1)]
+    def draw(self, before: int, taken: int, crowding: list[int]) -> None:
+        """One that few neighbours use, shortly before that slot, so that records climb quickly."""
+        if self._failures >= _CLASHES:
+            taken |= 1 << self.number
+        free = [slot for slot in range(SLOTS) if not taken >> slot & 1] or range(SLOTS)
+        self.number = min(
+            free,
+            key=lambda slot: (
+                crowding[slot] + (before - 1 - slot) % SLOTS / _WAIT_SLOTS + _LUCK * random()
+            ),
+        )
+
+    def settle(self, is_granted: bool) -> None:
+        """By the parent's answer."""
+        if not self.is_granted:
+            self._failures = 0
+        self.is_granted = is_granted
 
     def learn(self, acknowledged: bool) -> None:
         """From a frame that was sent in it."""

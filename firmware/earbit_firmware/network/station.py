@@ -21,6 +21,7 @@ from earbit_protocol.relaying import (
     NO_ROUTE,
     SHUN,
     Hop,
+    echo,
     hop_record,
     read_hop,
     read_shun,
@@ -43,6 +44,7 @@ POLL_MS = 10  # how often a board looks for frames while its radio is on
 _NOTICE_MS = 6  # a LoRa receiver knows of a frame after five symbols of its preamble
 _ANSWER_MS = 40  # by which an acknowledgement may be late: a poll, a block of audio and two tags
 _NUDGE_MS = 120  # the most that a frame may move a clock; any further out is taken for a recording
+_ACK_BYTES = HOP_BYTES + 10  # with its echo, at six hops
 _MAX_MAIL = 64  # a welcome for each mote of a branch, after a cold start
 _MAX_WAYS = 512  # twice the largest site that docs/network.md sums up
 _FRAMES_PER_POLL = 8  # so that a flood cannot keep a mote from its audio
@@ -66,14 +68,14 @@ class Station:
         self.wake = self._now = now
         self.listening = False
         self._key = beacon_key
-        self._leases = Leases(address)
+        self._leases = Leases()
         self._wave_cycles = WAVE_MS // schedule.cycle_ms
         self._mail = Backlog(_MAX_MAIL, self._wave_cycles)
         self._ways: dict[int, int] = {}  # the child through which each mote was last heard
         self._taken: dict[int, list[bytes]] = {}  # each sender's last records, this wave
         self._unanswered: set[int] = set()  # the doors at which the last frame failed
         self._cycle = 0
-        self._extra_slot = -1  # counted from round 0: a child has more to send in it
+        self._extra_slots: list[int] = []  # counted from round 0: children have more to send
         self._sent_us = 0
         self._frames_left = 0
         self._window_ms = schedule.spread_ms + schedule.guard_ms + _NOTICE_MS
@@ -104,6 +106,7 @@ class Station:
 
     def _begin_cycle(self) -> None:
         self._mail.age()
+        self._extra_slots = [slot for slot in self._extra_slots if slot // SLOTS >= self._cycle]
         if self._cycle % self._wave_cycles == 0:
             self._leases.age()
             self._taken.clear()
@@ -114,12 +117,11 @@ class Station:
 
     def _slots_wanted(self) -> int:
         """A bit for each slot of this cycle in which it may have something to do."""
-        mask = (
-            self._leases.mask
-            | (self._extra_slot // SLOTS == self._cycle) << self._extra_slot % SLOTS
-        )
+        mask = self._leases.mask | 1 << self._door(self.address)
+        for slot in self._extra_slots:
+            mask |= 1 << slot % SLOTS
         for record in self._mail.records:
-            mask |= 1 << door_slot(self._next_hop(record))
+            mask |= 1 << self._door(self._next_hop(record))
         return mask
 
     def _is_beacon_due(self) -> bool:
@@ -129,12 +131,13 @@ class Station:
         number = slot % SLOTS
         for record in self._mail.records:
             child = self._next_hop(record)
-            if child and door_slot(child) == number and self._may_knock(child):
+            if child and self._door(child) == number and self._may_knock(child):
                 yield from self._send_mail(child, start)
                 return
-        if self._leases.mask >> number & 1 or slot == self._extra_slot:
+        is_door = number == self._door(self.address)
+        if is_door or self._leases.mask >> number & 1 or slot in self._extra_slots:
             yield from self._attend(start)
-        if number == self._leases.door and self._is_beacon_due():
+        if is_door and self._is_beacon_due():
             # After the door has shut, so that a beacon never keeps a caller out.
             yield from self._speak(EVERYONE, 0, b"", ticks_add(start, self._window_ms))
 
@@ -164,6 +167,9 @@ class Station:
                 slot = 0  # what it heard may have changed its plans
             elif self.clock is clock:
                 yield from self._use_slot(slot, start)
+
+    def _door(self, address: int) -> int:
+        return door_slot(address, self._cycle)
 
     def _site_ms(self, at: "Ticks") -> int:
         clock = self.clock
@@ -238,17 +244,26 @@ class Station:
         if heard is None:
             return False
         frame, rssi_dbm, at = heard
-        records = split_frame(frame)
-        hop = read_hop(self._key, records[0], frame[len(records[0]) :]) if records else None
-        if hop and self._meet(hop, rssi_dbm, at) and hop.to == self.address:
-            flags = self._accept(hop, records[1:], rssi_dbm, at)
+        hop, rest = self._read(frame, rssi_dbm, at)
+        if hop and hop.to == self.address and not hop.flags & HOP_ACK:
+            flags = self._accept(hop, split_frame(rest), rssi_dbm)
             if flags:
+                later = self._lend_slot(hop, at) if hop.flags & HOP_MORE else 0
                 wait_ms = self._airtime_ms(frame) + self.schedule.turn_ms
                 yield from self._wait(ticks_add(at, wait_ms))
-                yield from self._send(hop.sender, flags, b"", frame)
+                yield from self._send(hop.sender, flags, echo(frame) + bytes([later]))
         return True
 
-    def _accept(self, hop: Hop, records: list[bytes], rssi_dbm: int, at: "Ticks") -> int:
+    def _read(self, frame: bytes, rssi_dbm: int, at: "Ticks") -> tuple[Hop | None, bytes]:
+        """Its hop, if that is of this site and of this moment, and the rest."""
+        records = split_frame(frame)
+        if not records:
+            return None, b""
+        rest = frame[len(records[0]) :]
+        hop = read_hop(self._key, records[0], rest)
+        return hop if hop and self._meet(hop, rssi_dbm, at) else None, rest
+
+    def _accept(self, hop: Hop, records: list[bytes], rssi_dbm: int) -> int:
         """The flags of the acknowledgement, or 0 for none."""
         sender = hop.sender
         before = self._taken.get(sender, ())  # it repeats them if the acknowledgement was lost
@@ -267,13 +282,21 @@ class Station:
                 self._ways[read_envelope(record)[1]] = sender
             if hop.flags & HOP_SLOT and self._leases.grant(sender, hop.flags & 15, own_slot):
                 flags |= HOP_SLOT
-            if hop.flags & HOP_MORE:
-                self._extra_slot = self._slot_at(ticks_add(at, self.schedule.slot_ms // 2)) + 1
         else:
             return 0
         if len(self._taken) < SLOTS or sender in self._taken:
             self._taken[sender] = records
         return flags
+
+    def _lend_slot(self, hop: Hop, at: "Ticks") -> int:
+        """In how many slots a child may send again, or 0 if none is free for both."""
+        slot = self._slot_at(ticks_add(at, self.schedule.slot_ms // 2))
+        taken = hop.busy | self._leases.mask | self._offer()[2]
+        for later in range(1, SLOTS):
+            if not taken >> (slot + later) % SLOTS & 1 and slot + later not in self._extra_slots:
+                self._extra_slots.append(slot + later)
+                return later
+        return 0
 
     def _is_below(self, address: int) -> bool:
         return bytes([address & 255]) in self._offer()[1][:-1]
@@ -287,7 +310,7 @@ class Station:
         """That leaves time in its slot for the acknowledgement."""
         schedule, profile = self.schedule, self.radio.profile
         spare_ms = schedule.slot_ms - schedule.turn_ms - schedule.guard_ms - self._window_ms
-        spare_us = 1000 * spare_ms - profile.airtime_us(HOP_BYTES + 8)
+        spare_us = 1000 * spare_ms - profile.airtime_us(_ACK_BYTES)
         size = profile.frame_bytes
         while size > HOP_BYTES and profile.airtime_us(size) > spare_us:
             size -= 1
@@ -296,7 +319,7 @@ class Station:
     def _fill(self, records: list[bytes]) -> list[bytes]:
         return fill_frame(records, self._frame_bytes - HOP_BYTES - len(self._offer()[1]))
 
-    def _send(self, to: int, flags: int, payload: bytes, taken: bytes = b"") -> "Steps[bytes]":
+    def _send(self, to: int, flags: int, payload: bytes) -> "Steps[bytes]":
         """Send now. Gives the frame once it has left, or nothing if it may not be sent."""
         clock, now = self.clock, self._now
         if clock is None:
@@ -305,7 +328,7 @@ class Station:
         cost, path, own_slot = self._offer()
         flags |= self._own_slot_number()
         hop = Hop(self.address, to, time, cost, path, flags, self._leases.mask | own_slot)
-        frame = hop_record(self._key, hop, taken or payload) + payload
+        frame = hop_record(self._key, hop, payload) + payload
         if not self.radio.send(frame):
             return b""
         self._sent_us += self.radio.profile.airtime_us(len(frame))
@@ -327,18 +350,18 @@ class Station:
             return b""
         return (yield from self._send(to, flags, payload))
 
-    def _await_ack(self, to: int, frame: bytes) -> "Steps[Hop | None]":
+    def _await_ack(self, to: int, frame: bytes) -> "Steps[tuple[int, int] | None]":
+        """Its flags, and in how many slots this board may send again."""
         until = ticks_add(self._now, self.schedule.turn_ms + _ANSWER_MS)
         self._unanswered.add(to)
         while True:
             heard = yield from self._receive(until)
             if heard is None:
                 return None
-            records = split_frame(heard[0])
-            ack = read_hop(self._key, records[0], frame) if records else None
-            if ack and ack.sender == to and self._meet(ack, heard[1], heard[2]):
+            hop, rest = self._read(*heard)
+            if hop and hop.sender == to and hop.flags & HOP_ACK and rest[:-1] == echo(frame):
                 self._unanswered.discard(to)
-                return ack
+                return hop.flags, rest[-1]
 
     def _may_knock(self, address: int) -> bool:
         """Others may want the same door, so after a failure it tosses a coin."""
