@@ -20,7 +20,7 @@ def shared_data():
 def cli():
     """Run `earbit` with these arguments in this process, and return click's result."""
 
-    def invoke(*arguments):
-        return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+    def invoke(*arguments, typed=None):
+        return CliRunner().invoke(main, [str(a) for a in arguments], typed, catch_exceptions=False)
 
     return invoke
