@@ -1,7 +1,7 @@
 """When the boards of a site with relays listen and send. See docs/network.md."""
 
 SLOTS = 16  # in a cycle; a hop record has a bit for each
-WAVE_MS = 120_000  # every mote speaks once in so long, and sums up in every second wave
+WAVE_MS = 240_000  # every mote sums up once in so long, the deepest first
 SUMMARY_ROUNDS = 255  # the most that a summary spans: a round's age is a byte
 # Records older than this are dropped by whoever holds them. The host remembers 660 s.
 HOLD_MS = 600_000

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from earbit_firmware.interfaces import GatewayBoard
 
-_SILENT_WAVES = 3  # a child's summary comes in every second one
+_SILENT_WAVES = 2  # a child's summary comes in each
 
 
 class RootGateway(Attendant):

@@ -43,7 +43,7 @@ class Batcher:
         self._told: list[tuple[int, bytes]] = []  # those of that report
         self._began: int | None = None  # the round of a sound's first report
         self._is_promised = self._has_changed = False
-        self._turn = self._parent = 0  # at the last summary
+        self._wave = self._parent = 0  # at the last summary
 
     def record(self, round_number: int, bit: int | None, details: bytes, clock: int = 0) -> None:
         """Note a round's bit, and post a report if the host should not wait for the summary."""
@@ -80,7 +80,7 @@ class Batcher:
         if is_full or len(self._untold) >= _MOST_AGES:
             return True
         is_news = (
-            self.heartbeat_wanted or node.parent != self._parent or self._turn != self._turn_now
+            self.heartbeat_wanted or node.parent != self._parent or self._wave != node.wave
         )
         return is_news and node.parent != 0
 
@@ -95,14 +95,9 @@ class Batcher:
         node.post(summary_record(self._key, node.address, round_number, summary))
         # The newest may yet prove to be the start of a sound, whose report wants their details.
         self._untold = [one for one in self._untold if round_number - one[0] < _LASTING_DETAILS]
-        self._summed, self._turn, self._parent = round_number, self._turn_now, node.parent
+        self._summed, self._wave, self._parent = round_number, node.wave, node.parent
         self.faults, self.heartbeat_wanted = 0, False
         self._reports, self._told = 0, []  # a report that has been counted stands
-
-    @property
-    def _turn_now(self) -> int:
-        """Half of the motes sum up in each wave."""
-        return (self._node.wave + self._node.address) // 2
 
     def _take_back(self) -> bool:
         """The last report, if it is still waiting for its slot and a new one can say it all."""

@@ -33,11 +33,11 @@ _MAX_HELD = 96  # 6 kB of heap: a report and a summary from each of 48 motes
 _STAGE_CYCLES = 2  # by which children speak before their parent in a wave: a try and a retry
 _CHOOSING_CYCLES = 2  # for which it hears other offers, after the first
 _HERALD_CYCLES = 12  # for which a new route is told in half of the cycles
-_SEARCH_WAVES = 5  # for which a mote without a parent listens all the time
+_SEARCH_WAVES = 2  # for which a mote without a parent listens all the time
 _SEARCH_SHARE = 6  # after that it listens for one cycle in so many, which a herald spans twice
-_SURVEY_WAVES = 720  # once a day it listens for new neighbours, for 1 C on LoRa
+_SURVEY_CYCLES = 359  # it listens through one for new neighbours; a prime meets every beacon
 _DOUBT_TRIES = 4  # failed in a row; then it does not wait for the wave to weigh its parent
-_LOAD_WAVES = 30  # an hour, over which its load is averaged
+_LOAD_WAVES = 15  # an hour, over which its load is averaged
 
 
 class Node(Station):
@@ -92,7 +92,7 @@ class Node(Station):
 
     def shun(self, address: int, waves: int) -> None:
         self.router.shun(address, waves)
-        self._curiosity = 2 * self._wave_cycles
+        self._curiosity = self._wave_cycles
 
     def start_over(self) -> None:
         """Forget the time and the neighbours, as they belong to another run of the site."""
@@ -140,7 +140,7 @@ class Node(Station):
     def _may_leap(self, round_number: int) -> bool:
         """No recording is ahead of the present. One that is behind must long be all there is."""
         clock = self.clock
-        if clock is None or self._orphaned > self._wave_cycles:
+        if clock is None or self._orphaned > _HERALD_CYCLES:
             return True
         return round_number >= tell_time(clock, self._now)[0]
 
@@ -166,8 +166,6 @@ class Node(Station):
         self.router.age()
         if self.router.parent:
             self.router.choose(False)
-        if (self.wave + 37 * self.address) % _SURVEY_WAVES == 0:
-            self._curiosity = 2 * self._wave_cycles
 
     def _tend_route(self) -> None:
         router = self.router
@@ -183,7 +181,7 @@ class Node(Station):
             return
         if self._orphaned:
             self._orphaned = self._offered = 0
-            self._herald, self._curiosity = _HERALD_CYCLES, self._wave_cycles
+            self._herald, self._curiosity = _HERALD_CYCLES, _HERALD_CYCLES
         self._follow(parent)
 
     def _follow(self, parent: Neighbour) -> None:
@@ -202,13 +200,13 @@ class Node(Station):
 
     def _is_curious(self) -> bool:
         if self.router.parent:
-            return self._curiosity > 0
+            return self._curiosity > 0 or (self._cycle + self.address) % _SURVEY_CYCLES == 0
         lost = self._orphaned if self.clock else self._cycle
         is_eager = self._offered or lost < _SEARCH_WAVES * self._wave_cycles
         return bool(is_eager) or lost % _SEARCH_SHARE == 0
 
     def _beacons_now(self, address: int) -> bool:
-        return (self._cycle + address) % (2 * self._wave_cycles) == 0
+        return (self._cycle + address) % self._wave_cycles == 0
 
     def _is_beacon_due(self) -> bool:
         if self.router.parent is None:

@@ -19,7 +19,7 @@ _CLASH_WEIGHT = 0.25  # of such a failure in a slot that is open to all
 _MEMORY = 0.95  # what a try leaves of the weight of those before, and so does a wave
 _MOST_FRAMES = 8  # over which the signal's strength is averaged
 _DEAD_TRIES = 10  # failed in a row: a link that delivers half does that once in 1,000 times
-_SILENT_WAVES = 12  # six beacons missed in a row
+_SILENT_WAVES = 6  # six beacons missed in a row
 
 
 class Neighbour:
@@ -74,22 +74,24 @@ class QRouting:
     Every acknowledgement brings that estimate back. Costs are in transmissions.
     """
 
-    HOP_CYCLES = 0.3  # the usual wait at a relay; a retry waits about a whole cycle
-    USUAL_LOAD = 0.003  # the share of time that a relay for five motes sends on LoRa
-    MOST_TOLL = 3  # so that no load drives children to links that hardly work
+    HOP_CYCLES = 0.3  # the usual wait at a relay
+    USUAL_LOAD = 0.002  # the share of time that a relay for three motes sends on LoRa
+    MARGIN = 1
+    MOST_TOLL = 8  # so that no load drives children to links that hardly work
 
     def cost_via(self, neighbour: Neighbour) -> float:
         tries = 1 / max(neighbour.delivery, 0.02)
-        delay_cycles = self.HOP_CYCLES + tries - 1
+        # A retry waits a cycle, and so does all that is queued behind it.
+        delay_cycles = self.HOP_CYCLES + tries * (tries - 1)
         return neighbour.cost + tries + delay_cycles
 
     def toll(self, load: float, battery: float) -> float:
         """What a mote adds for relaying. It grows as the time that its battery will last falls."""
-        return min(self.MOST_TOLL, (load / self.USUAL_LOAD / max(battery, 0.1)) ** 2)
+        return min(self.MOST_TOLL, load / self.USUAL_LOAD / max(battery, 0.1))
 
     def margin(self, cost: float) -> float:
         """The gain that is worth a change of parent."""
-        return 1 + cost / 10
+        return self.MARGIN
 
 
 class Router:

@@ -4,7 +4,7 @@ from random import random
 
 from earbit_protocol.schedule import SLOTS
 
-_LEASE_WAVES = 3  # a child speaks in every wave, and one may be missed
+_LEASE_WAVES = 2  # a child speaks in every wave, and one may be missed
 _CLASHES = 3  # failures in a row. Fewer are more likely to be fading
 _WAIT_SLOTS = 3  # a wait of so many is as bad as one more neighbour that uses the slot
 _LUCK = 2  # in such neighbours, so that two motes that see the same do not choose the same

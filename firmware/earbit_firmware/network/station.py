@@ -46,6 +46,7 @@ _ANSWER_MS = 40  # by which an acknowledgement may be late: a poll, a block of a
 _NUDGE_MS = 120  # the most that a frame may move a clock; any further out is taken for a recording
 _ACK_BYTES = HOP_BYTES + 10  # with its echo, at six hops
 _MAX_MAIL = 64  # a welcome for each mote of a branch, after a cold start
+_MAIL_CYCLES = 15  # for which it is tried; the host sends again what goes unanswered
 _MAX_WAYS = 512  # twice the largest site that docs/network.md sums up
 _FRAMES_PER_POLL = 8  # so that a flood cannot keep a mote from its audio
 
@@ -70,7 +71,7 @@ class Station:
         self._key = beacon_key
         self._leases = Leases()
         self._wave_cycles = WAVE_MS // schedule.cycle_ms
-        self._mail = Backlog(_MAX_MAIL, self._wave_cycles)
+        self._mail = Backlog(_MAX_MAIL, _MAIL_CYCLES)
         self._ways: dict[int, int] = {}  # the child through which each mote was last heard
         self._taken: dict[int, list[bytes]] = {}  # each sender's last records, this wave
         self._unanswered: set[int] = set()  # the doors at which the last frame failed
