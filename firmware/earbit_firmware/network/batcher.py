@@ -105,7 +105,7 @@ class Batcher:
         fits = told and self._round - told[0][0] < _MOST_DETAILS
         if not (fits and self._node.withdraw(self._report)):
             return False
-        self._untold, self._told = told + self._untold, []
+        self._untold, self._told = sorted(self._untold + told), []
         self._reports -= 1
         return True
 
