@@ -6,6 +6,7 @@ Its rows are printed and saved as results.csv.
 
 STUDIES = {
     "alerts": "earbit_tools.studies.alerts.table:run",
+    "network": "earbit_tools.studies.network.table:run",
     "paper": "earbit_tools.studies.paper:run",
     "sensgru": "earbit_tools.studies.sensgru:run",
     "detector-costs": "earbit_tools.studies.detector_costs:run",

@@ -18,7 +18,7 @@ class Bench:
     seed: int = 0
     asked_runs: int | None = None
     jobs: int = 1  # as joblib counts them: -1 is every core
-    data: Path | None = None  # a folder of recordings
+    data: Path | None = None  # a folder of recordings, or of measured links
 
     def runs(self, default: int) -> int:
         return self.asked_runs or default

@@ -1,0 +1,1 @@
+"""The firmware's network and its rivals, in a simulator that has radios and no audio."""
