@@ -19,7 +19,7 @@ class VirtualStation:
     """Runs from its creation until `stop`, and again after `start`, as a restarted daemon would.
 
     `updates` holds the last `keep` rounds' results (None: all), and `announce` is given each.
-    `calendar` dates the rounds; by default they begin now.
+    `calendar` dates the rounds; by default they begin now. `tap` is given what each gateway writes.
     """
 
     def __init__(
@@ -28,12 +28,13 @@ class VirtualStation:
         keep: int | None = None,
         calendar: Calendar | None = None,
         announce: Callable[[Update], None] | None = None,
+        tap: Callable[[str, bytes], None] | None = None,
     ) -> None:
         self.updates: deque[Update] = deque(maxlen=keep)
         self._deployment = deployment
         self._world = deployment.world
         self._calendar = calendar or steady_calendar(self._world.now_s)
-        self._announce = announce
+        self._announce, self._tap = announce, tap
         self._running = False
         self.start()
 
@@ -89,6 +90,8 @@ class VirtualStation:
             self._announce(update)
 
     def _receive(self, board: Board, data: bytes) -> None:
+        if self._tap:
+            self._tap(board.name, data)
         self.base.receive(board.name, data, self._world.now_s)
         self._turn()
 

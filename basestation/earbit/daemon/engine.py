@@ -1,7 +1,7 @@
 """A whole base station but for its ports and its clock, so that it can also run in virtual time."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Self
@@ -10,10 +10,12 @@ from earbit.daemon.fleet_log import FleetLog
 from earbit.daemon.key_watch import KeyWatch
 from earbit.daemon.listener import Update
 from earbit.daemon.lock import hold_site
+from earbit.daemon.lookout import Lookout
 from earbit.daemon.recorder import Recorder
 from earbit.files.times import iso_time
 from earbit.model.fleet import FLEET_ROW, Fleet
 from earbit.model.records import Round, Setup
+from earbit.model.routes import ROUTE_ROW
 from earbit.model.troubles import Trouble
 from earbit.network.calendar import Calendar, Reading, WallClock, steady_calendar
 from earbit.network.counters import COUNTERS
@@ -21,10 +23,11 @@ from earbit.network.event_log import EventLog
 from earbit.network.gateway_link import LinkStatus
 from earbit.network.gateway_roll import GatewayRoll
 from earbit.network.health import HEALTH_ROW
-from earbit.network.hearing import hearing_troubles
+from earbit.network.hearing import dropping_troubles, hearing_troubles
 from earbit.network.liveness import Liveness
 from earbit.network.numbering import LEASE_FILE, Lease
 from earbit.network.station import Station
+from earbit.network.tree import blame_relays
 from earbit.site import Site
 from earbit.store.database import StoreError, pack_rows
 from earbit.store.locating import locates_alike, make_pipeline
@@ -65,6 +68,7 @@ class Engine:
         self._clock = clock
         self._event_log = EventLog()
         self._addenda = Addenda()
+        self._lookout = Lookout()
         self._next_site: tuple[Site, Setup] | None = None
         self._last: Round | None = None
         self._unsure_since: int | None = None
@@ -104,11 +108,11 @@ class Engine:
         return self.station.outgoing(now)
 
     def advance(self, now: float) -> None:
-        """Close, store and announce each round whose deadline has passed."""
+        """Close, store and announce each round that has waited long enough."""
         if now >= self.station.due_s:
-            for closed, date in self.station.advance(now):
-                self._announce(update := self._record(closed, date))
-                self._tidy(update, now)
+            self._publish(self.station.advance(now), now)
+            if self.station.has_news():
+                self._look_ahead(now)
         if now >= self._look_at:
             self._look_at = now + _LOOK_S
             with suppress(OSError):
@@ -140,6 +144,10 @@ class Engine:
     def close(self) -> None:
         """Store what is still in memory, and release the site. Raises StoreError if it fails."""
         with self._resources:
+            for closed, date in self.station.hurry(
+                self.station.last_reported, self.station.closed_s
+            ):
+                self._record(closed, date)
             last, self._last = self._last, None
             if last is None:
                 return
@@ -153,7 +161,12 @@ class Engine:
         spans = self._writer.spans()
         try:
             saved = self._writer.latest_rows
-            liveness = Liveness(setup, saved("fleet", FLEET_ROW), saved("health", HEALTH_ROW))
+            rows = (
+                saved("fleet", FLEET_ROW),
+                saved("health", HEALTH_ROW),
+                saved("routes", ROUTE_ROW),
+            )
+            liveness = Liveness(setup, *rows)
             self.roll = GatewayRoll(self._writer.summary().get("gateways", ()))
         except StoreError as error:
             text = f"the fleet's health starts afresh: {error}"
@@ -174,6 +187,22 @@ class Engine:
     def _make_fleet_log(self) -> FleetLog:
         return FleetLog(self.station.fleet(0), partial(self._event_log.tell, "mote"))
 
+    def _publish(self, rounds: Iterable[tuple[Round, Reading]], now: float) -> None:
+        for closed, date in rounds:
+            self._announce(update := self._record(closed, date))
+            self._tidy(update, now)
+
+    def _look_ahead(self, now: float) -> None:
+        station, before = self.station, self.counters["rounds"]
+        if last := self._lookout.clear_round(
+            station.setup, self._recorder.pipeline, station.drafts
+        ):
+            self._publish(station.hurry(last, now), now)
+            self.counters["rounds_hurried"] += self.counters["rounds"] - before
+
+    def _excused(self, fleet: Fleet) -> Fleet:
+        return blame_relays(self.roll.excused(fleet))
+
     def _record(self, closed: Round, date: Reading) -> Update:
         number, round_s = closed.number, closed.setup.round_s
         entry = Entry(closed, date.sure, clock_correction=self._follow_clock(number, date))
@@ -184,23 +213,26 @@ class Engine:
             self._snapshot(fleet, closed)
         result = self._recorder.record(entry)
         self._last = entry.round
+        fleet = self._excused(fleet)
         return Update(
             entry.round,
             result.region if self.wants_region and result and result.detected else None,
             self._recorder.incidents,
             self._recorder.opened,
             tuple(entry.addenda.events),
-            self.roll.excused(fleet),
+            fleet,
             self.links(),
             self._counts(),
             self._writer.failure,
-            self._clock() - self.station.deadline_of(number) if self._clock else 0.0,
-            self._troubles(closed),
+            self._clock() - self.station.closed_s if self._clock else 0.0,
+            self._troubles(closed, fleet),
+            self.station.closed_s - self.station.start_of(number),
         )
 
-    def _troubles(self, closed: Round) -> tuple[Trouble, ...]:
+    def _troubles(self, closed: Round, fleet: Fleet) -> tuple[Trouble, ...]:
         """The gravest come first."""
-        troubles = hearing_troubles(closed, self.roll)
+        troubles = hearing_troubles(closed, self.station.awaited, self.roll, fleet)
+        troubles += dropping_troubles(fleet)
         if failure := self._writer.failure:
             text = f"Rounds are not being stored: {failure}. Locating and alerts go on."
             troubles += (Trouble("store", "Not recording", text),)
@@ -232,7 +264,7 @@ class Engine:
             "counters": self._counts(),
         }
         health = {"health": pack_rows(self.station.health_rows)}
-        self._writer.add_snapshot(Snapshot(self.roll.excused(fleet), summary, health, farewell))
+        self._writer.add_snapshot(Snapshot(self._excused(fleet), summary, health, farewell))
 
     def _tidy(self, update: Update, now: float) -> None:
         """The work that can wait until a round has been announced."""

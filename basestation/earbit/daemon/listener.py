@@ -45,6 +45,8 @@ class Update:
     """From the deadline for the round's reports until it was stored."""
     troubles: tuple[Trouble, ...] = ()
     """What is wrong with the whole site in this round, however briefly."""
+    waited_s: float = 0.0
+    """From the round's start until it closed: two rounds, or longer with relays."""
 
 
 class Listener:

@@ -53,6 +53,10 @@ class Recorder:
         self._checkpoint: bytes | None = None
         self._rounds_since_kept: int | None = None
 
+    @property
+    def pipeline(self) -> Pipeline:
+        return self._round_locator.pipeline
+
     def record(self, entry: Entry) -> Result | None:
         """Complete the entry with its results, and store it. None if locating failed."""
         bare = entry.round

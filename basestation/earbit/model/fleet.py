@@ -1,15 +1,19 @@
 """The state of every mote at one moment."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbit.model.records import Setup
+from earbit.model.routes import Routes, ancestors, extra_wait_rounds, wait_rounds
 from earbit_protocol import records
+from earbit_protocol.relaying import FIRST_GATEWAY
 
 
 class MoteState(IntEnum):
@@ -27,7 +31,7 @@ class MoteState(IntEnum):
     UNPLACED = 9
     REVOKED = 10
     OUTDATED = 11
-    UNREACHED = 12  # silent, but so is its gateway
+    UNREACHED = 12  # silent, but so is its gateway or a relay on its way
 
 
 STATE_NAMES = tuple(state.name.lower() for state in MoteState)
@@ -86,6 +90,19 @@ class MoteStatus(NamedTuple):
     faults: tuple[str, ...]
     settings_pending: bool
     """The mote has not yet acknowledged the site's settings."""
+    parent: str | None = None
+    """The id of the relay that it sends to. None if that is a gateway, or is not known."""
+    hops: int | None = None
+    link_quality: float | None = None
+    """The share of its frames that its parent acknowledges. Only a tree has acknowledgements."""
+    relays_for: int = 0
+    """How many motes send through it."""
+    behind: str | None = None
+    """The id of the relay that explains its silence."""
+    cuts_off: int = 0
+    """How many motes are silent behind it."""
+    drops: bool = False
+    """It has been found to drop what it should forward."""
 
 
 def blank_rows(numbers: NDArray[np.int64]) -> NDArray[np.void]:
@@ -116,6 +133,17 @@ class Fleet:
     time: float
     setup: Setup
     rows: NDArray[np.void]
+    routes: Routes | None = None
+    """Of the setup's motes. None unless some are in a tree of relays."""
+
+    @property
+    def longest_wait_s(self) -> float:
+        """How long a round may wait for relays, and so how far `time` may be behind."""
+        if self.routes is None:
+            return 0.0
+        round_s = self.setup.round_s
+        rounds = wait_rounds(self.routes, round_s).max() + extra_wait_rounds(self.routes, round_s)
+        return float(rounds * round_s)
 
     def counts(self) -> dict[str, int]:
         """How many motes are in each state."""
@@ -138,7 +166,28 @@ class Fleet:
             [names[bits] for bits in faults],
             self.rows["settings_pending"].tolist(),
         )
-        return [MoteStatus._make(row) for row in zip(*columns, strict=True)]
+        places: list[tuple[Any, ...]] = [
+            (None, None if math.isnan(time) else 1) for time in self.rows["last_contact"]
+        ]
+        for column, place in self._places():
+            places[column] = place
+        rows = zip(*columns, strict=True)
+        return [MoteStatus(*row, *place) for row, place in zip(rows, places, strict=True)]
+
+    def _places(self) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        """The column of each mote in a tree, with its `MoteStatus` from `parent` on."""
+        if (routes := self.routes) is None:
+            return
+        ids = dict(zip(routes["number"].tolist(), self.setup.ids, strict=True))
+        above = ancestors(routes)
+        relays_for = np.bincount(above[above >= 0], minlength=len(routes)).tolist()
+        cuts_off = Counter(routes["behind"].tolist())
+        fields = routes[["number", "parent", "hops", "delivery", "behind", "drops"]]
+        for column in np.flatnonzero(routes["cycle_ms"]).tolist():
+            number, parent, hops, delivery, behind, drops = fields[column].tolist()
+            relay = ids.get(parent, f"#{parent}") if 0 < parent < FIRST_GATEWAY else None
+            link = relay, hops or None, round(delivery, 2) if parent else None
+            yield column, (*link, relays_for[column], ids.get(behind), cuts_off[number], drops)
 
     def _column(self, name: str, decimals: int) -> list[float | None]:
         values = self.rows[name].astype(float).round(decimals).tolist()

@@ -6,6 +6,8 @@ from earbit_protocol.auth import Key
 from earbit_protocol.records import COMMAND_LIFE_ROUNDS, command_record
 from earbit_protocol.settings import digest_settings, pack_settings
 
+_REUSE_ROUNDS = COMMAND_LIFE_ROUNDS // 8  # the rest of its life is for the way down a tree
+
 
 class Downlink:
     """A heartbeat with the right `digest` is the acknowledgement; any other earns a command."""
@@ -20,6 +22,6 @@ class Downlink:
 
         Repeats keep their counter for a while, so a mote that hears two writes its flash once.
         """
-        if number - self._issued > COMMAND_LIFE_ROUNDS // 2:
+        if number - self._issued > _REUSE_ROUNDS:
             self._issued = number
         return command_record(key, mote, self._issued, self.body)

@@ -10,6 +10,8 @@ from earbit_protocol import lines
 from earbit_protocol.frames import SMALL_FRAME_BYTES
 from earbit_protocol.lines import Hello, encode_line
 from earbit_protocol.radios import RADIOS
+from earbit_protocol.relaying import gateway_address
+from earbit_protocol.schedule import SCHEDULES
 
 TIME_INTERVAL_S = 0.5  # between time lines, whose acknowledgements also show that the link is up
 # A gateway acknowledges each time line, so one that is silent for this long is not listening.
@@ -36,6 +38,17 @@ class LinkStatus(NamedTuple):
     frames: int = 0
 
 
+class Via(NamedTuple):
+    """The gateway that a record came through."""
+
+    link: str
+    address: int
+    """By which motes in a tree know it."""
+    cycle_ms: int
+    """Of its radio's schedule, or 0 if that radio has no relays."""
+    boot: int
+
+
 class GatewayLink:
     """`tell(text, level)` is called with news of the link that is worth a line in the log."""
 
@@ -45,6 +58,7 @@ class GatewayLink:
         self.name = name
         self.hello: Hello | None = None
         """The last hello of a gateway of this site."""
+        self.via = Via(name, 0, 0, 0)
         self.greeted = False
         """Whether it has come since the link was opened."""
         self.up = False
@@ -176,6 +190,8 @@ class GatewayLink:
         if not self.greeted:
             self.ask_for_time_line()
         self.hello, self.greeted, self._refusal = hello, True, ""
+        cycle_ms = SCHEDULES[hello.radio].cycle_ms if hello.radio in SCHEDULES else 0
+        self.via = Via(self.name, gateway_address(hello.board_id), cycle_ms, hello.boot_id)
         return hello.beacon
 
     def _refuse(self, why: str) -> None:

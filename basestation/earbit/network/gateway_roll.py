@@ -12,11 +12,12 @@ import numpy as np
 
 from earbit.model.fleet import Fleet, MoteState
 from earbit.model.readings import Mask
-from earbit.model.records import Setup
+from earbit.model.routes import relayed_patience_rounds
 from earbit.network.gateway_link import LinkStatus
 from earbit.network.liveness import patience_rounds
 
 _REJOIN_S = 60.0  # four of the tries that a mote makes every 15 s once it has long had no answer
+_REGROW_S = 300.0  # likewise for a tree, in which each hop joins after the one before
 _LEAST_CROWD = 3  # of motes that stop at once, to suspect the radio of a gateway that answers
 _RETIRED_S = 86400.0  # a gateway that no mote has missed for a day was taken away on purpose
 
@@ -51,14 +52,14 @@ class _Gateway:
             self.heard, self.silent_s = fleet.time, 0.0
         self.board, self.name, self.frames, self.down_s = link.board, link.name, link.frames, 0.0
         self.back_s += round_s
-        if self.back_s > return_s(fleet.setup):
+        if self.back_s > return_s(fleet):
             self.outage, self.was_down = None, False
-        if self.is_silent(fleet.setup) and not self.was_down:
+        if self.is_silent(fleet) and not self.was_down:
             self.outage, self.back_s = (self.heard, self.heard), 0.0
 
-    def is_silent(self, setup: Setup) -> bool:
+    def is_silent(self, fleet: Fleet) -> bool:
         """For longer than from one heartbeat of a mote to its next."""
-        return self.silent_s > _patience_s(setup) / 2
+        return self.silent_s > _patience_s(fleet) / 2
 
     def stranded(self, fleet: Fleet) -> Mask:
         """The motes whose silence its own explains."""
@@ -94,7 +95,7 @@ class GatewayRoll:
             is_idle = gateway.down_s > _RETIRED_S and not is_missed
             if not link and not gateway.named and (was_named or is_idle):
                 self._gateways.remove(gateway)
-            elif not link or (is_missed and gateway.is_silent(fleet.setup)):
+            elif not link or (is_missed and gateway.is_silent(fleet)):
                 lost.append(gateway.name)
         # A named port's board may have come back under another name.
         moved = sum(name not in self.named for name in self.up)
@@ -130,19 +131,22 @@ class GatewayRoll:
         return [*pairs, *((one, None) for one in lost)]
 
 
-def return_s(setup: Setup) -> float:
+def return_s(fleet: Fleet) -> float:
     """How long the motes may take to be heard, once a gateway listens."""
-    return _REJOIN_S + _patience_s(setup)
+    return (_REJOIN_S if fleet.routes is None else _REGROW_S) + _patience_s(fleet)
 
 
-def _patience_s(setup: Setup) -> float:
+def _patience_s(fleet: Fleet) -> float:
+    setup = fleet.setup
+    if fleet.routes is not None:
+        return relayed_patience_rounds(setup.round_s) * setup.round_s
     return patience_rounds(setup.mote_settings["heartbeat_rounds"]) * setup.round_s
 
 
 def _last_heard(fleet: Fleet, first: float, last: float) -> Mask:
     """The motes that were alive at the date `first`, and have not been heard since `last`."""
-    contact, setup = fleet.rows["last_contact"], fleet.setup
-    return (contact >= first - _patience_s(setup)) & (contact <= last + 2 * setup.round_s)
+    contact, lead_s = fleet.rows["last_contact"], 2 * fleet.setup.round_s + fleet.longest_wait_s
+    return (contact >= first - _patience_s(fleet)) & (contact <= last + lead_s)
 
 
 def _fell_silent(fleet: Fleet, first: float, last: float) -> Mask:

@@ -1,7 +1,8 @@
-"""Whether a site can hear: it needs its gateways, and enough motes to locate with."""
+"""Whether a site can hear: it needs its gateways, its relays, and enough motes to locate with."""
 
 import numpy as np
 
+from earbit.model.fleet import Fleet
 from earbit.model.records import Round
 from earbit.model.troubles import HEARING, Trouble
 from earbit.network.gateway_roll import GatewayRoll, return_s
@@ -10,7 +11,8 @@ from earbit.network.gateway_roll import GatewayRoll, return_s
 GRACE_S = 120.0
 _LEAST_MOTES = 3  # fewer do not fix a place
 _LEAST_SHARE = 0.5  # of the enabled motes; with fewer, much of the site has no mote in earshot
-# A lost gateway adds 1 to these, so that the loss of a second one is news too.
+_MOST_NAMED = 5  # motes in a sentence; the rest are counted
+# A lost gateway or relay adds 1 to these, so that the loss of a second one is news too.
 _TOO_FEW, _NO_MOTE, _NO_GATEWAY = 1000, 2000, 3000
 
 
@@ -24,22 +26,62 @@ def is_deaf(trouble: Trouble) -> bool:
     return trouble.key == HEARING and trouble.gravity >= _TOO_FEW
 
 
-def hearing_troubles(closed: Round, roll: GatewayRoll) -> tuple[Trouble, ...]:
-    """At most one, so that a lost gateway and the motes behind it make one alert."""
-    count, enabled = listening(closed), int(closed.setup.enabled.sum())
-    lost = f"Check the power, cable and antenna of the gateway on {' and '.join(roll.lost)}."
+def hearing_troubles(
+    closed: Round, awaited: int, roll: GatewayRoll, fleet: Fleet
+) -> tuple[Trouble, ...]:
+    """At most one, so that a lost gateway or relay and the motes behind it make one alert.
+
+    `awaited` more motes listen than the round shows.
+    """
+    count, enabled = listening(closed) + awaited, int(closed.setup.enabled.sum())
+    cures = [f"Check the power, cable and antenna of the gateway on {' and '.join(roll.lost)}."]
+    cures *= bool(roll.lost)
     if not roll.up:
-        cure = lost if roll.lost else "Check that it is plugged in; `earbit doctor` may tell more."
+        cure = cures[0] if cures else "Check that it is plugged in; `earbit doctor` may tell more."
         text = f"No gateway answers, so nothing is heard. {cure}"
         return (Trouble(HEARING, "No gateway", text, _NO_GATEWAY, GRACE_S),)
+    relays = _lost_relays(fleet)
+    cures += relays[:_MOST_NAMED]
+    grace_s = GRACE_S if cures else max(GRACE_S, return_s(fleet))
     if not count:
         title, gravity, harm = "No mote is listening", _NO_MOTE, "Nothing is heard."
     elif count < max(min(_LEAST_MOTES, enabled), _LEAST_SHARE * enabled):
         title, gravity, harm = "Too few motes", _TOO_FEW, "Sounds may be missed or misplaced."
     elif roll.lost:
         title, gravity, harm = "Gateway lost", 0, "Motes that only it reaches are not heard."
+    elif relays:
+        title, gravity, harm = "Relay lost", 0, "Motes that have no other way are not heard."
     else:
         return ()
-    text = f"{harm} {lost if roll.lost else '`earbit status` shows which motes are missing.'}"
-    grace_s = max(GRACE_S, return_s(closed.setup))
-    return (Trouble(HEARING, title, text, gravity + len(roll.lost), grace_s),)
+    text = " ".join([harm, *(cures or ["`earbit status` shows which motes are missing."])])
+    return (Trouble(HEARING, title, text, gravity + len(roll.lost) + len(relays), grace_s),)
+
+
+def dropping_troubles(fleet: Fleet) -> tuple[Trouble, ...]:
+    """One for each relay that drops what it should forward."""
+    columns = [] if fleet.routes is None else np.flatnonzero(fleet.routes["drops"]).tolist()
+    return tuple(
+        Trouble(
+            f"drops {name}",
+            "Relay drops reports",
+            f"Mote {name} is heard, but not what it should forward. The motes behind it are told "
+            "to go round it. See that it is in its place, and flash it again, or else revoke it.",
+            grace_s=GRACE_S,
+        )
+        for name in (fleet.setup.ids[column] for column in columns)
+    )
+
+
+def _lost_relays(fleet: Fleet) -> list[str]:
+    """A sentence on each silent one that others are stranded behind, the worst first."""
+    if fleet.routes is None or not fleet.routes["behind"].any():
+        return []
+    motes = fleet.motes()
+    sentences = []
+    for relay in sorted(motes, key=lambda mote: -mote.cuts_off):
+        if relay.cuts_off and not relay.drops:
+            names = [mote.id for mote in motes if mote.behind == relay.id]
+            more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+            behind = ", ".join(names[:_MOST_NAMED]) + more
+            sentences.append(f"Check the battery and antenna of {relay.id}, which relays {behind}.")
+    return sentences

@@ -1,26 +1,30 @@
 """Sorts the records that gateways pass on. Only those that are authentic and new count."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from earbit.model.fleet import MoteState
-from earbit.model.readings import Readings
+from earbit.model.readings import FIRED, PRESUMED, Readings
 from earbit.model.records import Setup
+from earbit.model.routes import DIRECT_WAIT_ROUNDS, straggling_rounds
 from earbit.network.clones import CloneSpotter
+from earbit.network.closing import Closing
 from earbit.network.downlink import Downlink
+from earbit.network.gateway_link import Via
 from earbit.network.keyring import Keyring
-from earbit.network.liveness import Liveness
+from earbit.network.liveness import Liveness, Presence
 from earbit.network.numbering import OtherRuns, Witnesses
 from earbit.network.open_rounds import OpenRounds
 from earbit.site import Roster
 from earbit.site.findings import Finding, KeyId
 from earbit_protocol import frames, records
 from earbit_protocol.records import COMMAND, HEARTBEAT, JOIN, REPORT, WELCOME
+from earbit_protocol.relaying import SUMMARY, read_summary
 
-_FROM_MOTES = (REPORT, HEARTBEAT, JOIN)
+_FROM_MOTES = (REPORT, HEARTBEAT, JOIN, SUMMARY)
 # A mote that was in step with the host before it restarted still speaks of these earlier rounds.
 _STRAGGLING_ROUNDS = 2
 
@@ -46,6 +50,11 @@ class Inbox:
         self.witnesses = Witnesses()
         self.findings: list[Finding] = []
         """Those that the roster lacks. Each rests on an authentic record."""
+        self.awaited = 0
+        """How many listening motes the last round closed without."""
+        self._presence: Presence | None = None
+        self._audits: deque[tuple[int, int, int, int]] = deque()  # column, rounds, reports made
+        self._roots: set[Via] = set()  # the gateways that have shown that they head a tree
         self._other_runs = other_runs
         self._clones = CloneSpotter()
         self._keyring = keyring
@@ -76,8 +85,9 @@ class Inbox:
     def change(self, setup: Setup) -> bool:
         """Go on with another setup. True if the motes need new settings."""
         if not np.array_equal(setup.numbers, self.liveness.setup.numbers):
+            self._audits.clear()
             self.rounds = self.rounds.for_motes(setup.numbers, setup.round_s)
-        self.liveness = self.liveness.for_setup(setup)
+        self.liveness, self._presence = self.liveness.for_setup(setup), None
         self._choose_columns()
         downlink = Downlink(setup.mote_settings)
         if downlink.body == self.downlink.body:
@@ -86,9 +96,9 @@ class Inbox:
         self.liveness.await_settings()
         return True
 
-    def take(self, record: bytes, rssi_dbm: int, link: str) -> tuple[int, int] | None:
+    def take(self, record: bytes, rssi_dbm: int, via: Via) -> tuple[int, int] | None:
         """Enter a record. Gives (WELCOME or COMMAND, mote) if it calls for an answer."""
-        kind, mote, number = records.read_header(record) or (-1, 0, 0)
+        kind, mote, number = _read_header(record, via) or (-1, 0, 0)
         column = self._columns.get(mote)
         if kind not in _FROM_MOTES:
             self._take_unreadable(record)
@@ -102,26 +112,61 @@ class Inbox:
             return self._take_stranger(kind, self._keyring.key_id(mote), number, rssi_dbm)
         elif kind == JOIN:
             self._witness(column, mote, number)
+            self.liveness.tree.rejoin(column)
             return WELCOME, mote
-        elif refusal := self._refusal(record, kind, column, mote, number, link):
+        elif refusal := self._refusal(record, kind, column, mote, number, via):
             self._counters[refusal] += 1
         elif kind == REPORT:
             self._take_report(record, column, number, rssi_dbm)
+        elif kind == SUMMARY:
+            return self._take_summary(record, column, mote, number)
         else:
             return self._take_heartbeat(record, column, mote, number, rssi_dbm)
         return None
 
-    def close_round(self, listening: list[str]) -> Readings:
-        """Close the oldest open round, given the links that listened throughout its reports."""
+    def is_ripe(self) -> bool:
+        """Whether the oldest open round has waited long enough."""
+        if not self.liveness.tree.relayed.any():
+            return self.rounds.newest - self.rounds.open >= DIRECT_WAIT_ROUNDS
+        self._repair()
+        return Closing(self.rounds, self.liveness).is_ripe()
+
+    def drafts(self, awaited_are_quiet: bool) -> Iterator[tuple[int, Readings]]:
+        if self._presence:
+            self._repair()
+            yield from Closing(self.rounds, self.liveness).drafts(self._presence, awaited_are_quiet)
+
+    def close_round(self, listening: Sequence[Via]) -> Readings:
+        """Close the oldest open round, given the gateways that listened throughout its reports."""
         rounds, liveness = self.rounds, self.liveness
-        lost, repaired = rounds.repair()
-        liveness.lose_reports(lost)
-        self._counters["bits_repaired"] += repaired
-        silent_is_quiet, trusted, unbiased, went_silent = liveness.presence(rounds.open, listening)
+        self._repair()
+        self._presence = liveness.presence(rounds.open, listening)
+        quiet, trusted, unbiased, went_silent = self._presence
         for column in went_silent.tolist():
             rounds.retract(column, liveness.last_heard(column))
         self._clones.forget_before(rounds.open + 1)
-        return rounds.close(silent_is_quiet, trusted, unbiased)
+        self._audit()
+        awaited = np.zeros_like(quiet)
+        if liveness.tree.relayed.any():
+            awaited = Closing(rounds, liveness).awaited(rounds.open) & quiet
+        bits = rounds.close(quiet & ~awaited, trusted, unbiased)
+        self.awaited = int(np.count_nonzero(awaited & trusted & ~bits.known))
+        return bits
+
+    def _audit(self) -> None:
+        """Count the reports that each summary told of, once the slowest has had time to come."""
+        rounds, delay = self.rounds, straggling_rounds(self.liveness.setup.round_s)
+        while self._audits and self._audits[0][2] < rounds.open - delay:
+            column, first, last, made = self._audits.popleft()
+            if first >= rounds.oldest:
+                arrived = rounds.count_reports(column, first, last)
+                self.liveness.tree.audit(column, first, last, made, arrived)
+
+    def _repair(self) -> None:
+        lost, repaired = self.rounds.repair()
+        # Through relays one report tells of many rounds, and is counted when it comes late.
+        self.liveness.lose_reports(lost[~self.liveness.tree.relayed[lost]])
+        self._counters["bits_repaired"] += repaired
 
     def _choose_columns(self) -> None:
         roster = self._keyring.roster
@@ -150,7 +195,7 @@ class Inbox:
             self.find(Finding(kind="outrun"))
 
     def _refusal(
-        self, record: bytes, kind: int, column: int, mote: int, number: int, link: str
+        self, record: bytes, kind: int, column: int, mote: int, number: int, via: Via
     ) -> str | None:
         """The counter of an authentic record that is of no use."""
         rounds = self.rounds
@@ -160,27 +205,56 @@ class Inbox:
                 return "frames_early"
             straggles = rounds.oldest - number <= _STRAGGLING_ROUNDS
             return "frames_late" if straggles else "frames_replayed"
-        in_time = number >= rounds.open
+        liveness = self.liveness
+        if kind == SUMMARY:
+            self._roots.add(via)
+        is_relayed = kind != HEARTBEAT and via.cycle_ms > 0
+        is_relayed &= via in self._roots or bool(liveness.tree.relayed[column])
+        in_time = is_relayed or number >= rounds.open
         if in_time:
-            self.liveness.reach(column, number, link)  # a duplicate too shows who can hear the mote
-            interval = self.liveness.setup.mote_settings["heartbeat_rounds"]
-            if self._clones.hear(kind, mote, number, record, interval):
+            liveness.reach(column, number, via.link)  # a duplicate too shows who can hear the mote
+            if self._is_cloned(record, kind, column, mote, number):
                 self.find(Finding(kind="cloned", number=mote, salt=self._keyring.key_id(mote)[1]))
         if not rounds.is_new(kind, column, number):
             return "frames_duplicate" if in_time else "frames_replayed"
+        if is_relayed:
+            liveness.reach_by_tree(column, number, via)
         return None
 
+    def _is_cloned(self, record: bytes, kind: int, column: int, mote: int, number: int) -> bool:
+        interval = self.liveness.interval(column)
+        if kind == SUMMARY and (summary := read_summary(record)):
+            return self._clones.hear_summary(mote, number, summary.span, record, interval)
+        return self._clones.hear(kind, mote, number, record, interval)
+
     def _take_report(self, record: bytes, column: int, number: int, rssi: int) -> None:
-        rounds = self.rounds
+        rounds, liveness = self.rounds, self.liveness
         history, decided, details, clock = records.read_report(record)
-        repaired = rounds.report(column, number, history, decided, details, clock)
-        self._counters["bits_repaired"] += repaired
-        if number < rounds.open:
-            self.liveness.lose_reports(np.array([column]))
-            self._counters["frames_late"] += 1
-            return
-        self._counters["reports"] += 1
-        self.liveness.report(column, number, self._time_of(number + 1), rssi, decided > 0)
+        before = rounds.report(column, number, history, decided, details, clock)
+        if is_relayed := liveness.tree.relayed[column]:
+            rounds.relayed(column, number, history, decided)
+        is_late = number < rounds.open
+        self._counters["frames_late" if is_late else "reports"] += 1
+        self._counters["bits_repaired"] += is_late and history & 1 == 1 and before != FIRED
+        # A round that closed without waiting for it is no fault of the mote's link.
+        if is_late and (before == PRESUMED or not is_relayed):
+            liveness.lose_reports(np.array([column]))
+        if is_relayed or not is_late:
+            liveness.report(column, number, self._time_of(number + 1), rssi, decided > 0)
+
+    def _take_summary(
+        self, record: bytes, column: int, mote: int, number: int
+    ) -> tuple[int, int] | None:
+        summary = read_summary(record)
+        assert summary
+        self._counters["heartbeats"] += 1
+        self._counters["bits_repaired"] += self.rounds.summary(column, number, summary)
+        if summary.reports:
+            self._audits.append((column, number + 1 - summary.span, number, summary.reports))
+        pending = summary.settings_digest != self.downlink.digest
+        time = self._time_of(number + 1)
+        is_newest = self.liveness.summary(column, number, time, summary, pending)
+        return (COMMAND, mote) if pending and is_newest else None
 
     def _take_heartbeat(
         self, record: bytes, column: int, mote: int, number: int, rssi: int
@@ -204,10 +278,19 @@ class Inbox:
             self.find(Finding(kind="unknown", number=mote, salt=salt))
         if key_id != self._keyring.key_id(mote):
             return None  # its number is another board's
-        fresh = kind != JOIN and self.rounds.open <= number <= self.rounds.newest
+        first = self.rounds.oldest if kind == SUMMARY else self.rounds.open
+        fresh = kind != JOIN and first <= number <= self.rounds.newest
         time = self._time_of(number + 1) if fresh else None
         state = MoteState.REVOKED if revoked else MoteState.UNPLACED
         if (fresh or kind == JOIN) and self.liveness.stranger(mote, state, time, rssi):
             what = "a revoked key" if revoked else "a key of this site, but no position"
             self._tell(f"#{mote}", f"was heard with {what}", logging.WARNING)
         return (WELCOME, mote) if kind == JOIN and not revoked else None
+
+
+def _read_header(record: bytes, via: Via) -> tuple[int, int, int] | None:
+    """As `records.read_header`, but also for a summary on a radio that has relays."""
+    if (header := records.read_header(record)) or frames.split_frame(record) != [record]:
+        return header
+    header = frames.read_envelope(record)
+    return header if header[0] == SUMMARY and via.cycle_ms and read_summary(record) else None

@@ -1,6 +1,7 @@
 """Which motes are alive, and what they last said of themselves."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,12 @@ from numpy.typing import NDArray
 from earbit.model.fleet import Fleet, MoteState, blank_rows, carry_over, strangers_among
 from earbit.model.readings import Hints, Mask
 from earbit.model.records import Setup
+from earbit.model.routes import NEVER, Routes, relayed_patience_rounds, summary_rounds
+from earbit.network.gateway_link import Via
 from earbit.network.health import Health
+from earbit.network.tree import Tree
 from earbit_protocol.records import FAULT_LEARNING, FAULT_RADIO, Heartbeat
+from earbit_protocol.relaying import Summary
 from earbit_protocol.settings import MAX_HEARTBEAT_ROUNDS
 
 _MISSED_HEARTBEATS = 2  # in a row, so that one lost frame does not make a mote overdue
@@ -20,7 +25,6 @@ _LOSS_FADE = 0.99  # for each frame that was due, so that the loss follows a lin
 _LOSS_PRIOR_FRAMES = 8  # so that a mote's first lost frame is not a loss of 100%
 _MAX_LOSS = 0.5  # told to the locator, so that a mote's silence always counts for something
 _LONGEST_LOSS_RUN = 8  # a longer silence is an outage, which says nothing of the mote's link
-_NEVER = -(2**40)  # a round so long ago that no patience reaches it
 
 _CONTACT = np.dtype(
     [
@@ -30,6 +34,7 @@ _CONTACT = np.dtype(
         ("patience", "<i8"),  # how many rounds it may be silent
         ("has_bit", "?"),
         ("cut_off", "?"),  # its gateway has failed to listen since that heartbeat
+        ("stranded", "?"),  # a relay on its way is down
         ("due", "<f4"),
         ("lost", "<f4"),
     ]
@@ -43,7 +48,7 @@ class Presence(NamedTuple):
     unbiased: Mask
     """Would have counted as quiet too. A mote known only because it fired suggests a source."""
     went_silent: NDArray[np.intp]
-    """The columns of those that have just become overdue."""
+    """The columns of those that have just become overdue, or lost their way."""
 
 
 class Liveness:
@@ -54,6 +59,7 @@ class Liveness:
         setup: Setup,
         rows: NDArray[np.void] | None = None,
         health_rows: NDArray[np.void] | None = None,
+        routes: Routes | None = None,
     ) -> None:
         self.setup = setup
         self.rows = blank_rows(setup.numbers)
@@ -67,25 +73,34 @@ class Liveness:
         self._interval = setup.mote_settings["heartbeat_rounds"]
         self._contact = np.zeros(len(self.rows), _CONTACT)
         self._contact["number"] = setup.numbers
-        self._contact["heard"] = self._contact["beat"] = _NEVER
+        self._contact["beat"] = NEVER
         self._contact["patience"] = patience_rounds(self._interval)
         self._contact["lost"] = np.nan_to_num(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
         self._contact["due"] = np.isfinite(self.rows["loss"]) * _LOSS_PRIOR_FRAMES
+        self.tree = Tree(setup, routes)
+        # Summaries are minutes apart, so a restart goes on from the last ones.
+        relayed = self.tree.relayed
+        self._relayed_patience = relayed_patience_rounds(setup.round_s)
+        self._contact["heard"] = self.tree.routes["heard"]
+        self._contact["patience"][relayed] = self._relayed_patience
+        bitless = np.isin(self.rows["state"], (MoteState.LEARNING, MoteState.FAULT))
+        self._contact["has_bit"] = relayed & ~bitless
         self._heard_via: dict[str, NDArray[np.int64]] = {}
         self._newcomers: list[int] = []
         self._first_round: int | None = None
+        self._closed = 0
         # A view of a field is slow to make, and these are used for every frame.
         self._of = {name: self.rows[name] for name in self.rows.dtype.names or ()}
         self._of |= {name: self._contact[name] for name in _CONTACT.names or ()}
 
     def for_setup(self, setup: Setup) -> "Liveness":
         """For another setup, remembering the motes that both have."""
-        liveness = Liveness(setup, self.fleet(0).rows, self.health.rows)
+        liveness = Liveness(setup, self.fleet(0).rows, self.health.rows, self.tree.routes)
         carry_over(self._contact, liveness._contact)
         _, here, there = np.intersect1d(setup.numbers, self.setup.numbers, return_indices=True)
         for link, heard in self._heard_via.items():
             liveness._via(link)[here] = heard[there]
-        liveness._first_round = self._first_round
+        liveness._first_round, liveness._closed = self._first_round, self._closed
         return liveness
 
     def await_settings(self) -> None:
@@ -93,6 +108,7 @@ class Liveness:
         self._of["settings_pending"][:] = True
         patience = self._of["patience"]
         alive = self._of["state"] != MoteState.OVERDUE
+        alive &= ~self.tree.relayed
         np.maximum(patience, patience_rounds(self._interval), out=patience, where=alive)
 
     def reach(self, column: int, number: int, link: str) -> None:
@@ -101,10 +117,21 @@ class Liveness:
         if number > heard[column]:
             heard[column] = number
 
+    def interval(self, column: int) -> int:
+        """The rounds from one heartbeat or summary of the mote to its next."""
+        return summary_rounds(self.setup.round_s) if self.tree.relayed[column] else self._interval
+
+    def reach_by_tree(self, column: int, number: int, via: Via) -> None:
+        """A new record on this round came up the tree of this gateway."""
+        self.tree.hear(column, number, via.address, via.cycle_ms)
+        self._of["patience"][column] = self._relayed_patience
+
     def best_link(self, column: int) -> str | None:
         return max(self._heard_via, key=lambda link: self._heard_via[link][column], default=None)
 
     def report(self, column: int, number: int, time: float, rssi_dbm: int, has_bit: bool) -> None:
+        if self.tree.relayed[column]:  # the gateway's is only that of the last hop
+            rssi_dbm = self._of["rssi_dbm"][column]
         if number - self._of["heard"][column] > self._of["patience"][column]:
             self._newcomers.append(column)
         self._hear(column, number, time, rssi_dbm, has_bit)
@@ -118,22 +145,30 @@ class Liveness:
         gap = number - of["beat"].item(column)
         if gap < 0:
             return False
-        self._hear(column, number, time, rssi_dbm, beat.decided > 0)
-        is_excused = pending or of["settings_pending"][column] or of["cut_off"][column]
+        self.tree.leave(column)
+        is_excused = pending or of["settings_pending"][column]
         missed = 0 if is_excused else gap // self._interval - 1
-        missed = missed if 0 < missed <= _LONGEST_LOSS_RUN else 0
-        self._count(column, 1 + missed, missed)
-        of["beat"][column], of["cut_off"][column] = number, False
-        of["faults"][column] = beat.faults
         if not pending:
             of["patience"][column] = patience_rounds(self._interval)
         elif not of["settings_pending"][column] or gap > of["patience"][column]:
             # Its interval may be any.
             of["patience"][column] = patience_rounds(MAX_HEARTBEAT_ROUNDS)
-        of["settings_pending"][column] = pending
-        of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
-        of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
-        of["threshold_db"][column] = beat.threshold_db if beat.decided else np.nan
+        self._hear(column, number, time, rssi_dbm, beat.decided > 0)
+        self._note_state(column, number, beat, missed, pending)
+        return True
+
+    def summary(
+        self, column: int, number: int, time: float, summary: Summary, pending: bool
+    ) -> bool:
+        """False if a newer summary came before."""
+        gap = number - self._of["beat"].item(column)
+        if gap < 0:
+            return False
+        self.tree.place(column, number, summary.route)
+        self._hear(column, number, time, summary.route.rssi_dbm, summary.decided > 0)
+        self._of["rssi_dbm"][column] = summary.route.rssi_dbm
+        missed = math.ceil((gap - summary.span) / self.interval(column))
+        self._note_state(column, number, summary, missed, pending)
         return True
 
     def lose_reports(self, columns: NDArray[np.int64]) -> None:
@@ -160,30 +195,43 @@ class Liveness:
             row["last_contact"] = np.fmax(time, row["last_contact"])
         return is_new
 
-    def presence(self, number: int, listening: Iterable[str]) -> Presence:
-        """Settle the states for a round, given the links that listened throughout its reports."""
+    def presence(self, number: int, listening: Sequence[Via]) -> Presence:
+        """Settle the states for a round, given the gateways that listened throughout."""
         if self._first_round is None:
             self._first_round = number
         of = self._of
-        since = number - of["patience"]
-        alive = of["heard"] >= since
+        self._closed = number
+        since, alive = number - of["patience"], self.alive
         states = self._states(alive)
-        if number - self._first_round < patience_rounds(self._interval):
-            # Nobody has had the time to be overdue yet, so the stored states stand.
-            waiting = ~alive & self.setup.enabled & (of["state"] != MoteState.DISABLED)
-            states = np.where(waiting, of["state"], states)
-        went_silent = np.flatnonzero(~alive & (of["heard"] == since - 1))
-        of["state"][:] = states
+        went_silent = ~alive & (of["heard"] == since - 1)
         reached = np.zeros(len(alive), bool)
-        for link in listening:
-            reached |= self._via(link) >= since
+        for via in listening:
+            reached |= self._via(via.link) >= since
+        relayed = self.tree.relayed
+        if relayed.any():
+            by_tree = np.isin(self.tree.routes["gateway"], [via.address for via in listening])
+            self.tree.watch(number, alive, by_tree)
+            stranded = self.tree.cut_off(number, ~alive) & alive
+            went_silent |= stranded & ~of["stranded"]
+            of["stranded"][:] = stranded
+            states[stranded & self.setup.enabled] = MoteState.UNREACHED
+            reached = np.where(relayed, by_tree & alive & ~stranded, reached)
+        # Until a mote has had the time to be overdue, its stored state stands.
+        patience = np.where(relayed, self._relayed_patience, patience_rounds(self._interval))
+        waiting = (number - self._first_round < patience) & ~alive & self.setup.enabled
+        np.copyto(of["state"], states, where=~waiting | (of["state"] == MoteState.DISABLED))
         of["cut_off"] |= alive & ~reached
         expected = reached.copy()
         expected[self._newcomers] = False
         self._newcomers.clear()
         trusted = self.setup.enabled & (self.health.verdicts == MoteState.OK)
         unbiased = expected | (of["beat"] >= number)
-        return Presence(reached & of["has_bit"], trusted, unbiased, went_silent)
+        return Presence(reached & of["has_bit"], trusted, unbiased, np.flatnonzero(went_silent))
+
+    @property
+    def alive(self) -> Mask:
+        """As of the last round that closed, or heard since."""
+        return self._of["heard"] >= self._closed - self._of["patience"]
 
     def last_heard(self, column: int) -> int:
         return int(self._of["heard"][column])
@@ -200,9 +248,11 @@ class Liveness:
     def fleet(self, time: float) -> Fleet:
         of = self._of
         np.divide(of["lost"], of["due"], out=of["loss"], where=of["due"] > 0)
+        routes = self.tree.routes.copy() if self.tree.relayed.any() else None
         if not self._strangers:
-            return Fleet(time, self.setup, self.rows.copy())
-        return Fleet(time, self.setup, np.concatenate([self.rows, *self._strangers.values()]))
+            return Fleet(time, self.setup, self.rows.copy(), routes)
+        rows = np.concatenate([self.rows, *self._strangers.values()])
+        return Fleet(time, self.setup, rows, routes)
 
     def _states(self, alive: Mask) -> NDArray[np.uint8]:
         of = self._of
@@ -225,6 +275,20 @@ class Liveness:
             of["last_contact"][column] = time
             of["rssi_dbm"][column] = rssi_dbm
 
+    def _note_state(
+        self, column: int, number: int, beat: Heartbeat | Summary, missed: int, pending: bool
+    ) -> None:
+        of = self._of
+        if of["cut_off"][column] or not 0 < missed <= _LONGEST_LOSS_RUN:
+            missed = 0
+        self._count(column, 1 + missed, missed)
+        of["beat"][column], of["cut_off"][column] = number, False
+        of["faults"][column] = beat.faults
+        of["settings_pending"][column] = pending
+        of["battery_v"][column] = beat.battery_mv / 1000 or np.nan
+        of["floor_db"][column] = beat.floor_db if beat.decided else np.nan
+        of["threshold_db"][column] = beat.threshold_db if beat.decided else np.nan
+
     def _count(self, column: int, due: int, lost: int) -> None:
         fade = _LOSS_FADE**due
         self._of["due"][column] = self._of["due"].item(column) * fade + due
@@ -232,7 +296,7 @@ class Liveness:
 
     def _via(self, link: str) -> NDArray[np.int64]:
         if link not in self._heard_via:
-            self._heard_via[link] = np.full(len(self.rows), _NEVER)
+            self._heard_via[link] = np.full(len(self.rows), NEVER)
         return self._heard_via[link]
 
 

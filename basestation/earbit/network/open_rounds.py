@@ -22,16 +22,20 @@ from earbit_protocol.records import (
     HISTORY_ROUNDS,
     REPORT,
     REPORT_ROUNDS,
+    SOUND_WANTED,
     read_details,
 )
+from earbit_protocol.relaying import Summary, is_lasting
 
 # No heartbeat that is on time reaches further back than this.
 SETTLING_ROUNDS = HISTORY_ROUNDS + 2
 # A bridge may deliver frames as old as its gateway can keep time without the host.
 _MEMORY_S = 660
 _MAX_CELLS = 16_000_000  # of rounds times motes, which bounds a large site's memory
-_OPEN_ROUNDS = 2  # the next round begins before this one's deadline
 _AGES = np.arange(HISTORY_ROUNDS)
+_LEAST_MOTES = 3  # fewer make no source, unless they name its sound
+_REPORTED = 1 << REPORT
+_PROMISES = 1 << 7  # in place of a kind of frame: the report says that another will follow
 
 
 class History(NamedTuple):
@@ -51,6 +55,8 @@ class OpenRounds:
     def __init__(self, numbers: NDArray[np.int64], first: int, round_s: float) -> None:
         self.open = first
         """The oldest round that is not closed."""
+        self.newest = first + 1
+        """The round under way, once the first has ended."""
         self._first = self._unsettled = first
         self._numbers = numbers
         self._round_s = round_s
@@ -62,14 +68,25 @@ class OpenRounds:
         self._clocks = np.zeros_like(self._codes)  # the class that came with those details
         self._changed = np.zeros(self._depth, bool)
         self._histories: list[History] = []
+        self._reported_at = np.zeros(self._depth, np.int64)  # `newest` at a round's last report
+        self._reporters: set[int] = set()
+        self._promised_at = -HISTORY_ROUNDS  # the round of the newest promise
 
     @property
     def oldest(self) -> int:
-        return max(self._first, self.open + _OPEN_ROUNDS - self._depth)
+        return max(self._first, self.newest + 1 - self._depth)
 
     @property
-    def newest(self) -> int:
-        return self.open + _OPEN_ROUNDS - 1
+    def is_full(self) -> bool:
+        """The rest of the ring is for closed rounds to settle in."""
+        return self.newest - self.open >= self._depth // 4
+
+    def tick(self) -> None:
+        """Another round begins."""
+        self.newest += 1
+        row = self.newest % self._depth
+        self._codes[row], self._seen[row], self._changed[row] = UNKNOWN, 0, False
+        self._details[row] = self._reported_at[row] = 0
 
     def is_new(self, kind: int, column: int, number: int) -> bool:
         """Whether this is the first frame of its kind from the mote on that round."""
@@ -80,8 +97,8 @@ class OpenRounds:
 
     def report(
         self, column: int, number: int, history: int, decided: int, details: bytes, clock: int
-    ) -> bool:
-        """Enter a report. True if it shows a fired bit that its closed round lacked."""
+    ) -> int:
+        """Enter a report, and give the state that its round had before."""
         cell = number % self._depth, column
         before = self._codes.item(cell)
         state = FIRED if history & 1 else QUIET if decided else UNKNOWN
@@ -90,7 +107,70 @@ class OpenRounds:
         if history >> 1:  # heartbeats confirm the quiet rounds, at less cost
             self._histories.append(History(column, number, history, decided, REPORT_ROUNDS))
         self._enter_details(column, number, history, details, clock)
-        return number < self.open and state == FIRED and before & STATE_MASK != FIRED
+        return int(before & STATE_MASK)
+
+    def relayed(self, column: int, number: int, history: int, decided: int) -> None:
+        """That report came through relays, so its quiet rounds and its promise are news too."""
+        row = number % self._depth
+        self._reported_at[row] = self.newest
+        self._reporters.add(column)
+        if not history >> 1:
+            self._histories.append(History(column, number, history, decided, REPORT_ROUNDS))
+        if is_lasting(history):
+            self._seen[row, column] |= _PROMISES
+            self._promised_at = max(self._promised_at, number)
+
+    def summary(self, column: int, number: int, summary: Summary) -> int:
+        """Enter the rounds that no report told of. Gives how many were fired and already closed.
+
+        The rest are only presumed quiet, as a report on them may have been lost.
+        """
+        first = max(number + 1 - min(summary.span, summary.decided), self.oldest)
+        rows = np.arange(first, min(number + 1, self.open)) % self._depth
+        rows = rows[self._is_silent(rows)[:, column]]
+        self._codes[rows, column] &= EXCLUDED
+        self._changed[rows] = True
+        late = 0
+        for fired in {number - age for age in summary.ages if number - age >= self.oldest}:
+            cell = fired % self._depth, column
+            before = self._codes.item(cell)
+            if before & STATE_MASK != FIRED:
+                self._codes[cell], self._changed[cell[0]] = before & EXCLUDED | FIRED, True
+                late += fired < self.open
+        return late
+
+    def promised(self, number: int) -> Mask:
+        """The motes that have yet to tell of this open round, and have said that they will."""
+        if number - self._promised_at > HISTORY_ROUNDS:
+            return np.zeros(len(self._numbers), bool)
+        seen = self._seen[np.arange(number - 1, number - 1 - HISTORY_ROUNDS, -1) % self._depth]
+        last = np.take_along_axis(seen, (seen & _REPORTED).argmax(axis=0)[None], axis=0)[0]
+        return (last & _PROMISES != 0) & self._is_silent(number % self._depth)
+
+    def last_report(self, first: int, last: int) -> int:
+        """The round in which a relayed report on any of these last came, or 0."""
+        rows = np.arange(max(first, self.oldest), min(last, self.newest) + 1) % self._depth
+        return int(self._reported_at[rows].max(initial=0))
+
+    def count_reports(self, column: int, first: int, last: int) -> int:
+        rows = np.arange(first, last + 1) % self._depth
+        return int(np.count_nonzero(self._seen[rows, column] & _REPORTED))
+
+    def take_news(self) -> bool:
+        """Whether, since it was last asked, a relayed report has come of a sound that may be new.
+
+        Such a sound has fired motes that the last closed rounds had not.
+        """
+        reporters, self._reporters = list(self._reporters), set()
+        if not reporters:
+            return False
+        now = np.arange(self.open, self.newest + 1) % self._depth
+        before = np.arange(max(self.open - HISTORY_ROUNDS, self.oldest), self.open) % self._depth
+        fired = Readings(self._codes[now]).fired & (self._seen[now] & _REPORTED != 0)
+        is_new = fired.any(axis=0) & ~Readings(self._codes[before]).fired.any(axis=0)
+        details: Any = self._details[now]
+        is_named = is_new & (read_details(details, 0)[2] == SOUND_WANTED)
+        return bool(is_new[reporters].any() and (is_new.sum() >= _LEAST_MOTES or is_named.any()))
 
     def heartbeat(self, column: int, number: int, history: int, decided: int) -> None:
         self._histories.append(History(column, number, history, decided, HISTORY_ROUNDS))
@@ -105,7 +185,7 @@ class OpenRounds:
         cells = numbers % self._depth * len(self._numbers) + columns
         before = self._codes.take(cells)
         state = before & STATE_MASK
-        told = (self._seen.take(cells) & 1 << REPORT != 0) | (state == FIRED) | (state == QUIET)
+        told = (self._seen.take(cells) & _REPORTED != 0) | (state == FIRED) | (state == QUIET)
         free = ~told & (numbers >= self.oldest) & (length > _AGES)
         fired = free & (bits >> _AGES & 1 == 1)
         after = np.where(fired, FIRED, np.where(free & (decided > _AGES), QUIET, state))
@@ -119,24 +199,26 @@ class OpenRounds:
         )
         return lost, len(set(cells[fired & (numbers < self.open)].tolist()))
 
-    def close(self, silent_is_quiet: Mask, trusted: Mask, unbiased: Mask) -> Readings:
-        """Close the oldest open round, and give it as it stands.
+    def draft(self, number: int, silent_is_quiet: Mask, trusted: Mask, unbiased: Mask) -> Readings:
+        """An open round, as `close` would give it.
 
         Biased bits are left out live only: the repairs bring their quiet neighbours in too.
         """
-        row = self.open % self._depth
-        codes = self._codes[row]
-        silent = (codes == UNKNOWN) & (self._seen[row] & 1 << REPORT == 0)
-        codes[silent & silent_is_quiet] = PRESUMED
-        codes[~trusted] |= EXCLUDED
-        live, biased = codes.copy(), ~unbiased & (codes != UNKNOWN)
-        live[biased] |= EXCLUDED
-        self._changed[row] = biased.any()
+        row = number % self._depth
+        codes = self._presumed(row, silent_is_quiet, trusted)
+        codes[~unbiased & (codes != UNKNOWN)] |= EXCLUDED
+        return self._readings(row, codes)
+
+    def close(self, silent_is_quiet: Mask, trusted: Mask, unbiased: Mask) -> Readings:
+        """Close the oldest open round, and give it as it stands."""
+        live, row = (
+            self.draft(self.open, silent_is_quiet, trusted, unbiased),
+            self.open % self._depth,
+        )
+        self._codes[row] = self._presumed(row, silent_is_quiet, trusted)
+        self._changed[row] = (live.codes != self._codes[row]).any()
         self.open += 1
-        recycled = self.newest % self._depth
-        self._codes[recycled], self._seen[recycled], self._changed[recycled] = UNKNOWN, 0, False
-        self._details[recycled] = 0
-        return self._readings(row, live)
+        return live
 
     def retract(self, column: int, last_heard: int) -> None:
         """The mote is overdue, so its silence since then may not have meant quiet."""
@@ -145,12 +227,11 @@ class OpenRounds:
         self._codes[rows, column] |= UNKNOWN
         self._changed[rows] = True
 
-    def settle(self) -> Readings | None:
-        """The next round that no timely heartbeat can change any more, if there is one."""
-        if self._unsettled >= self.open - SETTLING_ROUNDS:
-            return None
-        self._unsettled += 1
-        return self._as_it_stands(self._unsettled - 1)
+    def settle(self, rounds: int) -> list[Readings]:
+        """The rounds that no timely word can change any more, as they closed this many ago."""
+        first = self._unsettled
+        self._unsettled = max(first, self.open - min(rounds, 2 * self._depth // 3))
+        return [self._as_it_stands(number) for number in range(first, self._unsettled)]
 
     def take_repairs(self, everything: bool = False) -> list[tuple[int, Readings]]:
         """The rounds that changed since they were last given out. The unsettled ones can wait."""
@@ -164,12 +245,22 @@ class OpenRounds:
     def for_motes(self, numbers: NDArray[np.int64], round_s: float) -> "OpenRounds":
         """The same for other motes, with what has come in on the open rounds."""
         rounds = OpenRounds(numbers, self.open, round_s)
+        rounds.newest, rounds._promised_at = self.newest, self._promised_at
         _, here, there = np.intersect1d(numbers, self._numbers, return_indices=True)
         for number in range(self.open, self.newest + 1):
             new, old = (number % rounds._depth, here), (number % self._depth, there)
             rounds._codes[new], rounds._seen[new] = self._codes[old], self._seen[old]
             rounds._details[new], rounds._clocks[new] = self._details[old], self._clocks[old]
         return rounds
+
+    def _is_silent(self, rows: int | NDArray[np.int64]) -> Mask:
+        return (self._codes[rows] & STATE_MASK == UNKNOWN) & (self._seen[rows] & _REPORTED == 0)
+
+    def _presumed(self, row: int, silent_is_quiet: Mask, trusted: Mask) -> Codes:
+        codes: Codes = self._codes[row].copy()
+        codes[self._is_silent(row) & silent_is_quiet] = PRESUMED
+        codes[~trusted] |= EXCLUDED
+        return codes
 
     def _enter_details(
         self, column: int, newest: int, history: int, details: bytes, clock: int

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from earbit.model.fleet import Fleet
 from earbit.model.readings import Hints, Readings
 from earbit.model.records import Round, Setup
+from earbit.model.routes import DIRECT_WAIT_ROUNDS, summary_due_rounds
 from earbit.network.calendar import Reading, WallClock
 from earbit.network.downlink import Downlink
 from earbit.network.event_log import Tell
@@ -24,10 +25,13 @@ from earbit.network.inbox import Inbox
 from earbit.network.keyring import Keyring
 from earbit.network.liveness import Liveness
 from earbit.network.numbering import CEILING, HOLDOVER_ROUNDS, Lease, OtherRuns
+from earbit.network.open_rounds import SETTLING_ROUNDS
 from earbit.network.round_clock import RoundSchedule
+from earbit.network.tree import Shun
 from earbit.site import Roster
 from earbit.site.findings import Finding
 from earbit_protocol import frames, records
+from earbit_protocol.relaying import SHUN, shun_record
 
 # How long to wait for a gateway that knows the time, before choosing a first round without it.
 _FIRST_HELLO_S = 5.0
@@ -37,6 +41,7 @@ _NONCE_LIFE_S = 5.0  # a mote then draws a new one, and would refuse the welcome
 _MAX_LAG_S = 120.0
 # Each change of the hints is a row in the store, so they are looked at only this often.
 _HINT_ROUNDS = 32
+_LOOK_S = 2.0  # between looks ahead, each of which locates all the rounds that wait
 
 
 class Station:
@@ -63,6 +68,9 @@ class Station:
         )
         if lease.restored and roster.is_old:  # it has no seal that would have told
             self._inbox.find(Finding(kind="copied"))
+        self.closed_s = now
+        """When the last round was due to close."""
+        self._looked_at = 0  # the round in which `has_news` last said so
         self._hints: Hints | None = None
         self._lease = lease
         self.clock = clock
@@ -87,11 +95,21 @@ class Station:
     def due_s(self) -> float:
         """When `advance` next has work."""
         timeline = self.timeline
-        return timeline.deadline_of(self._inbox.rounds.open) if timeline else self._start_by_s
+        return timeline.start_of(self._inbox.rounds.newest + 1) if timeline else self._start_by_s
 
-    def deadline_of(self, number: int) -> float:
+    @property
+    def awaited(self) -> int:
+        """How many listening motes the last round closed without, as their word was on its way."""
+        return self._inbox.awaited
+
+    @property
+    def last_reported(self) -> int:
+        """The newest round whose reports would all be here, if there were no relays."""
+        return self._inbox.rounds.newest - DIRECT_WAIT_ROUNDS
+
+    def start_of(self, number: int) -> float:
         assert self.timeline
-        return self.timeline.deadline_of(number)
+        return self.timeline.start_of(number)
 
     def fleet(self, time: float) -> Fleet:
         return self._inbox.liveness.fleet(time)
@@ -139,11 +157,11 @@ class Station:
             self._start_afresh(now)
         for frame, rssi_dbm in heard:
             for record in frames.split_frame(frame) or [frame]:
-                if answer := self._inbox.take(record, rssi_dbm, name):
+                if answer := self._inbox.take(record, rssi_dbm, gateway.via):
                     self._answer(gateway, *answer, frames.record_body(record), now)
 
     def advance(self, now: float) -> Iterator[tuple[Round, Reading]]:
-        """Close each round whose deadline has passed, and give it with the date of its start.
+        """Close each round that has waited long enough, and give it with the date of its start.
 
         The setup may be changed between them.
         """
@@ -157,6 +175,30 @@ class Station:
             self._tell("daemon", "", text, logging.WARNING)
             self._begin(self.timeline, current)
         while self.timeline and now >= self.due_s:
+            self.closed_s = self.due_s
+            self._inbox.rounds.tick()
+            for gateway in self.gateways.values():
+                gateway.check(self.closed_s)
+            while self._inbox.is_ripe():
+                yield self._close(self.timeline)
+                self._after_round(now)
+
+    def has_news(self) -> bool:
+        """Whether the rounds that wait for relays are worth another look for a new source."""
+        rounds = self._inbox.rounds
+        is_due = rounds.newest - self._looked_at >= _LOOK_S / self.setup.round_s
+        if is_news := is_due and rounds.take_news():
+            self._looked_at = rounds.newest
+        return is_news
+
+    def drafts(self, awaited_are_quiet: bool) -> Iterator[tuple[int, Readings]]:
+        """The rounds that wait, as they stand."""
+        for number, bits in self._inbox.drafts(awaited_are_quiet):
+            yield number, replace(bits, hints=self._hints)
+
+    def hurry(self, last: int, now: float) -> Iterator[tuple[Round, Reading]]:
+        """Close the rounds up to this one at once. The motes that they await are unknown."""
+        while self.timeline and self._inbox.rounds.open <= last:
             yield self._close(self.timeline)
             self._after_round(now)
 
@@ -190,11 +232,9 @@ class Station:
         return round(self.setup.round_s * 1000)
 
     def _close(self, timeline: RoundSchedule) -> tuple[Round, Reading]:
-        number, deadline_s = self._inbox.rounds.open, self.due_s
-        for gateway in self.gateways.values():
-            gateway.check(deadline_s)
+        number = self._inbox.rounds.open
         opened_s = timeline.start_of(number + 1)
-        listening = [name for name, one in self.gateways.items() if one.listened_since(opened_s)]
+        listening = [one.via for one in self.gateways.values() if one.listened_since(opened_s)]
         bits = replace(self._inbox.close_round(listening), hints=self._hints_for(number))
         date = self.clock.read(timeline.start_of(number))
         return Round(number, round(date.time, 3), self.setup, bits), date
@@ -210,9 +250,15 @@ class Station:
     def _after_round(self, now: float) -> None:
         """What can wait until the round has been announced."""
         liveness, current = self._inbox.liveness, self._inbox.rounds.newest
-        settled = self._inbox.rounds.settle()
-        if settled is not None and liveness.health.add(settled):
-            liveness.rows["firing_rate"] = liveness.health.firing_rates
+        has_relays = liveness.tree.relayed.any()
+        settling = summary_due_rounds(self.setup.round_s) if has_relays else 0
+        for settled in self._inbox.rounds.settle(max(settling, SETTLING_ROUNDS)):
+            if liveness.health.add(settled):
+                liveness.rows["firing_rate"] = liveness.health.firing_rates
+        for shun in liveness.tree.take_shuns():
+            for gateway in self.gateways.values():
+                if gateway.via.address == shun.gateway:
+                    gateway.post(SHUN, shun.mote, partial(self._make_shun, shun))
         if target := self._inbox.witnesses.verdict(current, len(liveness.rows)):
             self._tell(
                 "clock", "", "motes know of later rounds; was the site restored?", logging.WARNING
@@ -293,3 +339,9 @@ class Station:
             return records.welcome_record(key, mote, number, self._round_ms, nonce)
         self.counters["commands"] += 1
         return self.downlink.command(key, mote, number)
+
+    def _make_shun(self, shun: Shun, now: float) -> bytes:
+        assert self.timeline
+        self.counters["shuns"] += 1
+        key, number = self._keyring.key(shun.mote), self.timeline.at(now)[0]
+        return shun_record(key, shun.mote, number, shun.relay, shun.via)

@@ -27,6 +27,7 @@ from earbit.model.records import (
     Span,
     Stretch,
 )
+from earbit.model.routes import ROUTE_ROW
 from earbit.store import database
 from earbit.store.packing import unpack_hints, unpack_readings
 from earbit.store.telemetry import Effort
@@ -221,7 +222,9 @@ class Store:
         rows, summary = self.latest_rows("fleet", FLEET_ROW), self.summary()
         if rows is None:
             return None
-        return Fleet(summary["time"], self.setup(summary["setup"]), rows)
+        routes = self.latest_rows("routes", ROUTE_ROW)
+        routes = routes if routes is not None and len(routes) else None
+        return Fleet(summary["time"], self.setup(summary["setup"]), rows, routes)
 
     def summary(self) -> dict[str, Any]:
         """The daemon's last word on itself: `time`, `round`, `links` and `counters`."""
@@ -230,7 +233,7 @@ class Store:
             return database.unpack_json(rows[0][0]) if rows else {}
 
     def latest_rows(self, name: str, dtype: np.dtype[np.void]) -> NDArray[np.void] | None:
-        """The newest rows of the "fleet" or its "health"."""
+        """The newest rows of the "fleet", its "health" or its "routes"."""
         rows = self._query("SELECT content FROM latest WHERE name = ?", name)
         with database.decoding(self.path):
             return database.unpack_rows(rows[0][0], dtype) if rows else None

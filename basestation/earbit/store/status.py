@@ -3,6 +3,7 @@
 import numpy as np
 
 from earbit.model.fleet import Fleet, MoteState, MoteStatus, blank_rows, carry_over, strangers_among
+from earbit.model.routes import blank_routes
 from earbit.site import Site
 from earbit.store.setups import bare_setup_of
 from earbit_protocol.settings import pack_settings
@@ -13,7 +14,10 @@ def mote_statuses(site: Site, stored: Fleet | None) -> list[MoteStatus]:
     setup = bare_setup_of(site)
     rows = blank_rows(setup.numbers)
     strangers = rows[:0]
+    routes = None
     if stored:
+        if stored.routes is not None:
+            routes = carry_over(stored.routes, blank_routes(setup.numbers))
         carry_over(stored.rows, rows)
         strangers = strangers_among(stored.rows, setup.numbers)
         sent, wanted = pack_settings(stored.setup.mote_settings), pack_settings(setup.mote_settings)
@@ -22,4 +26,5 @@ def mote_statuses(site: Site, stored: Fleet | None) -> list[MoteStatus]:
     states = rows["state"]
     states[np.isin(states, (MoteState.DISABLED, MoteState.UNPLACED))] = MoteState.UNHEARD
     states[~setup.enabled] = MoteState.DISABLED
-    return Fleet(stored.time if stored else 0, setup, np.concatenate([rows, strangers])).motes()
+    rows = np.concatenate([rows, strangers])
+    return Fleet(stored.time if stored else 0, setup, rows, routes).motes()

@@ -148,6 +148,9 @@ class Tables:
         fleet = snapshot.fleet
         summary = snapshot.summary | {"time": fleet.time, "setup": self._setup_id(fleet.setup)}
         blobs = {"fleet": database.pack_rows(fleet.rows), "summary": database.pack_json(summary)}
+        blobs["routes"] = database.pack_rows(
+            fleet.rows[:0] if fleet.routes is None else fleet.routes
+        )
         self._connection.executemany(
             "INSERT OR REPLACE INTO latest VALUES (?, ?)", (blobs | snapshot.blobs).items()
         )

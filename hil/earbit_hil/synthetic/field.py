@@ -19,7 +19,9 @@ from earbit.scene import Scene
 from earbit.site import Site
 from earbit_hil.synthetic.gateway import SimulatedGateway, frame_lines
 from earbit_hil.synthetic.mote import SimulatedMote
-from earbit_protocol import records
+from earbit_hil.synthetic.relays import SimulatedTree
+from earbit_protocol.frames import read_envelope
+from earbit_protocol.schedule import SCHEDULES
 from earbit_protocol.settings import pack_settings
 
 SPACING_M = 50.0  # half of the default reach, so that about a dozen motes hear a source
@@ -33,12 +35,24 @@ def make_site(folder: Path, count: int, **tables: dict[str, Any]) -> Site:
 
 
 class SimulatedMotes:
-    """Mote `i` is heard by gateway `i % gateways`. Change the public arrays to cause faults."""
+    """Mote `i` is heard by gateway `i % gateways`. Change the public arrays to cause faults.
 
-    def __init__(self, site: Site, gateways: int = 1, seed: int = 0, reach_m: float = 100) -> None:
+    With `parents` they form a tree on LoRa: mote `i` sends through mote `parents[i]`, unless that
+    is None.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        gateways: int = 1,
+        seed: int = 0,
+        reach_m: float = 100,
+        parents: Sequence[int | None] = (),
+    ) -> None:
         settings, count = site.settings.motes, len(site.motes)
         self.keyring = Keyring(site.read_key(), site.roster)
-        self.gateways = [SimulatedGateway(self.keyring, board) for board in range(gateways)]
+        radio = "lora" if parents else "espnow"
+        self.gateways = [SimulatedGateway(self.keyring, board, radio) for board in range(gateways)]
         self.rng = np.random.default_rng(seed)
         scene = Scene(count, false_alarm_rate=settings.false_alarm_rate)
         scene = replace(scene, power=(scene.threshold * reach_m) ** 2)
@@ -49,9 +63,17 @@ class SimulatedMotes:
         """The chance that a mote fires for no reason."""
         self.fired = np.zeros(count, bool)
         body = pack_settings(settings.radio_settings())
+        numbers = [mote.number for mote in site.motes]
+        addresses = {
+            mote: gateway.address if parent is None else numbers[parent]
+            for mote, gateway, parent in zip(numbers, cycle(self.gateways), parents)
+        }
+        self.tree = SimulatedTree(addresses, SCHEDULES[radio], self.rng)
         self._motes = {
-            mote.number: SimulatedMote(mote.number, self.keyring.key(mote.number), body, self.rng)
-            for mote in site.motes
+            mote: SimulatedMote(
+                mote, self.keyring.key(mote), body, self.rng, self.tree.nodes.get(mote)
+            )
+            for mote in numbers
         }
         self._next = -1
         self._round_ms = settings.round_ms
@@ -67,22 +89,26 @@ class SimulatedMotes:
         self.fired = (bits == 1) | (self.rng.random(len(bits)) < self.chatter)
         columns = self.field.dead.tolist(), self.fired.tolist(), np.fmax(level_db, 0).tolist()
         heard: list[list[bytes]] = [[] for _ in self.gateways]
-        for mote, frames, dead, fired, level in zip(self._motes.values(), cycle(heard), *columns):
+        for mote, said, dead, fired, level in zip(self._motes.values(), cycle(heard), *columns):
             if dead:
                 mote.leave()
                 continue
             for frame in mote.end_round(number, fired, level, self._round_ms):
                 if self.rng.random() >= self.loss:
-                    frames.append(frame)
+                    said.append(frame)
+        if self.tree.nodes:
+            addresses = [gateway.address for gateway in self.gateways]
+            for address, record in self.tree.advance(number * self._round_ms, self.field.dead):
+                if self.rng.random() >= self.loss:
+                    heard[addresses.index(address)].append(record)
         return heard
 
     def _deliver_commands(self) -> None:
         for gateway in self.gateways:
             mail, gateway.mail = gateway.mail, []
             for frame in mail:
-                kind, number, _ = records.read_header(frame) or (-1, 0, 0)
-                if kind == records.COMMAND and number in self._motes:
-                    self._motes[number].obey(frame)
+                if mote := self._motes.get(read_envelope(frame)[1]):
+                    mote.obey(frame)
 
 
 class VirtualSite:

@@ -7,28 +7,27 @@ from unittest.mock import patch
 from earbit.network.keyring import Keyring
 from earbit.network.round_clock import RoundSchedule
 from earbit_protocol import frames, lines, records
+from earbit_protocol.relaying import gateway_address
 
 # The firmware takes MicroPython's tick arithmetic from `time`. These ticks never wrap.
 with patch.multiple("time", create=True, ticks_add=operator.add, ticks_diff=operator.sub):
     from earbit_firmware.gateway.timekeeper import Timekeeper
 
-_FRAMES_PER_LINE = lines.MAX_PAYLOAD_BYTES // (frames.SMALL_FRAME_BYTES + 2)
 _RSSI_DBM = -70  # a sound link: the receivers hear down to -95
 
 
 def frame_lines(heard: Sequence[bytes]) -> bytes:
     entries = [lines.pack_heard(frame, _RSSI_DBM) for frame in heard]
-    return b"".join(
-        lines.encode_line(lines.LINE_FRAMES, b"".join(entries[at : at + _FRAMES_PER_LINE]))
-        for at in range(0, len(entries), _FRAMES_PER_LINE)
-    )
+    payloads = frames.batch_records(entries, lines.MAX_PAYLOAD_BYTES)
+    return b"".join(lines.encode_line(lines.LINE_FRAMES, payload) for payload in payloads)
 
 
 class SimulatedGateway:
-    def __init__(self, keyring: Keyring, board: int) -> None:
+    def __init__(self, keyring: Keyring, board: int, radio: str = "espnow") -> None:
         self.mail: list[bytes] = []
         self._key = keyring.beacon_key
-        self._hello = lines.Hello("espnow", 1, board.to_bytes(6, "big"), keyring.site_tag, 1, 0)
+        self._hello = lines.Hello(radio, 1, board.to_bytes(6, "big"), keyring.site_tag, 1, 0)
+        self.address = gateway_address(self._hello.board_id)
         self._splitter = lines.LineSplitter()
         self.timeline = None
 

@@ -1,10 +1,15 @@
-"""A mote without audio, radio or clock. The firmware's own `Reporter` chooses what it says."""
+"""A mote without audio, radio or clock. The firmware's `Reporter` or `Batcher` speaks for it."""
+
+from typing import Any
 
 import numpy as np
 
 from earbit_firmware.mote.reporter import Reporter
+from earbit_firmware.network.batcher import Batcher
+from earbit_hil.synthetic.relays import SimulatedNode
 from earbit_protocol import frames, records
 from earbit_protocol.auth import Key
+from earbit_protocol.relaying import SHUN, read_shun
 from earbit_protocol.settings import digest_settings, unpack_settings
 
 # What every heartbeat says, as a healthy mote's might.
@@ -14,9 +19,19 @@ _BATTERY_MV = 3700
 
 
 class SimulatedMote:
-    def __init__(self, number: int, key: Key, settings: bytes, rng: np.random.Generator) -> None:
+    """With a `node`, it posts its records there, and otherwise `end_round` gives them."""
+
+    def __init__(
+        self,
+        number: int,
+        key: Key,
+        settings: bytes,
+        rng: np.random.Generator,
+        node: SimulatedNode | None = None,
+    ) -> None:
         self._number, self._key, self._rng = number, key, rng
-        self._reporter: Reporter | None = None
+        self._node: Any = node
+        self._reporter: Reporter | Batcher | None = None
         self._adopt(settings)
 
     def leave(self) -> None:
@@ -26,30 +41,39 @@ class SimulatedMote:
     def end_round(self, number: int, fired: bool, level_db: float, round_ms: int) -> list[bytes]:
         reporter = self._reporter
         if reporter is None:  # a mote says nothing of the round in which it joined
-            self._reporter = Reporter(self._key, self._number)
+            key, node = self._key, self._node
+            self._reporter = Batcher(key, node) if node else Reporter(key, self._number)
             return []
         details = b""
         if fired and self._details:
             onset_ms = int(self._rng.integers(round_ms))
             details = records.pack_details(level_db, onset_ms, records.SOUND_OTHER, round_ms)
+        if isinstance(reporter, Batcher):
+            reporter.record(number, fired, details)
+            if reporter.is_summary_due(number):
+                reporter.sum_up(number, *self._state())
+            return []
         report = reporter.record(number, fired, details)
         said = [report] if report else []
         if reporter.is_heartbeat_due(number, self._heartbeat_rounds):
-            # Real thresholds wander, which matters for the size of the store.
-            floor_db = _FLOOR_DB + int(self._rng.integers(-1, 2)) / 2
-            state = floor_db, floor_db + _MARGIN_DB, _BATTERY_MV, digest_settings(self._settings)
-            said.append(reporter.heartbeat(number, *state))
+            said.append(reporter.heartbeat(number, *self._state()))
         return said
 
-    def obey(self, command: bytes) -> None:
-        settings = frames.record_body(command)
-        if (
-            self._reporter
-            and settings != self._settings
-            and frames.is_authentic(self._key, command)
-        ):
-            self._adopt(settings)
+    def obey(self, record: bytes) -> None:
+        """Take a command, or an order to shun its parent."""
+        if not (self._reporter and frames.is_authentic(self._key, record)):
+            return
+        kind, body = frames.read_envelope(record)[0], frames.record_body(record)
+        if kind == records.COMMAND and body != self._settings:
+            self._adopt(body)
             self._reporter.heartbeat_wanted = True
+        elif kind == SHUN and (shun := read_shun(record)) and shun[0] == self._node.parent:
+            self._node.parent = shun[1]
+
+    def _state(self) -> tuple[float, float, int, int]:
+        # Real thresholds wander, which matters for the size of the store.
+        floor_db = _FLOOR_DB + int(self._rng.integers(-1, 2)) / 2
+        return floor_db, floor_db + _MARGIN_DB, _BATTERY_MV, digest_settings(self._settings)
 
     def _adopt(self, settings: bytes) -> None:
         values = unpack_settings(settings)

@@ -8,11 +8,17 @@ import click
 from earbit.battery import CURRENTS, MODEL_NOTE
 from earbit.errors import InputError, import_extra
 from earbit.files.hints import PositionHints
+from earbit.physics.ground import GROUNDS
+from earbit_protocol.radios import RADIOS, LoraProfile, RadioProfile, own_radio
+from earbit_protocol.regions import REGIONS
 from earbit_tools.options import FILE, OUTPUT_FOLDER, position_options
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
+    from earbit.scene import Floats
     from earbit_tools.studies.land import Land
+
+_DEGREES_WITHIN_M = 50_000  # of the plot; a --post that would lie further is taken as metres
 
 
 def _number(flag: str, low: float, high: float, text: str, default: float | None = None) -> Any:
@@ -38,10 +44,30 @@ def _number(flag: str, low: float, high: float, text: str, default: float | None
 @click.option("--positions", type=FILE, help="Judge this layout.")
 @click.option("--add", type=click.IntRange(1, 50), help="Motes to add to it.  [default: 1]")
 @click.option("--short", is_flag=True, help="The sound lasts one round, as a shot does.")
-@_number("--exponent", 1, 6, "Attenuation: 2 in the open, up to 3 in forest.", 2.0)
+@click.option(
+    "--ground",
+    type=click.Choice(list(GROUNDS)),
+    default="open",
+    show_default=True,
+    help="How fast sound and radio fade.",
+)
+@_number("--exponent", 1, 6, "The sound's attenuation.  [default: 2 in the open, 2.5 in forest]")
 @_number("--gain-sd-db", 0, 20, "How much the motes' sensitivities differ.", 3.0)
 @_number("--false-alarm-rate", 1e-5, 0.5, "Of one mote, per round.", 0.01)
-@click.option("--chip", type=click.Choice(list(CURRENTS)), default="esp32c3", show_default=True)
+@click.option("--board", metavar="PROFILE", help="The motes' board, such as xiao-lora.")
+@click.option(
+    "--chip",
+    type=click.Choice(list(CURRENTS)),
+    help="Or their chip, with its own radio.  [default: esp32c3]",
+)
+@click.option(
+    "--region",
+    type=click.Choice(list(REGIONS), case_sensitive=False),
+    default="EU868",
+    show_default=True,
+    help="Whose law LoRa keeps to.",
+)
+@click.option("--post", metavar="X,Y", help="Where a gateway must stand: metres, or LAT,LON.")
 @_number("--radio-reach-m", 1, 1e5, "As measured on the site; normally by a model.")
 @_number("--days", 0.01, 3650, "How long the motes must run.", 90)
 @_number("--sun-hours", 0.01, 12, "Of full sun on a panel, each day.", 2.0)
@@ -73,6 +99,7 @@ def command(output: Path | None, output_format: str, **given: Any) -> None:
     from earbit_tools.plan.drawing import draw
     from earbit_tools.plan.plan import FILES, make_plan
     from earbit_tools.plan.planner import Planner
+    from earbit_tools.plan.radio import RadioPlanner
     from earbit_tools.plan.sound import PlannedSound
     from earbit_tools.plan.supply import Supply
     from earbit_tools.results_folder import check_inputs_are_spared, make_folder
@@ -80,14 +107,20 @@ def command(output: Path | None, output_format: str, **given: Any) -> None:
     def pick(*names: str) -> dict[str, Any]:
         return {name: given[name] for name in names}
 
+    ground = GROUNDS[given["ground"]]
+    given["exponent"] = given["exponent"] or ground.sound_exponent
     levels = pick("source_db", "background_db", "exponent", "gain_sd_db", "false_alarm_rate")
     sound = PlannedSound(**levels, lasting=not given["short"])
-    supply = Supply(**pick("chip", "days", "sun_hours", "board_ma"))
+    chip, radio = _hardware(**pick("board", "chip", "region"))
+    supply = Supply(chip, **pick("days", "sun_hours", "board_ma"), radio=radio)
     land = _land(**pick("boundary", "size", "corner", "positions", "hints"))
     assert land.ground is not None
+    tell(*land.notes)
+    post = _post(given["post"], land)
     check_inputs_are_spared(output, FILES, [given["boundary"], given["positions"]])
     planner = Planner(land.ground, sound, given["seed"], given["runs"], tell)
-    plan = make_plan(planner, land, supply, **pick("motes", "error_m", "add", "radio_reach_m"))
+    links = RadioPlanner(radio, ground, given["radio_reach_m"], given["seed"])
+    plan = make_plan(planner, land, supply, links, post, **pick("motes", "error_m", "add"))
 
     folder = make_folder(output, "plan")
     plan.write(folder)
@@ -104,11 +137,38 @@ def _check_choices(given: dict[str, Any]) -> None:
         raise click.UsageError("give one of --motes, --error-m and --positions")
     if given["boundary"] and given["size"]:
         raise click.UsageError("give BOUNDARY or --size, not both")
+    if given["board"] and given["chip"]:
+        raise click.UsageError("give --board or --chip, not both")
     if not (given["boundary"] or given["size"] or given["positions"]):
         raise click.UsageError("give a BOUNDARY file, or --size")
     for name, needed in (("corner", "size"), ("add", "positions")):
         if given[name] and not given[needed]:
             raise click.UsageError(f"--{name} goes with --{needed}")
+
+
+def _hardware(board: str | None, chip: str | None, region: str) -> tuple[str, RadioProfile]:
+    from earbit.provision import load_profile
+
+    if board is None:
+        return chip or "esp32c3", own_radio(chip or "esp32c3")
+    profile = load_profile(board)
+    return profile.chip, LoraProfile(region) if profile.sx1262 else RADIOS[profile.radio]
+
+
+def _post(text: str | None, land: "Land") -> "Floats":
+    """One row in the plot's metres, or none."""
+    import numpy as np
+
+    if text is None:
+        return np.empty((0, 2))
+    post = np.array([_numbers(text, ",")])
+    if post.size != 2 or not np.isfinite(post).all():
+        raise InputError(f"--post must be like 1000,0 in metres, or -3.25,36.7, not {text!r}")
+    if land.frame and land.ground and (np.abs(post) <= (90, 180)).all():
+        in_metres = np.column_stack(land.frame.to_xy(*post.T))
+        if np.abs(in_metres - land.ground.low).max() < _DEGREES_WITHIN_M:
+            return in_metres
+    return post
 
 
 def _land(

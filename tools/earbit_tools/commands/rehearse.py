@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from earbit.physics.ground import GROUNDS
-from earbit_hil.boards.models import BOARD_NAMES
+from earbit_protocol.regions import REGIONS
 from earbit_tools.options import FILE, OUTPUT_FILE, site_argument
 from earbit_tools.output import RecordWriter, format_option, tell
 
@@ -52,18 +52,23 @@ _DEFAULTS = {"trials": (10, 1), "shots": (5, 1), "quiet_minutes": (5, 0)}
     help="Of background alone, before the trials.  [default: 5; live, 0]",
 )
 @click.option(
-    "--kill", type=_COUNT, default=0, metavar="N", help="Cut the power of the N busiest motes."
+    "--kill", type=_COUNT, default=0, metavar="N", help="Cut the power of the N busiest relays."
 )
 @click.option(
     "--board",
-    type=click.Choice(BOARD_NAMES),
-    default="esp32",
+    metavar="PROFILE",
+    help="The motes' board, and so their radio.  [default: the site's, or esp32]",
+)
+@click.option(
+    "--region",
+    type=click.Choice(list(REGIONS), case_sensitive=False),
+    help="Whose law LoRa keeps to.  [default: the site's]",
 )
 @click.option(
     "--gateways",
     "gateways_path",
     type=FILE,
-    help="Their positions.  [default: as few as reach every mote]",
+    help="Their positions.  [default: the site's, or as few as reach every mote]",
 )
 @click.option(
     "--seed", type=click.IntRange(0), default=0, help="Sets the places, noise and fading."
@@ -82,7 +87,8 @@ def command(
     sound_paths: tuple[Path, ...],
     background: Path | None,
     kill: int,
-    board: str,
+    board: str | None,
+    region: str | None,
     gateways_path: Path | None,
     seed: int,
     is_live: bool,
@@ -96,6 +102,7 @@ def command(
     for two minutes at a random place among the motes. The site itself is left as it is, and
     nobody is alerted unless you give --live.
     """
+    from earbit.provision import site_radio
     from earbit.site import Site
     from earbit_hil import sounds
     from earbit_tools.figures import check_plot_path
@@ -115,7 +122,8 @@ def command(
     with ExitStack() as stack:
         stack.enter_context(interrupted_by_signals())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="earbit-")))
-        copy = scratch.scratch_copy(site, folder / "site")
+        copy = scratch.scratch_copy(site, folder / "site", region)
+        site_radio(copy if region else site, board)  # so that an error names the user's files
         tell(f"Starting {len(copy.motes)} emulated motes on {ground} ground.")
         rehearsal = script.Rehearsal(
             stack.enter_context(stage.Stage(copy, ground, board, gateways, seed))
@@ -133,6 +141,7 @@ def command(
             for some, count in (lasting, amounts["trials"]), ([shot], amounts["shots"]):
                 for trial in rehearsal.play(some, count):
                     writer.write(trial.record())
+            rehearsal.finish()
         if output_format == "jsonl":
             writer.write(rehearsal.summary())
         picture.draw(rehearsal, f"{site.name}, {ground} ground", output)
@@ -160,4 +169,6 @@ def _lasting(paths: tuple[Path, ...], level_db: float, seed: int) -> Iterator["T
 def _gateways(site: "Site", path: Path) -> list["Position"]:
     from earbit.files.positions import read_positions
 
-    return [(x, y) for x, y in read_positions(path).in_frame(site.frame, path).tolist()]
+    gateways = read_positions(path)
+    tell(*gateways.notes)
+    return [(x, y) for x, y in gateways.in_frame(site.frame, path).tolist()]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from earbit.site import Site
 
 _READINGS = ["battery_v", "rssi_dbm", "loss", "floor_db", "threshold_db", "firing_rate"]
+_ROUTE = ["parent", "hops", "link_quality", "relays_for", "behind"]
 _STALE_S = 30  # with three rounds, longer than a daemon takes to close its first one
 
 
@@ -26,7 +27,7 @@ _STALE_S = 30  # with three rounds, longer than a daemon takes to close its firs
 @click.option("--counters", is_flag=True, help="Show the daemon's counts of frames and faults.")
 @format_option
 def command(site_path: Path, counters: bool, output_format: str) -> None:
-    """Show each mote's state, last contact, battery, signal, loss, noise floor and firing rate.
+    """Show each mote's state, last contact, battery, signal, loss, noise, firing and route.
 
     It reads the store, which a running daemon first brings up to date.
     """
@@ -40,7 +41,7 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
         is_current = store.catch_up()
         fleet, summary = store.fleet(), store.summary()
     motes = mote_statuses(site, fleet)
-    round_s = fleet.setup.round_s if fleet else 0.0
+    pace_s = 3 * fleet.setup.round_s + fleet.longest_wait_s if fleet else 0.0
     now = time.time()
     if counters:
         counts = summary.get("counters", {}).items()
@@ -50,8 +51,12 @@ def command(site_path: Path, counters: bool, output_format: str) -> None:
         contact = "heard" if output_format == "table" else "last_contact"
         place = place_columns(site.frame is not None and output_format != "table")
         columns = ["id", *place, "state", contact, *_READINGS, "settings_pending", "faults"]
+        if output_format != "table":
+            columns += [*_ROUTE, "cuts_off", "drops"]
+        elif fleet and fleet.routes is not None:
+            columns[columns.index(contact) : 0] = _ROUTE
         write_records(_records(site, motes, now, output_format), output_format, columns)
-    tell(*_overview(site, motes, summary, now, round_s, is_current), *site.warnings)
+    tell(*_overview(site, motes, summary, now, pace_s, is_current), *site.warnings)
 
 
 def _records(
@@ -66,6 +71,8 @@ def _records(
             record["last_contact"] = iso_time(mote.last_contact)
             if output_format == "table":
                 record["heard"] = _ago(now - mote.last_contact)
+        if output_format == "table" and mote.hops == 1:
+            record["parent"] = "gateway"
         yield record
 
 
@@ -74,7 +81,7 @@ def _overview(
     motes: list["MoteStatus"],
     summary: dict[str, Any],
     now: float,
-    round_s: float,
+    pace_s: float,
     is_current: bool,
 ) -> Iterator[str]:
     from earbit.store.reader import QUIET_WAIT_S
@@ -86,10 +93,15 @@ def _overview(
         return
     if pending := sum(mote.settings_pending for mote in motes):
         yield f"Settings have yet to reach {pending} of them."
+    for mote in motes:
+        if mote.drops:
+            yield f"Relay {mote.id} drops what it should forward."
+        elif mote.cuts_off:
+            yield f"Relay {mote.id} is silent, and cuts off {mote.cuts_off} more: visit it first."
     age_s = now - summary["time"]
     if not summary["running"]:
         yield f"The daemon is NOT RUNNING. This is how things stood {_ago(age_s)}."
-    elif age_s > _STALE_S + 3 * round_s + (0 if is_current else QUIET_WAIT_S):
+    elif age_s > _STALE_S + pace_s + (0 if is_current else QUIET_WAIT_S):
         yield f"The daemon has died, or cannot write. This is how things stood {_ago(age_s)}."
     else:
         if not is_current:

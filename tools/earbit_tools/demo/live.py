@@ -36,8 +36,7 @@ class TruthKeeper(Listener):
         self._round_zero_s: float | None = None  # in world time
 
     def update(self, update: Update) -> None:
-        # A round's reports are due by the end of the next round.
-        start_s = self._scene.world.now_s - update.latency_s - 2 * self._round_s
+        start_s = self._scene.world.now_s - update.latency_s - update.waited_s
         self._round_zero_s = start_s - update.round.number * self._round_s
         self.updates.put(update)
 

@@ -28,7 +28,7 @@ def draw(plan: Plan) -> Any:
 
     _draw_layout(layout, plan)
     layout.set_title(
-        f"{len(plan.positions)} motes, and gateways that reach {plan.radio_reach_m:.0f} m"
+        f"{len(plan.positions)} motes, with links of up to {plan.network.reach_m:.0f} m"
     )
     _draw_map(error, plan, lattice, errors_m, "YlOrRd", worst_m, "RMS error (m)")
     error.set_title(f"Expected error: {forecast.rms_m[0]:.3g} m RMS")
@@ -37,7 +37,7 @@ def draw(plan: Plan) -> Any:
     _draw_map(saturation, plan, lattice, 100 * shares, "Purples", 100, "Motes that fire (%)")
     saturation.set_title(f"Saturation: {plan.saturated:.0%} of the plot")
     figure.legend(
-        *layout.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+        *layout.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
     )
     return figure
 
@@ -52,7 +52,7 @@ def _draw_site(axes: Any, plan: Plan) -> Any:
         axes.scatter(
             *plan.additions.T, s=130, marker="P", label="Next mote", **dots | {"color": COLOURS[2]}
         )
-    shown = np.vstack([plan.ground.corners, plan.positions])
+    shown = np.vstack([plan.ground.corners, plan.positions, plan.network.gateways])
     low, high = shown.min(axis=0), shown.max(axis=0)
     xlim, ylim = np.column_stack([low, high]) + np.array([-0.05, 0.05]) * (high - low).max()
     axes.set(xlabel="x (m)", ylabel="y (m)", xlim=xlim, ylim=ylim, aspect="equal")
@@ -63,10 +63,11 @@ def _draw_site(axes: Any, plan: Plan) -> Any:
 
 def _draw_layout(axes: Any, plan: Plan) -> None:
     _draw_site(axes, plan)
-    turn = np.exp(np.linspace(0, 2j * math.pi, 90)) * plan.radio_reach_m
-    for x, y in plan.gateways:
-        axes.fill(x + turn.real, y + turn.imag, color=COLOURS[0], alpha=0.1)
-    axes.scatter(*plan.gateways.T, s=70, marker="^", color=COLOURS[0], zorder=2, label="Gateway")
+    gateways, relays, _, links, _ = plan.network
+    axes.plot(*links.T, color=COLOURS[0], linewidth=0.7, alpha=0.5, zorder=1)
+    axes.scatter(*gateways.T, s=70, marker="^", color=COLOURS[0], zorder=4, label="Gateway")
+    if len(relays):
+        axes.scatter(*relays.T, s=18, marker="s", color=COLOURS[1], zorder=3, label="Added relay")
     label_motes(axes, plan.ids, plan.positions)
 
 

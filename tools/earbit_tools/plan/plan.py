@@ -12,10 +12,10 @@ from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.waypoints import write_positions
 from earbit.model.frame import Frame
-from earbit.scene import Floats, distances
+from earbit.scene import Floats
 from earbit_tools.plan.forecast import RUNS_PER_LAYOUT, SATURATED_SHARE, Forecast, firing_share
 from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
-from earbit_tools.plan.radio import place_gateways, reach_m
+from earbit_tools.plan.radio import NOWHERE, Network, RadioPlanner
 from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.plan.supply import Supply
 from earbit_tools.studies.land import Land
@@ -33,6 +33,7 @@ FILES = (
 # These decide only when advice is printed.
 _POOR_DETECTION = 0.9
 _MUCH_SATURATION = 0.05
+_MUCH_RADIO = 0.25  # relays and further gateways, for each mote
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +47,7 @@ class Plan:
     forecast: Forecast
     compared_rms_m: dict[str, float]  # of other layouts: "grid", "random" or "with_next"
     additions: Floats
-    gateways: Floats
-    radio_reach_m: float
+    network: Network
 
     @cached_property
     def saturated(self) -> float:
@@ -67,15 +67,18 @@ class Plan:
         } | {f"{name}_rms_m": value for name, value in self.compared_rms_m.items()}
         for axis, value in zip("xy", self.additions[:1].ravel().tolist(), strict=False):
             lengths[f"next_{axis}"] = value
-        links = distances(self.positions, self.gateways).min(axis=1)
+        network = self.network
+        links = np.linalg.norm(np.diff(network.links, axis=1), axis=2)
         return {
             "motes": len(self.positions),
             "area_ha": round(self.ground.area / 1e4, 2),
             **{name: round(value, 2) for name, value in lengths.items()},
             "detection": round(float(self.forecast.detected.mean()), 3),
             "saturated": round(self.saturated, 3),
-            "gateways": len(self.gateways),
-            "radio_reach_m": round(self.radio_reach_m),
+            "gateways": len(network.gateways),
+            "relays": len(network.relays),
+            "hops_max": network.hops,
+            "radio_reach_m": round(network.reach_m),
             "longest_link_m": round(float(links.max())),
             "chip": self.supply.chip,
             "days": self.supply.days,
@@ -97,15 +100,25 @@ class Plan:
                 "see `earbit rehearse`."
             )
             notes.append(f"From {self.saturated:.0%} of the plot nearly every mote fires. {remedy}")
+        if self.network.hops > 1:
+            notes.append(
+                "The motes relay for each other. Give `earbit init` the plan's gateways.csv with "
+                "--gateways, and then try the site with `earbit rehearse`."
+            )
+        extra = len(self.network.relays) + len(self.network.gateways) - 1
+        if extra > _MUCH_RADIO * len(self.positions) and not self.supply.has_lora:
+            notes.append("This radio is short for such a plot. Try --board xiao-lora.")
         if self.frame is None:
             notes.append("No GPS waypoints: give the files in degrees, or --size with --corner.")
         return notes
 
     def write(self, folder: Path) -> None:
-        corners = self.ground.corners
+        corners, gateways, relays = self.ground.corners, *self.network[:2]
+        taken = len(self.ids) + len(relays)
+        added = [name for name in numbered("relay-", taken) if name not in self.ids][: len(relays)]
         groups = [
-            ("motes", "waypoints", self.ids, self.positions),
-            ("gateways", "gateways", numbered("gateway-", len(self.gateways)), self.gateways),
+            ("motes", "waypoints", self.ids + added, np.vstack([self.positions, relays])),
+            ("gateways", "gateways", numbered("gateway-", len(gateways)), gateways),
             ("next", "next", numbered("next-", len(self.additions)), self.additions),
             ("boundary", None, numbered("corner-", len(corners)), corners),
         ]
@@ -140,10 +153,11 @@ def make_plan(
     planner: Planner,
     land: Land,
     supply: Supply,
+    radio: RadioPlanner,
+    post: Floats = NOWHERE,
     motes: int | None = None,
     error_m: float | None = None,
     add: int | None = None,
-    radio_reach_m: float | None = None,
 ) -> Plan:
     """Judge the land's own motes if it has any, or else propose by `error_m` or by `motes`."""
     additions = np.empty((0, 2))
@@ -157,7 +171,6 @@ def make_plan(
         proposal = planner.propose_for(error_m) if error_m else planner.propose(motes or MIN_MOTES)
         positions, forecast, grid_rms_m = proposal
         compared = {"grid": grid_rms_m, "random": planner.random_rms_m(len(positions))}
-    radio_reach_m = radio_reach_m or reach_m(supply.chip)
     return Plan(
         planner.ground,
         land.frame,
@@ -168,8 +181,7 @@ def make_plan(
         forecast,
         compared,
         additions,
-        place_gateways(planner.ground, np.vstack([positions, additions]), radio_reach_m),
-        radio_reach_m,
+        radio.plan(planner.ground, np.vstack([positions, additions]), post),
     )
 
 

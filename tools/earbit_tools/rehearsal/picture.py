@@ -1,5 +1,7 @@
 """A map of a rehearsal's hits and misses."""
 
+import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from earbit_tools.figures import COLOURS, label_motes, literal, new_figure
 from earbit_tools.rehearsal.script import Rehearsal
+from earbit_tools.rehearsal.stage import Stage
 from earbit_tools.rehearsal.trials import SoundTrial
 
 _GATEWAY, _MISS, _HIT, _FALSE = COLOURS[:4]
@@ -24,6 +27,7 @@ def draw(rehearsal: Rehearsal, title: str, path: Path) -> None:
     axes.scatter(
         *np.transpose(stage.gateways), s=45, marker="^", color=_GATEWAY, label="Gateway", zorder=0
     )
+    _draw_tree(axes, stage)
     label_motes(axes, ids, positions)
     for number, trial in enumerate(trials, 1):
         _draw_trial(axes, number, trial)
@@ -31,7 +35,7 @@ def draw(rehearsal: Rehearsal, title: str, path: Path) -> None:
         axes.scatter(
             told.latest.x, told.latest.y, s=90, marker="D", color=_FALSE, label="False incident"
         )
-    shown = np.vstack([positions, *(trial.place for trial in trials)])
+    shown = np.vstack([positions, stage.gateways, *(trial.place for trial in trials)])
     middle, half = (shown.min(axis=0) + shown.max(axis=0)) / 2, np.ptp(shown, axis=0) / 2
     xlim, ylim = middle[:, None] + np.outer(half + max(0.25 * half.max(), 10), (-1, 1))
     axes.set(xlabel="x (m)", ylabel="y (m)", xlim=xlim, ylim=ylim, aspect="equal")
@@ -42,6 +46,16 @@ def draw(rehearsal: Rehearsal, title: str, path: Path) -> None:
     keys = dict(zip(labels, handles, strict=True))
     figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, bbox_inches="tight")
+
+
+def _draw_tree(axes: Any, stage: Stage) -> None:
+    places = {name: board.position for name, board in stage.motes.items() if board.powered}
+    for name, mote in stage.fleet.items():
+        if mote.link_quality is not None and name in places:
+            nearest = min(stage.gateways, key=partial(math.dist, places[name]))
+            if end := places.get(mote.parent) if mote.parent else nearest:
+                line = np.transpose([places[name], end])
+                axes.plot(*line, color="0.75", linewidth=0.7, zorder=-1, label="Link to parent")
 
 
 def _draw_trial(axes: Any, number: int, trial: SoundTrial) -> None:

@@ -1,5 +1,6 @@
 """A copy of a site that shares its motes and settings, but not its key or its record."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import tomlkit
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.text import read_text
+from earbit.provision.profiles import SITE_FOLDER
 from earbit.site import Site
 from earbit.site.folder import SETTINGS_FILE
 
@@ -15,7 +17,7 @@ _FILE_SETTINGS = (("motes", "model"), ("motes", "sensors"), ("locate", "calibrat
 _OWNER_ONLY = 0o600
 
 
-def scratch_copy(site: Site, folder: Path) -> Site:
+def scratch_copy(site: Site, folder: Path, region: str | None = None) -> Site:
     """It keeps the alert channels, which only a live rehearsal opens, and never publishes to MQTT.
 
     That would overwrite what the real daemon has told the broker.
@@ -32,6 +34,10 @@ def scratch_copy(site: Site, folder: Path) -> Site:
     settings["name"] = f"REHEARSAL of {site.name}"[:200]
     settings.pop("mqtt", None)
     settings["alerts"] = settings.get("alerts", {}) | {"sign_of_life": ""}
+    if region:
+        settings["motes"] = settings.get("motes", {}) | {"region": region}
+    if (site.path / SITE_FOLDER).is_dir():
+        shutil.copytree(site.path / SITE_FOLDER, folder / SITE_FOLDER)
     for table, key in _FILE_SETTINGS:
         if name := settings.get(table, {}).get(key):
             settings[table][key] = str((site.path / name).resolve())
@@ -41,3 +47,10 @@ def scratch_copy(site: Site, folder: Path) -> Site:
         web["tiles"] = str(site.path.resolve() / web["tiles"])
     write_atomically(folder / SETTINGS_FILE, tomlkit.dumps(settings), _OWNER_ONLY)
     return Site.open(folder)
+
+
+def with_relays(copy: Site) -> Site:
+    settings = tomlkit.parse(read_text(copy.path / SETTINGS_FILE))
+    settings.setdefault("motes", {})["relays"] = True
+    write_atomically(copy.path / SETTINGS_FILE, tomlkit.dumps(settings), _OWNER_ONLY)
+    return Site.open(copy.path)

@@ -1,19 +1,20 @@
 """A site on emulated boards, with a base station, and a record of all that it would have told."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from earbit.battery import currents_of, mean_current_ma
+from earbit.battery import mean_current_ma
 from earbit.daemon.listener import Update
 from earbit.daemon.outputs.triage import Triage
 from earbit.errors import EarbitError
+from earbit.model.fleet import MoteStatus
 from earbit.model.incidents import Incident
 from earbit.network.calendar import fixed_calendar
-from earbit.provision import load_profile
+from earbit.provision import site_radio
 from earbit.site import Site
 from earbit_hil.deployment import Deployment
 from earbit_hil.field import Source
@@ -21,11 +22,15 @@ from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
 from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
-from earbit_tools.rehearsal.gateways import gateway_places
+from earbit_protocol.schedule import SCHEDULES
+from earbit_tools.rehearsal.gateways import install
+from earbit_tools.rehearsal.scratch import with_relays
 from earbit_tools.rehearsal.traffic import Traffic
 
 _MICROPHONE_SD_DB = 1.0  # data sheets allow 1 to 3 dB either way
 _JOINING_S = 120  # the longest wait for every mote to be heard
+_GROWING_S = 900  # likewise in a tree, which grows hop by hop
+_SILENT = "unheard", "overdue", "unreached"
 _LEARNING_S = 45  # after joining, so that the motes know their background and the host its habits
 
 
@@ -47,7 +52,7 @@ class Stage:
         self,
         site: Site,
         ground: str = "open",
-        board: str = "esp32",
+        board: str | None = None,
         gateways: Sequence[Position] = (),
         seed: int = 0,
     ) -> None:
@@ -56,19 +61,33 @@ class Stage:
         self.told: dict[int, Told] = {}
         self.playing: list[Source] = []
         self.watchers: list[Callable[[Update], None]] = []
+        self.joined_s: float | None = None
+        """From the start until the host had heard every mote."""
         self._triage = Triage(site)
         self._latest: Update | None = None
         with ExitStack() as stack:
             self.world = stack.enter_context(World(seed, step_s=1.0, ground=ground))
-            radio = load_profile(board).radio
-            self.gateways = gateways or gateway_places(self.world.air, radio, site.roster.positions)
-            self.deployment = Deployment(self.world, site, board, self.gateways)
+            radio, settings = site_radio(site, board), site.settings.motes
+            is_open = settings.relays is None and radio.name in SCHEDULES
+            self.has_relays = settings.has_relays(radio.name)
+            self.gateways, needs_relays = install(
+                self.world.air,
+                radio,
+                site.roster.positions,
+                gateways or site.gateways,
+                self.has_relays or is_open,
+            )
+            self.added_relays = needs_relays and not self.has_relays
+            """The site's own settings would have had none."""
+            if self.added_relays:
+                self.site, self.has_relays = with_relays(site), True
+            self.deployment = Deployment(self.world, self.site, board, self.gateways)
             self.motes = self.deployment.motes
             for mote in self.motes.values():
                 mote.microphone.gain_db = self.rng.normal(0, _MICROPHONE_SD_DB)
-            self.traffic = Traffic(self.world.air)
+            self.traffic = Traffic(self.world.air, self.has_relays)
             self.station = stack.enter_context(
-                VirtualStation(self.deployment, 0, fixed_calendar, self._take)
+                VirtualStation(self.deployment, 0, fixed_calendar, self._take, self.traffic.tap)
             )
             self._resources = stack.pop_all()
 
@@ -79,17 +98,37 @@ class Stage:
         self._resources.close()
 
     @property
+    def fleet(self) -> dict[str, MoteStatus]:
+        """As the host sees it, by id."""
+        return {mote.id: mote for mote in self._latest.fleet.motes()} if self._latest else {}
+
+    @property
+    def longest_wait_s(self) -> float:
+        return self._latest.fleet.longest_wait_s if self._latest else 0.0
+
+    @property
     def unreached(self) -> list[str]:
-        """The motes that are switched on, and that the host does not hear from."""
-        motes = self._latest.fleet.motes() if self._latest else []
-        silent = {mote.id for mote in motes if mote.state in ("unheard", "overdue")}
-        return [name for name, board in self.motes.items() if board.powered and name in silent]
+        """The motes that are on, but that the host does not hear, or heard through a dead relay."""
+        fleet = self.fleet
+        lost = {name for name, board in self.motes.items() if not board.powered}
+        lost |= {name for name, mote in fleet.items() if mote.state in _SILENT}
+        while behind := {name for name, mote in fleet.items() if mote.parent in lost} - lost:
+            lost |= behind
+        return [name for name, board in self.motes.items() if board.powered and name in lost]
+
+    def wait_for_all(self, longest_s: float) -> float | None:
+        """How long it takes until no mote is unreached, if no longer than this."""
+        start_s = self.world.now_s
+        while self.unreached or not self._latest:
+            if self.world.now_s - start_s >= longest_s:
+                return None
+            self.run(1)
+        return self.world.now_s - start_s
 
     def settle(self, background: Wave | None, level_db: float) -> None:
         """Let the motes join, and learn this background."""
         self.world.sound.set_background(background, level_db)
-        with suppress(TimeoutError):
-            self.world.run_until(lambda: self._latest and not self.unreached, _JOINING_S)
+        self.joined_s = self.wait_for_all(_GROWING_S if self.has_relays else _JOINING_S)
         self.run(max(_LEARNING_S, 4 * self.site.settings.motes.round_s))
 
     def run(self, seconds: float) -> None:
@@ -104,14 +143,14 @@ class Stage:
         during()
         spent = [board.usage() - earlier for board, earlier in zip(boards, before, strict=True)]
         return [
-            mean_current_ma(usage, currents_of(board.model.chip))
+            mean_current_ma(usage, board.currents)
             for board, usage in zip(boards, spent, strict=True)
             if usage.seconds
         ]
 
     def _take(self, update: Update) -> None:
         self._latest, now_s = update, self.world.now_s
-        self.traffic.take(update.round)
+        self.traffic.listen()
         for incident in update.incidents:
             self.told.setdefault(incident.id, Told(now_s, incident, incident)).latest = incident
         for incident in self._triage.due(update.incidents, update.round.time):

@@ -1,34 +1,61 @@
 """What the motes put on the air, and how much of it reached the host."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
-from earbit.model.records import Round
 from earbit_hil.radio.air import Air
-from earbit_protocol.frames import split_frame
-from earbit_protocol.records import REPORT, read_header, read_report
+from earbit_protocol import lines
+from earbit_protocol.frames import read_envelope, split_frame
+from earbit_protocol.records import REPORT, REPORT_ROUNDS, read_header, read_report
+from earbit_protocol.relaying import SUMMARY, read_summary
 
 
 class Traffic:
-    def __init__(self, air: Air) -> None:
-        self.airtime_s: dict[str, float] = defaultdict(float)
-        """By sender, since it was last cleared."""
+    """Fired rounds are known by (mote, round)."""
+
+    def __init__(self, air: Air, has_relays: bool) -> None:
+        self._airtime_s: dict[str, float] = defaultdict(float)
         self._frames = air.sniff()
-        self._sent: dict[int, set[int]] = {}  # by round: the motes that reported it as fired
-        self._fired = self._delivered = 0
+        # Without relays each fired round has a report of its own, and a later word is too late.
+        self._rounds_told = REPORT_ROUNDS if has_relays else 1
+        self._sent: set[tuple[int, int]] = set()
+        self._arrived: set[tuple[int, int]] = set()
+        self._splitters: dict[str, lines.LineSplitter] = defaultdict(lines.LineSplitter)
 
     @property
     def delivery(self) -> float | None:
-        """The share of fired rounds that the host had when it closed them."""
-        return self._delivered / self._fired if self._fired else None
+        """The share of the fired rounds on the air that have reached the host."""
+        missing = self.missing()
+        return 1 - len(missing) / len(self._sent) if self._sent else None
 
-    def take(self, closed: Round) -> None:
+    def missing(self) -> set[tuple[int, int]]:
+        self.listen()
+        return self._sent - self._arrived
+
+    def airtime_s(self) -> dict[str, float]:
+        """By sender, so far."""
+        self.listen()
+        return defaultdict(float, self._airtime_s)
+
+    def listen(self) -> None:
+        """Take the frames that have been sent since the last time."""
         for frame in self._frames:
-            self.airtime_s[frame.sender] += frame.airtime_us / 1e6
-            for record in split_frame(frame.earbit_frame):
-                kind, mote, number = read_header(record) or (None, 0, 0)
-                if kind == REPORT and read_report(record)[0] & 1 and number >= closed.number:
-                    self._sent.setdefault(number, set()).add(mote)
+            self._airtime_s[frame.sender] += frame.airtime_us / 1e6
+            self._sent.update(self._fired(frame.earbit_frame))
         self._frames.clear()
-        sent = self._sent.pop(closed.number, set())
-        self._fired += len(sent)
-        self._delivered += len(sent.intersection(closed.setup.numbers[closed.bits.fired].tolist()))
+
+    def tap(self, gateway: str, data: bytes) -> None:
+        """Take what a gateway wrote to the host."""
+        for line in self._splitters[gateway].feed(data):
+            kind, payload = lines.decode_line(line) or (b"", b"")
+            for frame, _ in lines.unpack_heard(payload) if kind == lines.LINE_FRAMES else ():
+                self._arrived.update(self._fired(frame))
+
+    def _fired(self, frame: bytes) -> Iterator[tuple[int, int]]:
+        for record in split_frame(frame):
+            kind, mote, number = read_envelope(record)
+            if kind == REPORT and read_header(record):
+                history, ages = read_report(record)[0], range(self._rounds_told)
+                yield from ((mote, number - age) for age in ages if history >> age & 1)
+            elif kind == SUMMARY and (summary := read_summary(record)):
+                yield from ((mote, number - age) for age in summary.ages)

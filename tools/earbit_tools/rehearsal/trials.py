@@ -103,12 +103,14 @@ def play(
 
     stage.watchers.append(watch)
     stage.playing.append(stage.world.sound.add(source))
-    stage.traffic.airtime_s.clear()
+    before_s = stage.traffic.airtime_s()
     stage.run(math.ceil(source.stop_s - stage.world.now_s))
     sounding_s = stage.world.now_s - start_s
-    airtime_s = max(stage.traffic.airtime_s.values(), default=0.0)
+    airtime_s = max(
+        (s - before_s[name] for name, s in stage.traffic.airtime_s().items()), default=0
+    )
     stage.playing.remove(source)
-    stage.run(max(_GRACE_S, 6 * stage.site.settings.motes.round_s))
+    stage.run(max(_GRACE_S, 6 * stage.site.settings.motes.round_s) + stage.longest_wait_s)
     stage.world.sound.sources.remove(source)
     stage.watchers.remove(watch)
     rounds = lasting_s / stage.site.settings.motes.round_s

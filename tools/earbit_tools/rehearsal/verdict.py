@@ -21,7 +21,13 @@ def verdict(rehearsal: Rehearsal) -> list[str]:
         lines.append(f"False incidents: {len(rehearsal.false_incidents)}.")
     if (delivery := stage.traffic.delivery) is not None:
         gateways = f"{len(stage.gateways)} gateway" + "s" * (len(stage.gateways) > 1)
-        lines.append(f"Radio: {delivery:.1%} of reports arrived, through {gateways}.")
+        hops = f" and up to {rehearsal.summary()['hops_max']} hops" * stage.has_relays
+        lines.append(f"Radio: {delivery:.1%} of reports arrived, through {gateways}{hops}.")
+    if stage.has_relays and rehearsal.rerouted_s is not None:
+        killed = ", ".join(rehearsal.killed)
+        lines.append(f"Without {killed}, all others were back in {rehearsal.rerouted_s:.0f} s.")
+    if stage.added_relays:
+        lines.append("That took relays: set motes.relays = true before you flash the boards.")
     faults = list(_faults(rehearsal))
     if faults:
         return [*lines, "Verdict: this site is not ready.", *(f"- {fault}" for fault in faults)]
@@ -49,7 +55,7 @@ def _faults(rehearsal: Rehearsal) -> Iterator[str]:
     if unreached := stage.unreached:
         yield f"No gateway hears {', '.join(unreached[:10])}{' and more' * (len(unreached) > 10)}."
     if (stage.traffic.delivery or 1) < _GOOD_DELIVERY:
-        yield "Many reports are lost. Add a gateway, or bring one nearer."
+        yield "Many reports are lost. Add a gateway or a relay, or bring one nearer."
     missed = [trial for trial in trials if not trial.told]
     if faint := sum(trial.heard_by < _MOTES_TO_BE_SURE for trial in missed):
         remedy = "Mend the radio first." if unreached else "Put the motes closer together."

@@ -20,6 +20,12 @@ _HIGH_LOSS = 0.3  # share of reports; trades needless walks against motes that a
 
 def visit_advice(mote: MoteStatus, low_battery_v: float) -> str | None:
     """Why someone should walk to this mote, if anyone should."""
+    if mote.drops:
+        return (
+            "Drops what it should relay: see that it is in place, and flash it again or revoke it"
+        )
+    if mote.cuts_off:
+        return f"Gone silent, and cuts off {mote.cuts_off} more: check this relay's battery first"
     if mote.state == "fault" and mote.faults:
         return f"{_ADVICE['fault']}: {', '.join(mote.faults)}"
     if mote.state in _ADVICE:
@@ -29,16 +35,18 @@ def visit_advice(mote: MoteStatus, low_battery_v: float) -> str | None:
     if mote.battery_v and mote.battery_v < low_battery_v:
         return "Low battery: change or charge it"
     if mote.loss and mote.loss > _HIGH_LOSS:
-        return "Loses many reports: raise it, or bring a gateway nearer"
+        return "Loses many reports: raise it, or add a relay or a gateway near it"
     return None
 
 
 def by_urgency(fleet: Fleet, low_battery_v: float) -> list[tuple[MoteStatus, str | None]]:
     """Each mote with its advice. Those that need a visit come first, the rest in their order."""
     advised = [(mote, visit_advice(mote, low_battery_v)) for mote in fleet.motes()]
-    return sorted(
-        advised, key=lambda pair: (pair[1] is None, _URGENCY.get(pair[0].state, len(_URGENCY)))
-    )
+    return sorted(advised, key=lambda pair: (pair[1] is None, *_rank(pair[0])))
+
+
+def _rank(mote: MoteStatus) -> tuple[int, int]:
+    return -mote.cuts_off - mote.drops, _URGENCY.get(mote.state, len(_URGENCY))
 
 
 def to_visit(fleet: Fleet, low_battery_v: float) -> list[str]:

@@ -29,6 +29,7 @@ from earbit.store.reader import MAX_NOTE_LENGTH, VerdictChangedError
 
 MAX_PAGE = 1000  # rows; bounds the work of one request
 MAX_FOUND_AWAY_M = 50_000  # further than that is a slip in the numbers
+_TREE_FIELDS = "id", "parent", "hops", "link_quality", "state"
 Verdict = Literal["unchecked", "confirmed", "false", "unsure"]
 
 
@@ -111,6 +112,7 @@ class Api:
             "tiles": bool(projection and settings.web.tiles),
             "tiles_credit": settings.web.tiles_credit,
         }
+        content["gateways"] = [{"x": x, "y": y} for x, y in self._site.gateways]
         return json_response(content | geometry.layout_view(setup))
 
     def live(self) -> Response:
@@ -126,7 +128,10 @@ class Api:
             for mote, advice in advised[: query.limit]
         ]
         to_visit = [mote.id for mote, advice in advised if advice]
-        return json_response({"count": len(advised), "to_visit": to_visit, "motes": motes})
+        in_tree = [mote for mote, _ in advised if mote.link_quality is not None]
+        tree = [{name: getattr(mote, name) for name in _TREE_FIELDS} for mote in in_tree]
+        content = {"count": len(advised), "to_visit": to_visit, "motes": motes, "tree": tree}
+        return json_response(content)
 
     def incidents(self) -> Response:
         query = validated(IncidentsQuery, request.args.to_dict(), "query")

@@ -58,7 +58,8 @@ class Live:
             return {"round": None, "layout": None}
         update, extras, taken_s = self._latest
         record = update.round
-        stalled = self._asked_s - taken_s > _STALLED_S + 2 * record.setup.round_s
+        wait_s = update.fleet.longest_wait_s
+        stalled = self._asked_s - taken_s > _STALLED_S + 2 * record.setup.round_s + wait_s
         return {
             "round": record.number,
             "time": iso_time(record.time),

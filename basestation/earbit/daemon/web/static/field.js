@@ -1,9 +1,14 @@
 // A Leaflet map of the motes, onto which one round is drawn. Callers speak in the site's metres.
 import { colour, element } from "./dom.js";
+import * as words from "./words.js";
+
+const POOR_LINK = 0.7; // of frames acknowledged; below it, one report in ten takes three tries
 
 export class FieldMap {
   #projection;
   #motes = [];
+  #gateways = [];
+  #routes = new Map();
   #markers = [];
   #looks = [];
   #regionRadius = 1;
@@ -21,6 +26,9 @@ export class FieldMap {
     });
     this.map.createPane("region").style.zIndex = 350;
     this.map.createPane("grid").style.zIndex = 150; // beneath any tiles
+    this.map.createPane("tree").style.zIndex = 300;
+    this.treeRenderer = L.canvas({ pane: "tree" });
+    this.tree = L.layerGroup().addTo(this.map);
     this.regionRenderer = L.canvas({ pane: "region" });
     this.gridRenderer = L.canvas({ pane: "grid" });
     this.fixed = L.layerGroup().addTo(this.map);
@@ -38,21 +46,40 @@ export class FieldMap {
     return L.latLng(sum(lat), sum(lon));
   }
 
-  setMotes(motes, spacing) {
+  setMotes(motes, spacing, gateways = []) {
     this.fixed.clearLayers();
     this.#motes = motes;
+    this.#gateways = gateways;
     this.#looks = [];
     this.#regionRadius = 0.75 * spacing;
     this.#markers = motes.map((mote) =>
-      L.circleMarker(this.at(mote)).bindTooltip(() => element("span", "", mote.id)),
+      L.circleMarker(this.at(mote)).bindTooltip(() => this.#label(mote.id)),
     );
     this.map.invalidateSize();
     if (!motes.length) return void this.map.setView([0, 0], 2);
-    const bounds = L.latLngBounds(this.#markers.map((marker) => marker.getLatLng()));
+    const bounds = L.latLngBounds([...motes, ...gateways].map((place) => this.at(place)));
     this.map.fitBounds(bounds.pad(0.08), { animate: false, padding: [12, 12] });
     this.#drawGrid();
     this.#markers.forEach((marker) => marker.addTo(this.fixed));
+    const icon = L.divIcon({ className: "mast", iconSize: [16, 16] });
+    for (const place of gateways) L.marker(this.at(place), { icon, title: "Gateway", keyboard: false }).addTo(this.fixed);
     this.show({});
+  }
+
+  /** A line from each mote to its parent. A gateway does not tell its place, so the nearest is taken. */
+  setTree(routes) {
+    this.#routes = new Map(routes.map((route) => [route.id, route]));
+    this.tree.clearLayers();
+    const places = new Map(this.#motes.map((mote) => [mote.id, mote]));
+    for (const { id, parent, link_quality, state } of routes) {
+      const from = places.get(id);
+      const to = from && (parent == null ? nearest(this.#gateways, from) : places.get(parent));
+      if (!to) continue;
+      const isDown = state === "overdue" || state === "unreached";
+      const dashArray = link_quality < POOR_LINK ? "3 5" : null;
+      const ink = { color: colour(isDown ? "faulty" : "quiet"), weight: 1.25, opacity: 0.75, dashArray };
+      L.polyline([this.at(from), this.at(to)], { ...ink, interactive: false, renderer: this.treeRenderer }).addTo(this.tree);
+    }
   }
 
   /** `bits` has a character for each mote, `region` lists their indices, `faulty` their ids. */
@@ -90,6 +117,11 @@ export class FieldMap {
     if (!marker) return;
     this.map.panTo(marker.getLatLng(), { animate: false });
     marker.openTooltip();
+  }
+
+  #label(id) {
+    const route = this.#routes.get(id);
+    return element("span", "", id, ...(route ? [element("small", "", words.route(route))] : []));
   }
 
   #paintMotes(bits, faulty) {
@@ -135,4 +167,9 @@ export class FieldMap {
     control.onAdd = () => element("div", "leaflet-control-attribution", credit);
     control.addTo(this.map);
   }
+}
+
+function nearest(places, { x, y }) {
+  const away = (place) => Math.hypot(place.x - x, place.y - y);
+  return places.reduce((best, place) => (away(place) < away(best) ? place : best), places[0]);
 }

@@ -20,23 +20,30 @@ export class FleetPage {
   }
 
   async refresh() {
-    const { count, to_visit, motes } = await request(`motes?limit=${this.#shown}`);
+    const { count, to_visit, motes, tree } = await request(`motes?limit=${this.#shown}`);
     byId("fleet-summary").textContent =
       `${words.count(count, "mote")}, ${to_visit.length || "none"} in need of a visit`;
+    byId("fleet").classList.toggle("one-hop", !tree.length);
     update(byId("fleet-rows"), motes.map(row));
     byId("more-motes").hidden = count <= this.#shown;
   }
 }
 
+const toMote = (id) => link(`#live/${encodeURIComponent(id)}`, id);
+
 function row(mote) {
   const tone = mote.state === "ok" ? "good" : mote.visit ? "bad" : "";
   const percent = (share) => words.amount(share == null ? null : 100 * share, 1, "%");
+  const inTree = mote.link_quality != null;
   return element(
     "tr",
     "",
-    element("td", "prose", link(`#live/${encodeURIComponent(mote.id)}`, mote.id)),
+    element("td", "prose", toMote(mote.id), ...(inTree ? [element("small", "narrow soft", words.route(mote))] : [])),
     element("td", "", element("span", `pill ${tone}`, mote.state === "ok" ? "OK" : words.capital(mote.state))),
-    element("td", "prose", mote.visit ?? ""),
+    element("td", "prose", ...(mote.behind == null ? [mote.visit ?? ""] : ["Cut off behind ", toMote(mote.behind)])),
+    element("td", "prose wide tree", mote.parent == null ? (mote.hops ? "Gateway" : "–") : toMote(mote.parent)),
+    element("td", "number wide tree", mote.hops ?? "–"),
+    element("td", "number wide tree", words.amount(inTree ? 100 * mote.link_quality : null, 0, "%")),
     element("td", "wide", mote.last_contact ? words.when(mote.last_contact) : "never"),
     element("td", "number", words.amount(mote.battery_v, 2, " V")),
     element("td", "number wide", words.amount(mote.rssi_dbm, 0, " dBm")),

@@ -32,7 +32,8 @@ export class LivePage {
 
   onRound() {
     const { site, live, fleet } = this.state;
-    if (this.#drawn.site !== site) this.#field.setMotes(site.motes, site.spacing_m);
+    if (this.#drawn.site !== site) this.#field.setMotes(site.motes, site.spacing_m, site.gateways);
+    if (this.#drawn.site !== site || this.#drawn.fleet !== fleet) this.#field.setTree(fleet.tree);
     const changed = this.#drawn.round !== live.round || this.#drawn.fleet !== fleet;
     this.#drawn = { site, fleet, round: live.round };
     if (!changed) return;
@@ -44,6 +45,8 @@ export class LivePage {
       this.#field.reveal(fix);
     }
     byId("truth-key").hidden = !live.truth;
+    byId("gateway-key").hidden = !site.gateways.length;
+    for (const key of document.querySelectorAll(".tree-key")) key.hidden = !fleet.tree.length;
     describe(live);
   }
 }

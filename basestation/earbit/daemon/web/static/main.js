@@ -7,7 +7,7 @@ import { LivePage } from "./live.js";
 import { ReplayPage } from "./replay.js";
 import * as words from "./words.js";
 
-const state = { site: null, live: null, fleet: { count: 0, to_visit: [], motes: [] } };
+const state = { site: null, live: null, fleet: { count: 0, to_visit: [], motes: [], tree: [] } };
 const pages = {
   live: new LivePage(state),
   incidents: new IncidentsPage(),

@@ -32,6 +32,9 @@ export function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
+export const route = ({ parent, hops, link_quality }) =>
+  `${count(hops, "hop")}, to ${parent ?? "a gateway"} at ${Math.round(100 * link_quality)}%`;
+
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
 export function verdictPill({ verdict, open }) {
