@@ -4,7 +4,13 @@ from binascii import crc32
 from struct import calcsize, pack, unpack_from
 
 from earbit_protocol.auth import Key
-from earbit_protocol.frames import is_authentic, read_envelope, record_body, seal_record, split_frame
+from earbit_protocol.frames import (
+    is_authentic,
+    read_envelope,
+    record_body,
+    seal_record,
+    split_frame,
+)
 from earbit_protocol.records import BATTERY_STEP_MV, SD_STEP_US, to_byte
 
 # Kinds of record, after those of `records`.
@@ -17,6 +23,7 @@ EVERYONE = 0
 NO_ROUTE = 0xFFFF  # as a cost
 COST_STEPS = 16  # to one transmission
 MAX_HOPS = 16  # twice the depth of the deepest site that docs/network.md sums up
+LONGEST_RECORD = 128  # that a relay passes on; it fits a frame at any depth
 
 # A hop's flags, above the four bits of its slot.
 HOP_SLOT = 0x10  # the sender wants to be heard in that slot from now on

@@ -4,7 +4,6 @@ from time import sleep_ms, ticks_diff, ticks_ms
 
 from earbit_firmware.gateway.attendant import Attendant
 from earbit_firmware.network.root import Root
-from earbit_firmware.network.station import POLL_MS
 from earbit_protocol.frames import split_frame
 from earbit_protocol.relaying import gateway_address
 from earbit_protocol.schedule import SCHEDULES, WAVE_MS
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 
     from earbit_firmware.interfaces import GatewayBoard
 
+_IDLE_MS = 10  # the longest that the console sleeps
 _SILENT_WAVES = 2  # a child's summary comes in each
 
 
@@ -45,7 +45,7 @@ class RootGateway(Attendant):
 
     def _idle(self) -> None:
         wait_ms = ticks_diff(self._root.wake, ticks_ms())
-        if wait_ms < POLL_MS:
+        if wait_ms < _IDLE_MS:
             sleep_ms(max(1, wait_ms))
         else:
             super()._idle()

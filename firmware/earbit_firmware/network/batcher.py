@@ -57,6 +57,8 @@ class Batcher:
             self.faults &= ~FAULT_LEARNING
         if bit:
             self._untold.append((round_number, details))
+        if not (self._history >> 1 or self._is_promised):
+            self._began = None
         if self._began is None:
             is_sound = bit and (self._history & _RECENT or _is_notable(details))
             if is_sound or self._has_changed:
@@ -71,17 +73,13 @@ class Batcher:
             is_fresh = self._untold and round_number - self._untold[-1][0] < REPORT_ROUNDS
             if is_fresh or self._is_promised or self._has_changed:
                 self._send_report(_LASTING_DETAILS, clock)
-            elif not self._history:
-                self._began = None
 
     def is_summary_due(self, round_number: int) -> bool:
         node = self._node
         is_full = round_number - self._summed >= SUMMARY_ROUNDS - _SLACK_ROUNDS
         if is_full or len(self._untold) >= _MOST_AGES:
             return True
-        is_news = (
-            self.heartbeat_wanted or node.parent != self._parent or self._wave != node.wave
-        )
+        is_news = self.heartbeat_wanted or node.parent != self._parent or self._wave != node.wave
         return is_news and node.parent != 0
 
     def sum_up(

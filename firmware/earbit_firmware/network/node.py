@@ -33,10 +33,9 @@ _MAX_HELD = 96  # 6 kB of heap: a report and a summary from each of 48 motes
 _STAGE_CYCLES = 2  # by which children speak before their parent in a wave: a try and a retry
 _CHOOSING_CYCLES = 2  # for which it hears other offers, after the first
 _HERALD_CYCLES = 12  # for which a new route is told in half of the cycles
-_SEARCH_WAVES = 2  # for which a mote without a parent listens all the time
-_SEARCH_SHARE = 6  # after that it listens for one cycle in so many, which a herald spans twice
+_SEARCH_SHARE = 6  # long lost, it listens for one cycle in so many; a herald spans that twice
 _SURVEY_CYCLES = 359  # it listens through one for new neighbours; a prime meets every beacon
-_DOUBT_TRIES = 4  # failed in a row; then it does not wait for the wave to weigh its parent
+_DOUBT_TRIES = 4  # failed in a row; then it listens for another parent, or another time
 _LOAD_WAVES = 15  # an hour, over which its load is averaged
 
 
@@ -63,6 +62,7 @@ class Node(Station):
         self._slot_parent: Neighbour | None = None
         self._knock_slot = 0  # where it can reach its parent without a slot of its own
         self._burst_slot = -1
+        self._failures = 0  # in a row, whoever the parent was
         self._owes_word = False
         self._is_gathering = False  # its turn is near, so summaries wait for it
         # In cycles.
@@ -98,7 +98,7 @@ class Node(Station):
         """Forget the time and the neighbours, as they belong to another run of the site."""
         self.clock = self.router.parent = None
         self.router.neighbours.clear()
-        self._orphaned = self._offered = 0
+        self._orphaned, self._offered, self._failures = 1, 0, 0
 
     def _offer(self) -> tuple[int, bytes, int]:
         cost, path = self.router.offer(self.load, self.battery)
@@ -125,11 +125,11 @@ class Node(Station):
         is_guide = hop.sender == parent.address if parent else hop.cost != NO_ROUTE
         lag_us = self._lag_us(hop, at)
         if lag_us is None:
-            if parent or not is_guide or not self._may_leap(hop.time[0]):
+            if hop.cost == NO_ROUTE or not self._may_leap(hop):
                 return False
             self.start_over()
             self.clock = RoundClock(*hop.time[:3], at, _MOST_PPM)
-            lag_us = radio.delay_us
+            lag_us, is_guide = radio.delay_us, True
         if is_guide and self.clock:
             self.clock.correct(lag_us, at, radio.jitter_us, hop.time[3])
         self.router.hear(hop, rssi_dbm, radio.margin_db)
@@ -137,12 +137,17 @@ class Node(Station):
             self._leases.release(hop.sender)  # it has another parent now
         return True
 
-    def _may_leap(self, round_number: int) -> bool:
-        """No recording is ahead of the present. One that is behind must long be all there is."""
+    def _may_leap(self, hop: Hop) -> bool:
+        """No recording is ahead of the present. A time that is behind must long be all there is."""
         clock = self.clock
         if clock is None or self._orphaned > _HERALD_CYCLES:
             return True
-        return round_number >= tell_time(clock, self._now)[0]
+        is_ahead = hop.time[0] > tell_time(clock, self._now)[0]
+        return is_ahead and self._is_in_doubt()
+
+    def _is_in_doubt(self) -> bool:
+        parent = self.router.parent
+        return parent is None or self._failures >= _DOUBT_TRIES
 
     def _begin_cycle(self) -> None:
         super()._begin_cycle()
@@ -174,7 +179,7 @@ class Node(Station):
             self._offered = self._offered + 1 if router.spare() else 0
             if self._offered > _CHOOSING_CYCLES:
                 router.choose(True)
-        elif self._herald or router.parent.failures >= _DOUBT_TRIES:
+        elif self._herald or self._is_in_doubt():
             router.choose(False)
         parent = router.parent
         if parent is None:
@@ -196,14 +201,18 @@ class Node(Station):
             free = [number for number in range(SLOTS) if not taken >> number & 1]
             self._knock_slot = free[randint(0, len(free) - 1)] if free else randint(0, SLOTS - 1)
         if not slot.is_granted:
-            slot.draw(self._knock_slot + 1 if is_gateway else parent.slot, taken, self.router.crowding())
+            slot.draw(
+                self._knock_slot + 1 if is_gateway else parent.slot, taken, self.router.crowding()
+            )
 
     def _is_curious(self) -> bool:
         if self.router.parent:
-            return self._curiosity > 0 or (self._cycle + self.address) % _SURVEY_CYCLES == 0
-        lost = self._orphaned if self.clock else self._cycle
-        is_eager = self._offered or lost < _SEARCH_WAVES * self._wave_cycles
-        return bool(is_eager) or lost % _SEARCH_SHARE == 0
+            is_survey = (self._cycle + self.address) % _SURVEY_CYCLES == 0
+            return is_survey or self._curiosity > 0 or self._is_in_doubt()
+        # A wave holds every neighbour's beacon. In a cold start, they may need one to find routes.
+        waves = 1 if self.clock else 2
+        is_eager = self._offered > 0 or self._orphaned < waves * self._wave_cycles
+        return is_eager or self._orphaned % _SEARCH_SHARE == 0
 
     def _beacons_now(self, address: int) -> bool:
         return (self._cycle + address) % self._wave_cycles == 0
@@ -257,6 +266,7 @@ class Node(Station):
         ack = yield from self._await_ack(parent.address, frame)
         is_sure = is_own or not has_own_slots
         self.router.learn(parent, ack is not None, is_sure)
+        self._failures = 0 if ack else self._failures + 1
         if is_own:
             own.learn(ack is not None)
         if ack and self.router.parent is parent:  # else it has no route, or one through this mote

@@ -3,7 +3,7 @@
 from math import exp
 from random import getrandbits
 
-from earbit_protocol.relaying import COST_STEPS, MAX_HOPS, NO_ROUTE, Hop
+from earbit_protocol.relaying import COST_STEPS, FIRST_GATEWAY, MAX_HOPS, NO_ROUTE, Hop
 from earbit_protocol.schedule import SLOTS
 
 UNUSABLE = NO_ROUTE / COST_STEPS  # as a cost in transmissions
@@ -75,9 +75,8 @@ class QRouting:
     """
 
     HOP_CYCLES = 0.3  # the usual wait at a relay
-    USUAL_LOAD = 0.002  # the share of time that a relay for three motes sends on LoRa
-    MARGIN = 1
-    MOST_TOLL = 8  # so that no load drives children to links that hardly work
+    USUAL_LOAD = 0.002  # the share of time for which a relay for three motes sends on LoRa
+    MOST_TOLL = 6  # so that no load drives children to links that hardly work
 
     def cost_via(self, neighbour: Neighbour) -> float:
         tries = 1 / max(neighbour.delivery, 0.02)
@@ -91,7 +90,7 @@ class QRouting:
 
     def margin(self, cost: float) -> float:
         """The gain that is worth a change of parent."""
-        return self.MARGIN
+        return 1
 
 
 class Router:
@@ -181,4 +180,5 @@ class Router:
 
 
 def _passes(neighbour: Neighbour, address: int) -> bool:
-    return neighbour.address == address or bytes([address & 255]) in neighbour.path
+    is_mote = 0 < address < FIRST_GATEWAY
+    return neighbour.address == address or (is_mote and bytes([address & 255]) in neighbour.path)

@@ -5,7 +5,8 @@ from random import random
 from earbit_protocol.schedule import SLOTS
 
 _LEASE_WAVES = 2  # a child speaks in every wave, and one may be missed
-_CLASHES = 3  # failures in a row. Fewer are more likely to be fading
+_CLASHES = 3  # failures, at which a slot is given up. Fewer are more likely to be fading
+_FORGIVEN = 0.5  # by each success, so that a slot which fails one time in three is given up too
 _WAIT_SLOTS = 3  # a wait of so many is as bad as one more neighbour that uses the slot
 _LUCK = 2  # in such neighbours, so that two motes that see the same do not choose the same
 
@@ -44,7 +45,7 @@ class OwnSlot:
     def __init__(self) -> None:
         self.number = 0
         self.is_granted = False
-        self._failures = 0
+        self._failures = 0.0
 
     def draw(self, before: int, taken: int, crowding: list[int]) -> None:
         """One that few neighbours use, shortly before that slot, so that records climb quickly."""
@@ -66,6 +67,6 @@ class OwnSlot:
 
     def learn(self, acknowledged: bool) -> None:
         """From a frame that was sent in it."""
-        self._failures = 0 if acknowledged else self._failures + 1
+        self._failures = max(0, self._failures - _FORGIVEN) if acknowledged else self._failures + 1
         if self._failures >= _CLASHES:
             self.is_granted = False

@@ -18,6 +18,7 @@ from earbit_protocol.relaying import (
     HOP_DOWN,
     HOP_MORE,
     HOP_SLOT,
+    LONGEST_RECORD,
     NO_ROUTE,
     SHUN,
     Hop,
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     _Result = TypeVar("_Result")
     Steps: TypeAlias = Generator[Ticks, None, _Result]
 
-POLL_MS = 10  # how often a board looks for frames while its radio is on
+POLL_MS = 16  # between looks for a frame: a block of audio, since an ESP32's shorter waits are busy
 _NOTICE_MS = 6  # a LoRa receiver knows of a frame after five symbols of its preamble
 _ANSWER_MS = 40  # by which an acknowledgement may be late: a poll, a block of audio and two tags
 _NUDGE_MS = 120  # the most that a frame may move a clock; any further out is taken for a recording
@@ -151,8 +152,7 @@ class Station:
         while True:
             clock = self.clock
             if clock is None:
-                yield from self._rest(ticks_add(self._now, schedule.cycle_ms))
-                self._cycle += 1
+                yield from self._seek_time()
                 continue
             first = self._slot_at(self._now) + 1
             slot = first + 1 if first == slot else first
@@ -168,6 +168,15 @@ class Station:
                 slot = 0  # what it heard may have changed its plans
             elif self.clock is clock:
                 yield from self._use_slot(slot, start)
+
+    def _seek_time(self) -> "Steps[None]":
+        """A cycle without slots, or as much of it as it takes."""
+        until = ticks_add(self._now, self.schedule.cycle_ms)
+        while self.clock is None and not (yield from self._rest(until)):
+            pass
+        if self.clock is None:
+            self._cycle += 1
+            self._begin_cycle()
 
     def _door(self, address: int) -> int:
         return door_slot(address, self._cycle)
@@ -247,7 +256,8 @@ class Station:
         frame, rssi_dbm, at = heard
         hop, rest = self._read(frame, rssi_dbm, at)
         if hop and hop.to == self.address and not hop.flags & HOP_ACK:
-            flags = self._accept(hop, split_frame(rest), rssi_dbm)
+            records = [record for record in split_frame(rest) if len(record) <= LONGEST_RECORD]
+            flags = self._accept(hop, records, rssi_dbm)
             if flags:
                 later = self._lend_slot(hop, at) if hop.flags & HOP_MORE else 0
                 wait_ms = self._airtime_ms(frame) + self.schedule.turn_ms
