@@ -21,7 +21,6 @@ USABLE_MAH = 6800 * USABLE_SHARE  # two 18650 cells
 _FIRST_ROUNDS = (10**6, 10**7)  # a run starts anywhere in the schedule
 _TEND_ROUNDS = 20  # how often batteries drain and crystals wander
 _BURST_ROUNDS = 300  # for which each of a trace's bursts holds, so that one run meets most
-_QUIET_STRIDE = 4  # a batcher needs no more than one of so many quiet rounds
 _STATE = -60, -56, 3700, 0  # a summary's floor, threshold, battery and digest
 
 
@@ -55,7 +54,6 @@ class World:
         self._cpu_share = typical_usage(site.chip).cpu_s
         self._metered = self.usages()
         self._fires: dict[int, dict[int, int]] = defaultdict(dict)
-        self._last_fired = dict.fromkeys(site.motes, 0)
         self.network = make_network(self)
 
     @property
@@ -105,10 +103,7 @@ class World:
 
     def _end_round(self) -> None:
         now, kinds = self.round, self._fires.pop(self.round, {})
-        self._last_fired.update(dict.fromkeys(kinds, now))
-        for mote, last in self._last_fired.items():
-            if (now + mote) % _QUIET_STRIDE and now - last > records.REPORT_ROUNDS:
-                continue
+        for mote in self.site.motes:
             if self.boards[mote].is_alive and (batcher := self.network.batcher(mote)):
                 kind = kinds.get(mote)
                 details = records.pack_details(10, 500, kind, ROUND_MS) if kind else b""
