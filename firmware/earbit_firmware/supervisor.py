@@ -1,5 +1,6 @@
 """Runs a mote or gateway until an error or Ctrl-C. After an error, `main.py` resets the board."""
 
+import gc
 from time import sleep_ms
 
 from earbit_firmware.stored import load_config
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PAUSE_MS = 500  # even in a crash loop, Ctrl-C finds a moment to land
+# Left to fill the heap, garbage scatters what lasts all over it, until no table has room to grow.
+_MOST_GARBAGE_BYTES = 16 * 1024
 
 
 def supervise(
@@ -19,6 +22,7 @@ def supervise(
 ) -> None:
     board = None
     try:
+        gc.threshold(_MOST_GARBAGE_BYTES)
         sleep_ms(_PAUSE_MS)
         config = load_config()
         board = make_board(config)

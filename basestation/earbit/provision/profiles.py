@@ -192,7 +192,7 @@ def site_radio(site: Site, board: str | Profile | None = None) -> RadioProfile:
             f"{board.name} has LoRa, which may send only as the local law allows; set region under "
             f"[motes] in {site.path / 'site.toml'} to one of {', '.join(REGIONS)}"
         )
-    return LoraProfile(motes.region, motes.spreading_factor, motes.power_dbm)
+    return LoraProfile(motes.region, power_dbm=motes.power_dbm)
 
 
 def _read_profile(path: Path) -> Profile:

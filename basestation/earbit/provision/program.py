@@ -28,10 +28,11 @@ _GATEWAYS = (
     "earbit_firmware.gateway.root_gateway:RootGateway",
 )
 _ENTRY = """
+Role = {role}
 def make_board(config):
     return {board}(config, {radio})
 def main():
-    supervise(make_board, {role}, {board}.print_error)
+    supervise(make_board, Role, {board}.print_error)
 """
 
 

@@ -46,15 +46,7 @@ class MoteSettings(Section):
         examples=["EU868"],
         description="Whose law LoRa keeps to, which sets its frequency and airtime: "
         f"{', '.join(REGIONS)}. Unset, no LoRa board can be flashed. "
-        "A change to this or the next two needs a new flash of every board.",
-    )
-    spreading_factor: int | None = Field(
-        None,
-        ge=7,
-        le=12,
-        examples=[8],
-        description="LoRa's. Each step up reaches 15% farther among trees, and nearly doubles "
-        "airtime. Unset: 7, or 9 in US915.",
+        "A change to this or the next needs a new flash of every board.",
     )
     power_dbm: int | None = Field(
         None,
@@ -142,7 +134,7 @@ class MoteSettings(Section):
     @model_validator(mode="after")
     def _is_lawful(self) -> Self:
         if self.region is not None:
-            LoraProfile(self.region, self.spreading_factor, self.power_dbm)
+            LoraProfile(self.region, power_dbm=self.power_dbm)
         return self
 
     @property

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from earbit_firmware.interfaces import MoteBoard, Radio, SlotRadio
+    from earbit_protocol.auth import Key
 
 _SETTLE_MS = 1000  # as long as a mote discards
 _LISTEN_MS = 1500  # longer than the gap between a gateway's beacons
@@ -82,8 +83,14 @@ def try_radio(radio: "Radio", config: dict) -> dict:
     return {"sent": radio.restarts == 0, "gateway_rssi_dbm": rssi_dbm}
 
 
+def _is_from_gateway(beacon_key: "Key", frame: bytes) -> bool:
+    records = split_frame(frame)
+    hop = read_hop(beacon_key, records[0], frame[len(records[0]) :]) if records else None
+    return hop is not None and hop.sender >= FIRST_GATEWAY
+
+
 def try_relay_radio(radio: "SlotRadio", config: dict) -> dict:
-    """Here a gateway speaks once a cycle, unasked. A board must earn the airtime for its frame."""
+    """Here a gateway speaks in most cycles, unasked. A board must earn the airtime for its frame."""
     beacon_key = config_key(config, "beacon_key")
     frame = join_record(beacon_key, 0, 0, bytes(NONCE_BYTES))
     schedule = SCHEDULES[config["radio"]]
@@ -94,10 +101,8 @@ def try_relay_radio(radio: "SlotRadio", config: dict) -> dict:
     while ticks_diff(ticks_ms(), began) < max(schedule.cycle_ms, earning_ms) + schedule.slot_ms:
         sent = sent or radio.send(frame)
         heard = radio.receive()
-        for record in split_frame(heard[0])[:1] if heard else ():
-            hop = read_hop(beacon_key, record, b"")
-            if heard and hop and hop.sender >= FIRST_GATEWAY:
-                rssi_dbm = heard[1]
+        if heard and _is_from_gateway(beacon_key, heard[0]):
+            rssi_dbm = heard[1]
         if sent and radio.is_ready() and (rssi_dbm is not None or "mote" not in config):
             break
         sleep_ms(10)

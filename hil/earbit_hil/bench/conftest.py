@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from earbit_hil.bench.launch import Choices
-from earbit_hil.bench.rig import EMULATED, open_rig
+from earbit_hil.bench.rig import emulated_boards, open_rig
 from earbit_hil.bench.scene import FAMILIES, open_scene
 
 
@@ -17,8 +17,8 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "index" in metafunc.fixturenames:
-        boards = dict(enumerate(choices_of(metafunc.config).ports))
-        boards = boards or dict(enumerate(EMULATED[1:], 1))
+        choices = choices_of(metafunc.config)
+        boards = dict(enumerate(choices.ports)) or dict(enumerate(emulated_boards(choices)[1:], 1))
         metafunc.parametrize("index", boards, ids=list(boards.values()), scope="session")
 
 
@@ -77,7 +77,7 @@ def scene(new_scene, family):
 
 @pytest.fixture(scope="session")
 def rig(choices, tmp_path_factory):
-    with open_rig(tmp_path_factory.mktemp("rig"), choices.ports) as rig:
+    with open_rig(tmp_path_factory.mktemp("rig"), choices) as rig:
         yield rig
 
 
@@ -97,4 +97,6 @@ def is_nrf(rig, index):
 
 @pytest.fixture
 def gateway(rig, index, mote):
-    return rig.gateway_for(index) or pytest.skip("give a second board, an ESP32, as the gateway")
+    return rig.gateway_for(index) or pytest.skip(
+        "give a second board as the gateway: an ESP32, or one with LoRa"
+    )

@@ -13,6 +13,9 @@ class Choices:
     ports: tuple[str, ...] = ()  # none: emulated boards
     sound: str = "field"  # or "inject" or "speaker"
     full: bool = False
+    boards: tuple[str, ...] = ()  # a profile for each port; none: as each reports
+    region: str | None = None
+    relays: bool = False
 
     def pytest_configure(self, config: Any) -> None:
         config.earbit_choices = self

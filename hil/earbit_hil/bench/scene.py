@@ -10,6 +10,8 @@ import tomlkit
 
 from earbit.model.records import Round
 from earbit.network.calendar import fixed_calendar
+from earbit.physics.ground import FOREST
+from earbit.site import Site
 from earbit_hil import sounds
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
@@ -36,9 +38,8 @@ class BenchSite:
     def counters(self) -> Mapping[str, int]:
         return self.station.base.counters
 
-    def status(self) -> Any:
-        """Of the first mote."""
-        return self.station.updates[-1].fleet.motes()[0]
+    def status(self, index: int = 0) -> Any:
+        return self.station.updates[-1].fleet.motes()[index]
 
     def rounds(self, count: int) -> list[Round]:
         """Run until this many more rounds have closed, and return them."""
@@ -96,11 +97,23 @@ def open_scene(
     motes: int = 1,
     spacing_m: float = 10,
     step_s: float = 0.5,
+    in_line: bool = False,
     **settings: object,
 ) -> Iterator[BenchSite]:
-    """Its motes are powered up; `await_bits` lets them join and learn."""
-    site = grid_site(path / "site", motes, spacing_m, {"motes": _CALM | settings})
+    """Its motes are powered up; `await_bits` lets them join and learn.
+
+    `in_line` puts them in a row that leads away from the gateway, with a forest's mean radio loss.
+    """
+    tables: dict[str, Any] = {"motes": _CALM | settings}
+    if in_line:
+        places = [(spacing_m * (index + 1), 0) for index in range(motes)]
+        ids = [f"m{index + 1}" for index in range(motes)]
+        site = Site.create(path / "site", ids, places, None, tables | {"gateways": [(0, 0)]})
+    else:
+        site = grid_site(path / "site", motes, spacing_m, tables)
     with World(seed=1, step_s=step_s) as world:
+        if in_line:
+            world.air.path_loss_exponent = FOREST.radio_exponent
         deployment = Deployment(world, site, boards)
         with VirtualStation(deployment, 1000, fixed_calendar) as station:
             yield BenchSite(deployment, station)

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.real_time
 
 LFCLKSTAT = 0x40000418  # the nRF52840's register
 BOOTED_S = 5  # by then a mote has stopped the SoftDevice, and started its DMA and watchdog
+RELAYED_S = 90  # more time for each step, where motes speak only in their slots
 
 
 def check(mote, expression):
@@ -86,7 +87,9 @@ def test_flashing_works_over_a_running_watchdog(rig, index, mote):
     assert rig.flash_mote(index, "--no-self-test")["mote"] == rig.ids[index]
 
 
-def test_the_mote_and_the_gateway_hear_each_other(rig, mote, gateway, measured):
+def test_the_mote_and_the_gateway_hear_each_other(rig, index, mote, gateway, measured):
+    if rig.has_relays(index):
+        pytest.skip("with relays a gateway answers only in its slots; see test_relays.py")
     count, key = 20, Key(beacon_secret(rig.site.read_key()))
     gateway.await_boot()
     splitter, messages = lines.LineSplitter(), []
@@ -137,10 +140,10 @@ def daemon_running(site, port, listener):
 
 
 def test_a_sound_becomes_bits_at_the_daemon(rig, index, mote, gateway, choices):
-    log = BitLog(index)
+    log, slack_s = BitLog(index), RELAYED_S * rig.has_relays(index)
     with daemon_running(rig.site, gateway.port, log), STIMULI[choices.sound](rig, mote) as switch:
-        log.await_run(0, 60, "the mote to join and learn its background")
+        log.await_run(0, 60 + 2 * slack_s, "the mote to join and learn its background")
         switch(True)
-        log.await_run(1, 15, "the mote to fire")
+        log.await_run(1, 15 + slack_s, "the mote to fire")
         switch(False)
-        log.await_run(0, 15, "the mote to fall quiet")
+        log.await_run(0, 15 + slack_s, "the mote to fall quiet")

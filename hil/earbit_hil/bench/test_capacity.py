@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from earbit.battery import battery_days, currents_of
+from earbit.battery import battery_days
 from earbit.store import Store
 from earbit_hil import sounds
 from earbit_hil.field import Source
@@ -52,7 +52,7 @@ def test_a_quiet_motes_radio_is_nearly_always_off(new_scene, family, sized, meas
     before = [mote.usage() for mote in scene.motes]
     rounds = scene.rounds(sized(300, 1000))
     used = [mote.usage() - earlier for mote, earlier in zip(scene.motes, before, strict=True)]
-    currents = currents_of(scene.mote.model.chip)
+    currents = scene.mote.currents
     measured("modelled days on 2000 mAh", min(battery_days(one, currents, 2000) for one in used))
     measured("firing rate", float(np.mean([one.bits.fired for one in rounds])))
     assert measured("radio share", float(np.mean([u.radio_s / u.seconds for u in used]))) <= 0.03

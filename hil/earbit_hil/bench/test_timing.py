@@ -12,11 +12,11 @@ from earbit.physics.ground import SPEED_OF_SOUND_M_S
 from earbit_hil import sounds
 from earbit_hil.bench.rig import script, wait_for
 from earbit_hil.bench.stimulus import CLICK_GAP_SAMPLES, STIMULI
-from earbit_hil.bench.test_boards import daemon_running
+from earbit_hil.bench.test_boards import RELAYED_S, daemon_running
 from earbit_hil.chip.wire import SAMPLE_RATE
 from earbit_hil.field import Source
 from earbit_protocol.auth import Key, beacon_secret
-from earbit_protocol.radios import RADIOS
+from earbit_protocol.radios import BLE_RADIO, ESPNOW_RADIO
 from earbit_protocol.records import SOUND_BANG, read_beacon
 
 SHOT_GAP_S = 2.0137  # so that shots fall all over a round, a buffer and a block
@@ -121,7 +121,7 @@ def test_gateways_on_quick_and_slow_links_tell_the_same_time(new_scene, measured
     world.run(30)
     heard, key = world.air.sniff(), Key(beacon_secret(scene.site.read_key()))
     world.run(30)
-    for radio in RADIOS.values():
+    for radio in ESPNOW_RADIO, BLE_RADIO:
         errors_ms = [
             1000 * (scene.station.round_start_s(told[0]) - frame.end_us / 1e6) + told[1]
             for frame in heard
@@ -144,11 +144,15 @@ class RoundLog(Listener):
 
     def await_quiet(self, column):
         self.rounds.clear()
-        wait_for(lambda: self.rounds and self.rounds[-1].bits.raw[column] == 0, 60, "a first bit")
+        wait_for(
+            lambda: self.rounds and self.rounds[-1].bits.raw[column] == 0,
+            60 + 2 * RELAYED_S,
+            "a first bit",
+        )
         self.rounds.clear()
 
     def await_rounds(self, count):
-        wait_for(lambda: len(self.rounds) >= count, count + 10, "the rounds")
+        wait_for(lambda: len(self.rounds) >= count, count + RELAYED_S, "the rounds")
 
 
 @pytest.fixture(scope="session")

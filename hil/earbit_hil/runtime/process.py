@@ -20,6 +20,7 @@ from earbit_hil.runtime.interpreter import find_micropython
 # MicroPython, motes with two detectors on both families gave 131 to 140.
 _HEAP_PERCENT = 130
 _MODELS_HEAP_BYTES = 192 * 1024  # more than they take; `chip.heap` withholds the rest
+_SX1262_HEAP_BYTES = 64 * 1024  # or the holes that loading that model leaves would be the board's
 # A program that takes this much of the host's CPU without stopping is in an endless loop.
 HANG_S = 2.0
 _PATIENCE = struct.pack("ll", 0, 200_000)  # a timeval: how often to check for that
@@ -65,6 +66,7 @@ class Process:
         self._position = 0
         board_bytes = config["heap_bytes"] + config["radio_heap_bytes"]
         heap_bytes = _MODELS_HEAP_BYTES + board_bytes * _HEAP_PERCENT // 100
+        heap_bytes += _SX1262_HEAP_BYTES if config["sx1262"] else 0
         config = config | {"heap_percent": _HEAP_PERCENT}
         with theirs:
             self._child = subprocess.Popen(

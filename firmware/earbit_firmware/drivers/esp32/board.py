@@ -1,6 +1,5 @@
 """What an ESP32 needs as a mote and as a gateway."""
 
-import gc
 import sys
 
 from esp32 import HEAP_DATA, idf_heap_info
@@ -9,13 +8,10 @@ from machine import WDT
 _RUNNING_MS = 10_000  # five times the longest that ESP-NOW's `send` may block
 _DEPLOYING_MS = 600_000  # longer than `earbit flash` allows a copy
 _LEAST_RADIO_BYTES = 4 * 1600  # Wi-Fi takes a buffer of about 1.6 kB for each frame that it hears
-# Left to fill the heap, garbage scatters what lasts all over it, until no table has room to grow.
-_MOST_GARBAGE_BYTES = 16 * 1024
 
 
 class Esp32Board:
     def __init__(self) -> None:
-        gc.threshold(_MOST_GARBAGE_BYTES)
         self.feed_watchdog = WDT(timeout=_RUNNING_MS).feed
 
     @staticmethod

@@ -4,6 +4,10 @@ from time import sleep_ms, ticks_add, ticks_diff, ticks_ms
 
 from machine import I2S, Pin
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _BLOCK_SAMPLES = 256  # one DMA block
 _BLOCK_MS = 16  # at 16 kHz
 _DMA_BYTES = 32768  # 16 blocks, at 8 bytes a sample: enough for a start of Wi-Fi
@@ -12,10 +16,10 @@ _WAITED_MS = 4  # longer than a read takes when its block is ready
 
 
 class I2sMicrophone:
-    """A blocking read holds up the handlers of pins. `spares_handlers` if a radio needs them."""
+    """A blocking read holds up the handlers of pins. So it sleeps instead while `is_watched()`."""
 
-    def __init__(self, pins: dict, spares_handlers: bool) -> None:
-        self._spares_handlers = spares_handlers
+    def __init__(self, pins: dict, is_watched: "Callable[[], bool]") -> None:
+        self._is_watched = is_watched
         self.lost = False
         self._block = bytearray(2 * _BLOCK_SAMPLES)
         self._pins = pins
@@ -46,7 +50,7 @@ class I2sMicrophone:
         # Were frames sent only as a block ends, two motes in step would collide with every copy.
         # A wait of 1 ms is a poll of the radio, which has a buffer and can wait for the block.
         due_ms = _BLOCK_MS - ticks_diff(before, self.time)
-        if self._spares_handlers and wait_ms < _BLOCK_MS and due_ms > 1:
+        if due_ms > 1 and self._is_watched():
             sleep_ms(max(1, min(wait_ms, due_ms - 1)))
             return None
         if 1 < wait_ms < due_ms:

@@ -21,7 +21,9 @@ class Esp32MoteBoard(Esp32Board):
         self.radio.stop()
         self._battery = config.get("battery")
         connect_divider(self._battery)
-        self.microphone = I2sMicrophone(config["pins"], "lora" in config)
+        # LoRa's frames are timed by a pin's handler.
+        is_watched = getattr(self.radio, "is_awake", lambda: False)
+        self.microphone = I2sMicrophone(config["pins"], is_watched)
         super().__init__()
 
     def ticks_on_rc(self) -> bool:

@@ -1,7 +1,7 @@
 """LoRa, for a mote or a gateway. Every frame passes `send`, and so the region's allowance."""
 
 from hashlib import sha256
-from time import ticks_add, ticks_diff, ticks_ms
+from time import sleep_ms, ticks_add, ticks_diff, ticks_ms
 
 from machine import Pin
 from micropython import schedule
@@ -28,13 +28,14 @@ _ASLEEP, _LISTENING, _SENDING = 0, 1, 2
 _MAX_FRAMES = 8  # kept for a program that is away; a quarter of a second of the shortest
 _SURE_SNR_DB = 5  # above about this the chip's SNR levels off, and the power says more
 _SPARE_MS = 20  # by which a frame may outlast its airtime: a TCXO's start, and the ticks' error
+_TCXO_MS = 5
 _SEED_WORDS = 8  # of 32 bits
 
 
 class LoraRadio:
     """DIO1's interrupt times each frame, and has it fetched, so the program may poll at leisure."""
 
-    start_ms = 8  # 5 for the TCXO, 1 to wake, and the commands
+    start_ms = _TCXO_MS + 3  # 1 to wake, and the commands
 
     def __init__(self, config: dict) -> None:
         profile = self.profile = LoraProfile(*config["lora"])
@@ -62,7 +63,11 @@ class LoraRadio:
             self._bus.wake()
             self._mend()
             self._listen()
+            sleep_ms(_TCXO_MS)  # or the next command would spin, and a frame leave late
         self._is_held = False
+
+    def is_awake(self) -> bool:
+        return self._state != _ASLEEP
 
     def stop(self) -> None:
         state, self._state = self._state, _ASLEEP

@@ -84,16 +84,22 @@ def levels(board):
     """Pairs of levels: with the radio off, and with it started and sending as a mote does."""
     detector, pairs = EnergyDetector(_SETTINGS), []
     _settle(board)
+    if "lora" in config:  # it has to earn the airtime first
+        profile = board.radio.profile
+        for _ in _blocks(board, 4 * profile.airtime_us(len(_join())) / profile.duty_cycle / 1000):
+            pass
     for _ in range(3):
         pair = []
         for sending in False, True:
             if sending:
                 board.radio.start()
-                for _ in range(board.radio.copies):
+                for _ in range(getattr(board.radio, "copies", 1)):
                     board.radio.send(_join())
-                board.radio.stop()
+                if "lora" not in config:  # whose frame has only just begun
+                    board.radio.stop()
             for block in _blocks(board, 400):
                 detector.feed(block)
+            board.radio.stop()
             detector.decide()
             pair.append(detector.level_db)
         pairs.append(pair)

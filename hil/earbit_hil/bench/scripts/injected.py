@@ -5,7 +5,7 @@ import sys
 from random import randrange
 from struct import pack_into
 
-from earbit import Mote, make_board, supervise
+from earbit import Role, make_board, supervise
 
 _CLICK_GAP_BLOCKS = 39  # as `stimulus` expects
 
@@ -56,4 +56,4 @@ def make_injected_board(config):
     return board
 
 
-supervise(make_injected_board, Mote, sys.print_exception)
+supervise(make_injected_board, Role, sys.print_exception)

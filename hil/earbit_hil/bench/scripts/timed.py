@@ -3,10 +3,10 @@
 import sys
 from time import ticks_ms
 
-from earbit import Mote, make_board, supervise
+from earbit import Role, make_board, supervise
 
 
-class TimedMote(Mote):
+class TimedMote(Role):
     printed = None
 
     def step(self):
