@@ -23,6 +23,7 @@ DEEPEST = MAX_HOPS // 2  # a tree then has room for detours
 _MOST_MOTES = {LORA_RADIO.name: 75, ESPNOW_RADIO.name: 250}
 _CHOSEN_LINK_SDS = 1.5  # of the fading: a link with that much to spare passes 93% of frames
 _RISK = 0.02  # that a mote has no way out although the one before it has
+_WORST_SHARE = 0.7  # of the highest risk. Those links come first, as a relay helps its neighbours
 _DRAWN_LINKS = 1_000_000  # bounds the effort of trying the ground's obstacles
 _FEWEST_DRAWS, _MOST_DRAWS = 3, 300
 _MOST_RELAYS = 1000  # likewise
@@ -66,11 +67,15 @@ class RadioPlanner:
         return Network(gateways, NOWHERE, direct_m, np.stack([motes, nearest], axis=1), 1)
 
     @property
+    def _chosen_margin_db(self) -> float:
+        return _CHOSEN_LINK_SDS * self.ground.radio_fading_sd_db
+
+    @property
     def _hop_m(self) -> float:
         """Where links differ, a mote picks its best, and so needs less margin than a lone link."""
         if self.measured_reach_m or not self.ground.radio_link_sd_db:
             return self.measured_reach_m or reach_m(self.radio, ground=self.ground)
-        return reach_m(self.radio, _CHOSEN_LINK_SDS * self.ground.radio_fading_sd_db, self.ground)
+        return reach_m(self.radio, self._chosen_margin_db, self.ground)
 
     def _tree(self, motes: Floats, gateways: Floats) -> Network | None:
         """Cut each link of the shortest tree into more hops, until obstacles seldom break it."""
@@ -84,20 +89,22 @@ class RadioPlanner:
                 for parent, mote, count in zip(parents, motes, pieces, strict=True)
             )
             places = np.vstack([fixed, *chains])
-            hops = self._drawn_hops(places, len(gateways))
-            broken = np.isinf(hops[:, own]) & np.isfinite(hops[:, parents])
-            if not (weak := broken.mean(axis=0) > _RISK).any():
+            # With retries, a link that passes half of its frames will do for want of a better.
+            hops = self._drawn_hops(places, len(gateways), self._chosen_margin_db)
+            risks = np.mean(np.isinf(hops[:, own]) & np.isfinite(hops[:, parents]), axis=0)
+            if risks.max() <= _RISK:
+                hops = self._drawn_hops(places, len(gateways), 0)
                 deepest = int(np.median(np.where(np.isinf(hops), 0, hops).max(axis=1)))
                 links = _likely_links(places, len(gateways), self._hop_m)
                 return Network(gateways, places[len(fixed) :], self._hop_m, links, deepest)
-            pieces += weak
+            pieces += risks >= max(_RISK, _WORST_SHARE * risks.max())
         return None
 
-    def _drawn_hops(self, places: Floats, gateways: int) -> Floats:
-        """(draws, places), each draw with obstacles of its own."""
+    def _drawn_hops(self, places: Floats, gateways: int, slack_db: float) -> Floats:
+        """(draws, places), each draw with obstacles of its own, over links this much under par."""
         ground, count = self.ground, len(places)
         ratios = np.maximum(distances(places, places), 1) / self._hop_m
-        spare_db = -10 * ground.radio_exponent * np.log10(ratios)
+        spare_db = slack_db - 10 * ground.radio_exponent * np.log10(ratios)
         draws = int(np.clip(_DRAWN_LINKS // count**2, _FEWEST_DRAWS, _MOST_DRAWS))
         rng, hops = np.random.default_rng(self.seed), []
         for _ in range(draws if ground.radio_link_sd_db else 1):

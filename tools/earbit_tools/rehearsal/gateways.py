@@ -11,7 +11,7 @@ from earbit_protocol.radios import RadioProfile
 from earbit_tools.plan.radio import DEEPEST, NOWHERE, gateway_trials, greedy_cover, hop_counts
 
 _MARGIN_DB = 6  # twice the fading among trees
-_HOP_MARGIN_DB = 3  # less will do in a tree, where each frame is sent until it is acknowledged
+_HOP_MARGIN_DB = 0  # none is needed in a tree, where each frame is sent until it is acknowledged
 _BESIDE_M = 2.0  # along each axis, so that no gateway stands on a mote
 
 
