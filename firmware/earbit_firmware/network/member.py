@@ -3,7 +3,7 @@
 from random import randint
 from time import ticks_diff
 
-from earbit_firmware.network.clock import RoundClock
+from earbit_firmware.network.clock import RoundClock, tell_time
 from earbit_firmware.network.station import POLL_MS
 from earbit_protocol.frames import is_authentic, read_envelope, record_body
 from earbit_protocol.records import (
@@ -95,7 +95,7 @@ class Member:
                 age_ms = ticks_diff(now, drawn)
                 if age_ms < HOLD_MS and is_authentic(self._key, record, nonce):
                     self._take_welcome(issued, read_welcome(record), age_ms, now)
-        is_fresh = -EARLY_ROUNDS <= self.clock.round - issued <= COMMAND_LIFE_ROUNDS
+        is_fresh = -EARLY_ROUNDS <= tell_time(self.clock, now)[0] - issued <= COMMAND_LIFE_ROUNDS
         if not (self.joined and is_fresh and is_authentic(self._key, record)):
             return
         if kind == COMMAND and read_header(record):

@@ -32,8 +32,8 @@ _MOST_PPM = 500  # ten times a crystal's error; no slot can be kept on an RC osc
 _MAX_HELD = 96  # 6 kB of heap: a report and a summary from each of 48 motes
 _STAGE_CYCLES = 2  # by which children speak before their parent in a wave: a try and a retry
 _CHOOSING_CYCLES = 2  # for which it hears other offers, after the first
-_HERALD_CYCLES = 12  # for which a new route is told in half of the cycles
-_SEARCH_SHARE = 6  # long lost, it listens for one cycle in so many; a herald spans that twice
+_HERALD_CYCLES = 14  # for which a new route is told in half of the cycles
+_SEARCH_CYCLES = 7  # long lost, it listens through one of so many; coprime with a wave's
 _SURVEY_CYCLES = 359  # it listens through one for new neighbours; a prime meets every beacon
 _DOUBT_TRIES = 4  # failed in a row; then it listens for another parent, or another time
 _LOAD_WAVES = 15  # an hour, over which its load is averaged
@@ -180,7 +180,7 @@ class Node(Station):
             if self._offered > _CHOOSING_CYCLES:
                 router.choose(True)
         elif self._herald or self._is_in_doubt():
-            router.choose(False)
+            router.choose(self._is_in_doubt())
         parent = router.parent
         if parent is None:
             return
@@ -212,15 +212,16 @@ class Node(Station):
         # A wave holds every neighbour's beacon. In a cold start, they may need one to find routes.
         waves = 1 if self.clock else 2
         is_eager = self._offered > 0 or self._orphaned < waves * self._wave_cycles
-        return is_eager or self._orphaned % _SEARCH_SHARE == 0
+        return is_eager or self._cycle % _SEARCH_CYCLES == 0
 
     def _beacons_now(self, address: int) -> bool:
         return (self._cycle + address) % self._wave_cycles == 0
 
     def _is_beacon_due(self) -> bool:
-        if self.router.parent is None:
-            return False
-        return self._beacons_now(self.address) or (self._herald > 0 and getrandbits(1) == 0)
+        if self.router.parent is None:  # then it says so, once
+            return self._beacons_now(self.address) and self._orphaned <= self._wave_cycles
+        is_heralded = self._herald > 0 and not (self._cycle % _SEARCH_CYCLES and getrandbits(1))
+        return is_heralded or self._beacons_now(self.address)
 
     def _beacon_slots(self) -> int:
         mask = 0

@@ -18,6 +18,8 @@ _STRONG_DB = 7  # with this margin, a frame that fails has met another
 _CLASH_WEIGHT = 0.25  # of such a failure in a slot that is open to all
 _MEMORY = 0.95  # what a try leaves of the weight of those before, and so does a wave
 _MOST_FRAMES = 8  # over which the signal's strength is averaged
+_USUAL_RUN = 3  # of failures. A longer one says more than the average does: it may have died
+_RUN_DOUBT = 0.6  # what each further failure leaves of the estimate
 _DEAD_TRIES = 10  # failed in a row: a link that delivers half does that once in 1,000 times
 _SILENT_WAVES = 6  # six beacons missed in a row
 
@@ -58,6 +60,7 @@ class Neighbour:
 
     def age(self) -> None:
         self.silent_waves += 1
+        self.failures //= 2
         self._tries *= _MEMORY
         self._acks *= _MEMORY
         self._estimate()
@@ -66,6 +69,7 @@ class Neighbour:
         margin_db = max(-20, self._margin_db - _FLATTERY_DB / self._frames)
         both_ways = (1 + exp((_EVEN_DB - margin_db) / _STEEPNESS_DB)) ** -2
         self.delivery = (self._acks + _PRIOR_TRIES * both_ways) / (self._tries + _PRIOR_TRIES)
+        self.delivery *= _RUN_DOUBT ** max(0, self.failures - _USUAL_RUN)
 
 
 class QRouting:
