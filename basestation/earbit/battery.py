@@ -54,13 +54,14 @@ CURRENTS = {
     # On the linear regulator, as MicroPython leaves it, and sending at +8 dBm.
     "nrf52840": Currents(1.5, 6.3, 1.5 + 9.9, 1.5 + 32.7, _PDM_MICROPHONE_MA),
 }
-# An SX1262 on its DC/DC converter, from tables 3-5 and 3-6 of its data sheet.
-_SX1262_SLEEP_MA = 0.0012  # keeping its settings
+# An SX1262 on its DC/DC converter, as recalled from its data sheet; only the first is verified.
+# Sending less than 22 dBm takes up to 90 mA if the board's matching network does not suit that.
+_SX1262_SLEEP_MA = 0.0012  # keeping its settings; that forum's user measured the same
 _SX1262_STANDBY_MA = 0.8  # with the 32 MHz clock running
 _SX1262_RECEIVE_MA = 4.6
 _SX1262_TRANSMIT_MA = {14: 45, 17: 58, 20: 84, 22: 118}  # by dBm, each with its optimal setting
-# While it is awake: the TCXO, at the 1.5 mA that the same data sheet takes as typical, and the
-# antenna switch, at the 55 uA that a user of Seeed's forum measured on a Wio-SX1262.
+# While it is awake: the TCXO, at the 1.5 mA that is quoted from that data sheet as typical, and
+# the antenna switch, at the 55 uA that a user of Seeed's forum measured on a Wio-SX1262.
 _LORA_MODULE_MA = 1.5 + 0.055
 
 # The firmware's, as metered on the emulator, whose tests hold them to 20%.

@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 _PAUSE_MS = 500  # even in a crash loop, Ctrl-C finds a moment to land
-# Left to fill the heap, garbage scatters what lasts all over it, until no table has room to grow.
 _MOST_GARBAGE_BYTES = 16 * 1024
+
+
+def limit_garbage() -> None:
+    """Left to fill the heap, it scatters what lasts all over it, until nothing large fits."""
+    gc.threshold(_MOST_GARBAGE_BYTES)
 
 
 def supervise(
@@ -22,7 +26,6 @@ def supervise(
 ) -> None:
     board = None
     try:
-        gc.threshold(_MOST_GARBAGE_BYTES)
         sleep_ms(_PAUSE_MS)
         config = load_config()
         board = make_board(config)

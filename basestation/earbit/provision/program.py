@@ -30,6 +30,7 @@ _GATEWAYS = (
 _ENTRY = """
 Role = {role}
 def make_board(config):
+    limit_garbage()
     return {board}(config, {radio})
 def main():
     supervise(make_board, Role, {board}.print_error)

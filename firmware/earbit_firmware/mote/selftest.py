@@ -90,7 +90,7 @@ def _is_from_gateway(beacon_key: "Key", frame: bytes) -> bool:
 
 
 def try_relay_radio(radio: "SlotRadio", config: dict) -> dict:
-    """Here a gateway speaks in most cycles, unasked. A board must earn the airtime for its frame."""
+    """A gateway speaks in most cycles, unasked. A board must earn the airtime for its frame."""
     beacon_key = config_key(config, "beacon_key")
     frame = join_record(beacon_key, 0, 0, bytes(NONCE_BYTES))
     schedule = SCHEDULES[config["radio"]]

@@ -22,6 +22,7 @@ FAULTS = {
     "no-lora": "from the next reset the LoRa module is not there",
     "lora-stuck": "the SX1262 holds BUSY high until its reset pin is pulsed",
     "lora-brown-out": "the SX1262 restarts once, and forgets its settings",
+    "lora-noise": "a listening SX1262 takes noise for a preamble, once",
 }
 _RAW_PROMPT = b"raw REPL; CTRL-B to exit\r\n>"
 _PASTE_BYTES = 128  # the raw REPL's window, which it acknowledges

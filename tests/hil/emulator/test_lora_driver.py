@@ -111,6 +111,14 @@ def test_it_knows_while_a_frame_arrives_and_drops_a_damaged_one(world):
     assert ask(board, "seen, radio.receive()") == ([False, True, True, False, False], None)
 
 
+def test_a_preamble_with_no_header_is_soon_given_up(world):
+    board = add_radio(world)
+    board.execute("radio.start()")
+    board.set_fault("lora-noise")
+    seen = ask(board, "[sleep_ms(15) or radio.is_receiving() for _ in range(4)]")
+    assert seen == [True, True, False, False]
+
+
 @pytest.mark.parametrize("fault", ["lora-stuck", "lora-brown-out"])
 @pytest.mark.parametrize("state", ["stop", "start"])
 def test_a_chip_that_hangs_or_restarts_is_set_up_again(world, fault, state):

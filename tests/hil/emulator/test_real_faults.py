@@ -163,6 +163,15 @@ def test_the_default_mote_leaves_heap_free_and_the_self_test_says_how_much(world
     assert "memory" in problems(findings | {"heap_free_bytes": 4 * KIB})[0]
 
 
+def test_a_lora_mote_passes_its_self_test_and_hears_a_gateway_that_relays(world, tmp_path):
+    settings = {"motes": {"board": "xiao-lora", "region": "EU868"}}
+    deployment = Deployment(world, grid_site(tmp_path / "lora", 1, settings=settings))
+    with VirtualStation(deployment):
+        world.run(10)
+        findings = self_test(deployment.motes["m1"])
+    assert problems(findings) == [] and findings["gateway_rssi_dbm"] > -40
+
+
 def test_the_self_test_names_the_clock_when_a_pdm_microphone_refuses_it(world, site):
     mote = add_mote(world, site, "dk")
     mote.set_fault("t5818")

@@ -1,6 +1,7 @@
 """A LoRa module: Semtech's SX1262 with a TCXO and an antenna switch, and its wires to the board.
 
-It is written from the SX1261/2 data sheet, whose sections are cited, and Semtech's sx126x_driver.
+Commands, flags and registers are those of Semtech's sx126x_driver. Times and rules are those of the
+SX1261/2 data sheet, whose sections are cited, as far as other drivers and notes quote it.
 """
 
 from ..core import Core
@@ -62,6 +63,8 @@ class Module:
             self._modem.power_up()
 
     def _suffer(self) -> None:
-        if self._core.has_fault("lora-brown-out"):
-            self._core.conditions["faults"] = []
-            self._modem.power_up()
+        core, modem = self._core, self._modem
+        for fault, event in ("lora-brown-out", modem.power_up), ("lora-noise", modem.mishear):
+            if core.has_fault(fault):
+                core.conditions["faults"] = []
+                event()

@@ -6,7 +6,7 @@ from struct import pack
 
 from .. import wire
 from ..core import NEVER, Core
-from .receiver import BAD_PACKET, PACKET, Receiver, Signal, symbol_us
+from .receiver import BAD_PACKET, PACKET, PREAMBLE, Receiver, Signal, symbol_us
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -205,6 +205,11 @@ class Modem:
                 if not self._is_continuous:
                     self._finish(0)
             self._raise(_EVENT_FLAGS[kind])
+
+    def mishear(self) -> None:
+        """Noise looks like a preamble. No header follows, and the flag stays until cleared."""
+        if self.mode == RX:
+            self._raise(_EVENT_FLAGS[PREAMBLE])
 
     def _forget(self) -> None:
         self.buffer = bytearray(256)

@@ -15,7 +15,7 @@ _NOISE_DBM_PER_HZ = -174 + 6.5
 # Bor and others, "Do LoRa low-power wide-area networks scale?" (2016): a receiver needs five
 # symbols of the preamble, and 6 dB over other frames from then on.
 _LOCK_SYMBOLS, _CAPTURE_DB = 5, 6
-_OTHER_FACTOR_DB = -8  # the worst in Croce and others, "Impact of LoRa imperfect orthogonality"
+_OTHER_FACTOR_DB = -8  # an assumption: factors are not quite orthogonal
 _HEADER_SYMBOLS = 12.25  # after the preamble: 4.25 for the sync word, and 8
 PREAMBLE, HEADER, BAD_HEADER, PACKET, BAD_PACKET = range(5)
 
