@@ -49,11 +49,11 @@ def run_saw(world: World, seconds: int = _SAW_S) -> Sound:
 
 
 def wait_for_paths(world: World, tree: Tree, most_s: int) -> float:
-    """The seconds until every mote that could have a path has one, or infinity."""
-    waiting = set(world.site.with_a_path(world.dead))
+    """The seconds until every mote that could have a path has one and has used it, or infinity."""
+    waiting, began = set(world.site.with_a_path(world.dead)), world.round
     for seconds in range(LOOK_S, most_s + 1, LOOK_S):
         idle(world, LOOK_S)
-        waiting = {mote for mote in waiting if not tree.path(mote)}
+        waiting = {one for one in waiting if not tree.path(one) or world.heard_round[one] < began}
         if not waiting:
             return seconds
     return math.inf

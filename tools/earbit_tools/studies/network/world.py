@@ -47,6 +47,8 @@ class World:
         self.keys = {mote: Key(mote_secret(bytes(32), mote)) for mote in site.motes}
         self.arrived_s: dict[tuple[int, int], float] = {}
         """When the host first knew that (mote, round) fired."""
+        self.heard_round = dict.fromkeys(site.motes, 0)
+        """The round of each mote's newest record at the host."""
         self.used_mah = dict.fromkeys(site.motes, 0.0)
         self.pace = 0.0
         """How many seconds of a battery's life each second stands for."""
@@ -91,6 +93,7 @@ class World:
 
     def deliver(self, record: bytes) -> None:
         kind, mote, round_number = frames.read_envelope(record)
+        self.heard_round[mote] = max(round_number, self.heard_round[mote])
         ages: Sequence[int] = ()
         if kind == records.REPORT:
             history = records.read_report(record)[0]
