@@ -25,9 +25,11 @@ COST_STEPS = 16  # to one transmission
 MAX_HOPS = 16  # twice the depth of the deepest site that docs/network.md sums up
 LONGEST_RECORD = 128  # that a relay passes on; it fits a frame at any depth
 
-# A hop's flags, above the four bits of its slot.
+# A hop's flags.
+HOP_NUMBER = 0x0F  # of the slot in which the sender speaks to its parent
 HOP_SLOT = 0x10  # the sender wants to be heard in that slot from now on
 HOP_MORE = 0x20  # it has another frame, and asks for an extra slot
+HOP_REFUSED = HOP_MORE  # in an acknowledgement: the frame was heard, but its records not taken
 HOP_ACK = 0x40  # the rest of the frame is an `echo`, then in how many slots the extra one comes
 HOP_DOWN = 0x80  # the frame holds mail from the host
 HOP_BYTES = 28  # the whole record, but for its path
@@ -42,6 +44,11 @@ _LASTING_ROUNDS = 3  # of the newest four: a shot and its echoes fire at most tw
 def gateway_address(board_id: bytes) -> int:
     """From the six bytes that its hello gives."""
     return FIRST_GATEWAY | crc32(board_id) & 0xFFF
+
+
+def path_mark(mote: int) -> bytes:
+    """What stands for a mote in a path. Two that share it merely avoid each other."""
+    return bytes([mote & 255])
 
 
 def echo(frame: bytes) -> bytes:

@@ -13,6 +13,7 @@ from earbit_protocol.relaying import (
     FIRST_GATEWAY,
     HOP_ACK,
     HOP_MORE,
+    HOP_REFUSED,
     HOP_SLOT,
     NO_ROUTE,
     SUMMARY,
@@ -105,7 +106,7 @@ class Node(Station):
         return cost, path, self._slot.is_granted << self._slot.number
 
     def _own_slot_number(self) -> int:
-        return self._slot.number
+        return self._slot.asked
 
     def _take(self, records: list[bytes], rssi_dbm: int) -> bool:
         if not self._held.has_room(len(records)):
@@ -200,7 +201,7 @@ class Node(Station):
         if is_gateway:  # it listens always
             free = [number for number in range(SLOTS) if not taken >> number & 1]
             self._knock_slot = free[randint(0, len(free) - 1)] if free else randint(0, SLOTS - 1)
-        if not slot.is_granted:
+        if not slot.is_granted or (not is_gateway and slot.is_far_from(parent.slot)):
             slot.draw(
                 self._knock_slot + 1 if is_gateway else parent.slot, taken, self.router.crowding()
             )
@@ -270,9 +271,12 @@ class Node(Station):
         self._failures = 0 if ack else self._failures + 1
         if is_own:
             own.learn(ack is not None)
-        if ack and self.router.parent is parent:  # else it has no route, or one through this mote
+        if ack is None:
+            return
+        flags, later = ack
+        own.settle(bool(flags & HOP_SLOT))
+        self._owes_word, self._unheard = False, 0
+        self._burst_slot = slot + later if later else -1
+        if not flags & HOP_REFUSED:
             for record in records:
                 held.remove(record)
-            own.settle(bool(ack[0] & HOP_SLOT))
-            self._owes_word, self._unheard = False, 0
-            self._burst_slot = slot + ack[1] if ack[1] else -1

@@ -3,7 +3,15 @@
 from math import exp
 from random import getrandbits
 
-from earbit_protocol.relaying import COST_STEPS, FIRST_GATEWAY, MAX_HOPS, NO_ROUTE, Hop
+from earbit_protocol.relaying import (
+    COST_STEPS,
+    FIRST_GATEWAY,
+    HOP_NUMBER,
+    MAX_HOPS,
+    NO_ROUTE,
+    Hop,
+    path_mark,
+)
 from earbit_protocol.schedule import SLOTS
 
 UNUSABLE = NO_ROUTE / COST_STEPS  # as a cost in transmissions
@@ -19,8 +27,11 @@ _CLASH_WEIGHT = 0.25  # of such a failure in a slot that is open to all
 _MEMORY = 0.95  # what a try leaves of the weight of those before, and so does a wave
 _MOST_FRAMES = 8  # over which the signal's strength is averaged
 _USUAL_RUN = 3  # of failures. A longer one says more than the average does: it may have died
-_RUN_DOUBT = 0.6  # what each further failure leaves of the estimate
+_RUN_DOUBT = (
+    0.6  # what each further failure, or beacon missed after the first, leaves of the estimate
+)
 _DEAD_TRIES = 10  # failed in a row: a link that delivers half does that once in 1,000 times
+_SURE_MARGINS = 3  # a gain of so many is not left to chance
 _SILENT_WAVES = 6  # six beacons missed in a row
 
 
@@ -41,7 +52,7 @@ class Neighbour:
 
     def hear(self, hop: Hop, rssi_dbm: int, margin_db: float) -> None:
         self.cost, self.path = hop.cost / COST_STEPS, hop.path
-        self.slot, self.busy = hop.flags & 15, hop.busy
+        self.slot, self.busy = hop.flags & HOP_NUMBER, hop.busy
         self.rssi_dbm = rssi_dbm
         self.silent_waves = 0
         self._frames = min(self._frames + 1, _MOST_FRAMES)
@@ -54,13 +65,10 @@ class Neighbour:
         self._tries = _MEMORY * self._tries + weight
         self._acks = _MEMORY * self._acks + weight * acknowledged
         self.failures = 0 if acknowledged else self.failures + 1
-        if self.failures >= _DEAD_TRIES:
-            self.cost, self.failures = UNUSABLE, 0  # until it is heard again
         self._estimate()
 
     def age(self) -> None:
         self.silent_waves += 1
-        self.failures //= 2
         self._tries *= _MEMORY
         self._acks *= _MEMORY
         self._estimate()
@@ -69,7 +77,7 @@ class Neighbour:
         margin_db = max(-20, self._margin_db - _FLATTERY_DB / self._frames)
         both_ways = (1 + exp((_EVEN_DB - margin_db) / _STEEPNESS_DB)) ** -2
         self.delivery = (self._acks + _PRIOR_TRIES * both_ways) / (self._tries + _PRIOR_TRIES)
-        self.delivery *= _RUN_DOUBT ** max(0, self.failures - _USUAL_RUN)
+        self.delivery *= _RUN_DOUBT ** max(0, self.failures - _USUAL_RUN, self.silent_waves - 2)
 
 
 class QRouting:
@@ -103,7 +111,7 @@ class Router:
     def __init__(self, address: int, rule: QRouting) -> None:
         self.neighbours: dict[int, Neighbour] = {}
         self.parent: Neighbour | None = None
-        self._mark = address & 255
+        self._mark = path_mark(address)
         self._rule = rule
         self._shunned: dict[int, int] = {}  # the waves left, by address
 
@@ -119,6 +127,8 @@ class Router:
 
     def learn(self, neighbour: Neighbour, acknowledged: bool, is_own_slot: bool) -> None:
         neighbour.learn(acknowledged, is_own_slot)
+        if neighbour.failures >= _DEAD_TRIES:
+            self._give_up(neighbour)
         self._check_parent()
 
     def shun(self, address: int, waves: int) -> None:
@@ -135,14 +145,17 @@ class Router:
                 del self.neighbours[neighbour.address]
 
     def choose(self, at_once: bool) -> None:
-        """Unless `at_once`, it takes a better parent only now and then, so that no herd moves."""
+        """Unless `at_once`, it takes a slightly better parent only now and then, so that no herd moves."""
         best, parent = self._best(list(self.neighbours.values())), self.parent
         if parent is None or best is None:
             self.parent = best
-        elif at_once or getrandbits(2) == 0:
+        else:
             cost = self._cost_via(parent)
-            if self._cost_via(best) < cost - self._rule.margin(cost):
-                self.parent = best
+            margins = 1 if at_once or getrandbits(2) == 0 else _SURE_MARGINS
+            if self._cost_via(best) < cost - margins * self._rule.margin(cost):
+                if parent.failures > _USUAL_RUN:
+                    self._give_up(parent)
+                self.parent = self._best(list(self.neighbours.values()))
 
     def spare(self) -> int:
         """The best neighbour whose path avoids the parent, or 0."""
@@ -162,7 +175,14 @@ class Router:
         if parent is None:
             return NO_ROUTE, b""
         cost = self._cost_via(parent) + self._rule.toll(load, battery)
-        return min(NO_ROUTE - 1, round(cost * COST_STEPS)), parent.path + bytes([self._mark])
+        return min(NO_ROUTE - 1, round(cost * COST_STEPS)), parent.path + self._mark
+
+    def _give_up(self, silent: Neighbour) -> None:
+        """It and those behind it are of no use until each is heard again."""
+        silent.failures = 0
+        for neighbour in self.neighbours.values():
+            if _passes(neighbour, silent.address):
+                neighbour.cost = UNUSABLE
 
     def _check_parent(self) -> None:
         if self.parent and self._cost_via(self.parent) >= UNUSABLE:
@@ -175,7 +195,7 @@ class Router:
 
     def _cost_via(self, neighbour: Neighbour) -> float:
         path = neighbour.path
-        if neighbour.cost >= UNUSABLE or len(path) >= MAX_HOPS or bytes([self._mark]) in path:
+        if neighbour.cost >= UNUSABLE or len(path) >= MAX_HOPS or self._mark in path:
             return UNUSABLE
         cost = self._rule.cost_via(neighbour)
         if cost < UNUSABLE and any(_passes(neighbour, address) for address in self._shunned):
@@ -185,4 +205,4 @@ class Router:
 
 def _passes(neighbour: Neighbour, address: int) -> bool:
     is_mote = 0 < address < FIRST_GATEWAY
-    return neighbour.address == address or (is_mote and bytes([address & 255]) in neighbour.path)
+    return neighbour.address == address or (is_mote and path_mark(address) in neighbour.path)

@@ -8,6 +8,7 @@ _LEASE_WAVES = 2  # a child speaks in every wave, and one may be missed
 _CLASHES = 3  # failures, at which a slot is given up. Fewer are more likely to be fading
 _FORGIVEN = 0.5  # by each success, so that a slot which fails one time in three is given up too
 _WAIT_SLOTS = 3  # a wait of so many is as bad as one more neighbour that uses the slot
+_FAR_SLOTS = 8  # a wait that is worth a new draw
 _LUCK = 2  # in such neighbours, so that two motes that see the same do not choose the same
 
 
@@ -43,7 +44,7 @@ class OwnSlot:
     """A child's side: it stays after a success, and draws again after clashes, as in ALOHA-Q."""
 
     def __init__(self) -> None:
-        self.number = 0
+        self.number = self.asked = 0  # the one that it has, and the one that it asks for
         self.is_granted = False
         self._failures = 0.0
 
@@ -52,18 +53,21 @@ class OwnSlot:
         if self._failures >= _CLASHES:
             taken |= 1 << self.number
         free = [slot for slot in range(SLOTS) if not taken >> slot & 1] or range(SLOTS)
-        self.number = min(
+        self.asked = min(
             free,
             key=lambda slot: (
                 crowding[slot] + (before - 1 - slot) % SLOTS / _WAIT_SLOTS + _LUCK * random()
             ),
         )
 
+    def is_far_from(self, before: int) -> bool:
+        return (before - 1 - self.asked) % SLOTS > _FAR_SLOTS
+
     def settle(self, is_granted: bool) -> None:
         """By the parent's answer."""
         if not self.is_granted:
             self._failures = 0
-        self.is_granted = is_granted
+        self.number, self.is_granted = self.asked, is_granted
 
     def learn(self, acknowledged: bool) -> None:
         """From a frame that was sent in it."""

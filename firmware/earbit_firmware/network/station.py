@@ -17,6 +17,8 @@ from earbit_protocol.relaying import (
     HOP_BYTES,
     HOP_DOWN,
     HOP_MORE,
+    HOP_NUMBER,
+    HOP_REFUSED,
     HOP_SLOT,
     LONGEST_RECORD,
     NO_ROUTE,
@@ -24,6 +26,7 @@ from earbit_protocol.relaying import (
     Hop,
     echo,
     hop_record,
+    path_mark,
     read_hop,
     read_shun,
 )
@@ -258,11 +261,10 @@ class Station:
         if hop and hop.to == self.address and not hop.flags & HOP_ACK:
             records = [record for record in split_frame(rest) if len(record) <= LONGEST_RECORD]
             flags = self._accept(hop, records, rssi_dbm)
-            if flags:
-                later = self._lend_slot(hop, at) if hop.flags & HOP_MORE else 0
-                wait_ms = self._airtime_ms(frame) + self.schedule.turn_ms
-                yield from self._wait(ticks_add(at, wait_ms))
-                yield from self._send(hop.sender, flags, echo(frame) + bytes([later]))
+            has_more = hop.flags & HOP_MORE and not flags & HOP_REFUSED
+            later = self._lend_slot(hop, at) if has_more else 0
+            yield from self._wait(ticks_add(at, self._airtime_ms(frame) + self.schedule.turn_ms))
+            yield from self._send(hop.sender, flags, echo(frame) + bytes([later]))
         return True
 
     def _read(self, frame: bytes, rssi_dbm: int, at: "Ticks") -> tuple[Hop | None, bytes]:
@@ -275,26 +277,24 @@ class Station:
         return hop if hop and self._meet(hop, rssi_dbm, at) else None, rest
 
     def _accept(self, hop: Hop, records: list[bytes], rssi_dbm: int) -> int:
-        """The flags of the acknowledgement, or 0 for none."""
+        """Gives the flags of the acknowledgement."""
         sender = hop.sender
         before = self._taken.get(sender, ())  # it repeats them if the acknowledgement was lost
         news = [record for record in records if record not in before]
-        cost, _, own_slot = self._offer()
+        cost, path, own_slot = self._offer()
         flags = HOP_ACK
+        if hop.flags & HOP_SLOT and self._leases.grant(sender, hop.flags & HOP_NUMBER, own_slot):
+            flags |= HOP_SLOT
         if hop.flags & HOP_DOWN:
             for record in news:
                 self._take_mail(record)
-        elif cost == NO_ROUTE or self._is_below(sender):
-            return flags  # the sender reads as much in it, and keeps its records
-        elif self._take(news, rssi_dbm):
+        elif cost == NO_ROUTE or path_mark(sender) in path[:-1] or not self._take(news, rssi_dbm):
+            return flags | HOP_REFUSED
+        else:
             if len(self._ways) >= _MAX_WAYS:
                 self._ways.clear()
             for record in records:
                 self._ways[read_envelope(record)[1]] = sender
-            if hop.flags & HOP_SLOT and self._leases.grant(sender, hop.flags & 15, own_slot):
-                flags |= HOP_SLOT
-        else:
-            return 0
         if len(self._taken) < SLOTS or sender in self._taken:
             self._taken[sender] = records
         return flags
@@ -308,9 +308,6 @@ class Station:
                 self._extra_slots.append(slot + later)
                 return later
         return 0
-
-    def _is_below(self, address: int) -> bool:
-        return bytes([address & 255]) in self._offer()[1][:-1]
 
     # Sending.
 

@@ -1,0 +1,250 @@
+"""Nodes, members and roots together, on the fast simulator, with links that each test draws."""
+
+from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from earbit_protocol import records, relaying
+from earbit_protocol.auth import Key, beacon_secret
+from earbit_protocol.frames import read_envelope, split_frame
+from earbit_protocol.radios import ESPNOW_RADIO, LORA_RADIO
+from earbit_protocol.settings import SETTINGS_BYTES
+from earbit_tools.studies.network import trials
+from earbit_tools.studies.network.firmware import RoundClock
+from earbit_tools.studies.network.links import Links
+from earbit_tools.studies.network.sites import Site
+from earbit_tools.studies.network.sounds import Sound
+from earbit_tools.studies.network.tree import Tree
+from earbit_tools.studies.network.world import World
+
+BEACON_KEY = Key(beacon_secret(bytes(32)))
+CHAIN = list(pairwise(range(6)))
+DIAMOND = [(0, 1), (0, 2), (1, 3), (2, 3), (3, 4)]
+
+
+class Net:
+    """Node 0 is the gateway. Only the pairs in `edges` hear each other."""
+
+    def __init__(self, edges, radio=LORA_RADIO, chance=1.0, gateways=1):
+        self.edges, self.radio, self.chance = edges, radio, chance
+        self.size = 1 + max(map(max, edges))
+        places = np.zeros((self.size, 2))
+        site = Site("test", "nrf52840", radio, gateways, places, [self.links(edges)])
+        self.world = World(site, Tree, 1)
+        self.tree = self.world.network
+        self.nodes, self.members, self.root = self.tree.nodes, self.tree.members, self.tree.roots[0]
+        self.frames = []
+        transmit = self.world.air.transmit
+
+        def sniff(sender, frame):
+            self.frames.append((sender, frame))
+            return transmit(sender, frame)
+
+        self.world.air.transmit = sniff
+        self.wait(self.is_whole, 900)
+        self.world.run(120)
+
+    def links(self, edges):
+        chance = np.zeros((self.size, self.size))
+        for a, b in edges:
+            chance[a, b] = chance[b, a] = self.chance
+        return Links(np.where(chance, self.radio.sensitivity_dbm + 15, -np.inf), chance)
+
+    def rewire(self, edges):
+        self.world.air.change(self.links(edges))
+
+    def is_whole(self):
+        return all(self.tree.path(mote) for mote in self.nodes if mote not in self.world.dead)
+
+    def wait(self, condition, most_s):
+        for _ in range(most_s):
+            if condition():
+                return
+            self.world.run(1)
+        pytest.fail(f"not within {most_s} s")
+
+    def fire(self, motes, rounds=1):
+        first = self.world.round
+        fired = [(mote, first + later) for mote in motes for later in range(rounds)]
+        sound = Sound(records.SOUND_BANG, first, fired)
+        self.world.play([sound])
+        return lambda: all(one in self.world.arrived_s for one in fired)
+
+    def inject(self, mote, frame, seconds):
+        """Once a second, if the mote listens."""
+        radio = self.world.boards[mote].radio
+        for _ in range(seconds):
+            if radio.is_on:
+                radio.hear(SimpleNamespace(payload=frame, start_us=0, end_us=0), -60)
+            self.world.run(1)
+
+
+@pytest.mark.parametrize("radio", [LORA_RADIO, ESPNOW_RADIO], ids=lambda radio: radio.name)
+def test_five_lossy_hops_carry_reports_and_the_time(radio):
+    net = Net(CHAIN, radio, chance=0.85)
+    assert net.tree.path(5) == [5, 4, 3, 2, 1]
+    net.wait(net.fire(range(1, 6), 20), 180)
+    net.world.run(900)
+    assert abs(net.tree.clock_error_ms(5)) < 10
+
+
+def test_a_quiet_relay_sends_one_frame_a_wave_and_its_receiver_is_mostly_off():
+    net = Net(CHAIN)
+    net.world.run(300)
+    before, net.frames[:] = net.world.usages(), []
+    net.world.run(10 * 240)
+    batches = [split_frame(frame)[1:] for sender, frame in net.frames if sender == 1]
+    assert [len(batch) for batch in batches if batch] == [5] * 10
+    spent = trials.spent_since(net.world, before)
+    assert max(usage.radio_s / usage.seconds for usage in spent) < 0.025
+
+
+def test_children_that_cannot_hear_each_other_settle_into_slots_of_their_own():
+    net = Net([(0, 1)] + [(1, child) for child in range(2, 8)])
+    net.world.run(600)
+    net.frames.clear()
+    net.wait(net.fire(range(2, 8)), 24)
+    senders = [sender for sender, frame in net.frames if sender > 1 and split_frame(frame)[1:]]
+    assert sorted(senders) == list(range(2, 8)), "each is heard at its first try"
+
+
+def test_a_dead_relay_is_routed_round_and_nothing_behind_it_is_lost():
+    net = Net(DIAMOND)
+    net.world.boards[net.nodes[3].parent].die()
+    net.wait(net.fire([3, 4]), 120)
+
+
+def test_motes_that_are_cut_off_all_learn_so_and_no_record_circles():
+    ring = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (5, 2), (2, 4)]
+    net = Net(ring)
+    net.rewire(ring[1:])
+    net.fire([2, 3, 4, 5], 600)
+    takers = Counter()
+    for mote, node in net.nodes.items():
+
+        def take(taken, rssi_dbm, mote=mote, take=node._take):
+            return take(taken, rssi_dbm) and not takers.update((mote, one) for one in taken)
+
+        node._take = take
+    net.wait(lambda: not any(node.parent for node in net.nodes.values()), 600)
+    assert set(takers.values()) == {1}
+
+
+def test_records_are_held_through_an_outage():
+    net = Net(CHAIN)
+    net.rewire(CHAIN[1:])
+    has_arrived = net.fire(range(1, 6))
+    net.world.run(300)
+    assert not has_arrived()
+    net.rewire(CHAIN)
+    net.wait(has_arrived, 250)
+
+
+def test_a_site_spares_its_batteries_through_a_long_outage_and_then_recovers():
+    net = Net(CHAIN)
+    net.rewire(CHAIN[1:])
+    net.world.run(1800)
+    before = net.world.usages()
+    net.world.run(1800)
+    assert max(u.radio_s / u.seconds for u in trials.spent_since(net.world, before)) < 0.2
+    net.rewire(CHAIN)
+    net.wait(net.is_whole, 600)
+
+
+def test_motes_follow_a_host_whose_rounds_have_leapt_and_join_again():
+    net = Net(CHAIN)
+    clocks = [member.clock for member in net.members.values()]
+    net.root.clock.round += 8191
+    net.tree.tend = lambda: None
+    post = net.root.post
+    joins = {}
+    net.world.deliver = lambda record: joins.update({read_envelope(record)[:2]: record})
+    net.root.post = lambda _: None
+
+    def has_rejoined():
+        for (kind, mote), join in joins.items():
+            if kind == records.JOIN:
+                key, now = net.world.keys[mote], net.world.round + 8191
+                post(records.welcome_record(key, mote, now, 1000, join[8:-8]))
+        joins.clear()
+        return all(member.joined and member.clock not in clocks for member in net.members.values())
+
+    net.wait(has_rejoined, 1200)
+
+
+def test_the_busiest_role_passes_on_as_a_battery_drains():
+    net = Net(DIAMOND)
+    tired = net.nodes[3].parent
+    net.world.used_mah[tired] = 0.85 * trials.USABLE_MAH
+    net.wait(lambda: net.nodes[3].parent == 3 - tired, 7200)
+
+
+def test_two_gateways_share_a_site_and_one_can_serve_it_all():
+    line = [(0, 2), (2, 3), (3, 4), (4, 5), (5, 1)]
+    net = Net(line, gateways=2)
+    assert net.tree.path(2) == [2] and net.tree.path(5) == [5]
+    net.rewire(line[1:])
+    net.wait(net.fire([2]), 600)
+
+
+def test_a_command_comes_down_and_a_forged_or_stale_one_is_ignored():
+    net, body = Net(CHAIN), bytes(SETTINGS_BYTES)
+    keys, now = net.world.keys, net.world.round
+    net.root.post(records.command_record(keys[4], 5, now, body))
+    net.root.post(records.command_record(keys[5], 5, now - 300, body))
+    net.world.run(90)
+    assert net.members[5].command is None
+    net.root.post(records.command_record(keys[5], 5, now, body))
+    net.wait(lambda: net.members[5].command == (now, body), 90)
+
+
+def test_a_shun_reaches_a_mote_round_the_relay_that_drops_and_only_with_its_key():
+    net = Net(DIAMOND)
+    route, keys = net.nodes[3].route(), net.world.keys
+    thief = net.nodes[route.parent]
+    thief._take, thief._take_mail = lambda *_: True, lambda _: None
+    net.root.post(relaying.shun_record(keys[4], 3, net.world.round, route.parent, route.spare))
+    net.world.run(60)
+    assert net.nodes[3].parent == route.parent
+    net.root.post(relaying.shun_record(keys[3], 3, net.world.round, route.parent, route.spare))
+    net.wait(lambda: net.nodes[3].parent == route.spare, 60)
+    net.wait(net.fire([4]), 60)
+
+
+def test_recordings_forgeries_and_junk_move_neither_a_clock_nor_a_route():
+    net = Net([(0, 1), (1, 2)])
+    node, clock = net.nodes[2], net.nodes[2].clock
+    node._is_curious = lambda: True
+    ahead = relaying.Hop(77, 0, (net.world.round + 500, 0, 1000, 0), 0, b"")
+    recorded = [frame for sender, frame in net.frames if sender == 0]
+    forged = relaying.hop_record(Key(bytes(32)), ahead, b"")
+    stolen = relaying.hop_record(BEACON_KEY, ahead, b"")
+    for frame in [*recorded[:8], forged, stolen, stolen[:-1], b"\x47", bytes(255)]:
+        net.inject(2, frame, 3)
+    assert node.clock is clock and abs(net.tree.clock_error_ms(2)) < 10
+    assert list(node.router.neighbours) == [1]
+
+
+def test_a_mote_does_not_report_by_a_time_that_the_host_denies():
+    net = Net([(0, 1)])
+    net.tree.tend = lambda: None
+    now = net.world.boards[0].ticks_ms()
+    net.root.clock = RoundClock(net.world.round + 5000, 0, 1000, now, 200)
+    net.wait(lambda: not net.members[1].joined, 400)
+    for _ in range(600):
+        net.world.run(1)
+        assert not net.members[1].joined
+
+
+def test_nothing_is_lost_while_a_relay_has_no_airtime_left():
+    net = Net([(0, 1), (1, 2)])
+    radio = net.world.boards[1].radio
+    send, radio.send = radio.send, lambda _: False
+    has_arrived = net.fire([1, 2])
+    net.world.run(40)
+    assert not has_arrived()
+    radio.send = send
+    net.wait(has_arrived, 300)
