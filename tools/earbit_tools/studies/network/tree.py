@@ -34,7 +34,12 @@ class Tree:
         self.members: dict[int, Any] = {}
         self._batchers: dict[int, Any] = {}
         for at, board in enumerate(world.boards):
-            made_from: tuple[Any, Any, int, Key] = board.radio, schedule, address_of(site, at), beacon_key
+            made_from: tuple[Any, Any, int, Key] = (
+                board.radio,
+                schedule,
+                address_of(site, at),
+                beacon_key,
+            )
             now: Any = board.ticks_ms()
             if at < site.gateways:
                 root = Root(*made_from, now)
