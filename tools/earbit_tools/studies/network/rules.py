@@ -13,7 +13,7 @@ class _Untolled:
 
 
 class FewestHops(_Untolled):
-    """Woo, Tong and Culler's (2003) shortest path, over the links that deliver at least 40%.
+    """The shortest path over the links that deliver at least 40%.
 
     Of equally short paths it takes the better link, and a poor link only if there is no other path.
     """
@@ -45,6 +45,6 @@ def fewest_hops(site: Site) -> dict[int, Any]:
 
 
 def static_tree(site: Site) -> dict[int, Any]:
-    """De Couto's (2003) least expected transmissions, from each link's true mean over the run."""
+    """The paths of least expected transmissions, from each link's true mean over the run."""
     _, parents = site.least_transmissions()
     return {mote: FixedParent(address_of(site, int(parents[mote]))) for mote in site.motes}
