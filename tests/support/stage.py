@@ -51,7 +51,7 @@ class Stage:
             site.settings.motes.model_dump(),
             site.settings.locate.model_dump(),
         )
-        self.rows = blank_rows(numbers)
+        self.rows, self.routes = blank_rows(numbers), None
         self.rows["state"], self.rows["battery_v"] = MoteState.OK, 3.9
 
     def skip(self, seconds):
@@ -84,7 +84,7 @@ class Stage:
             incidents=incidents,
             opened=() if before else incidents,
             events=(),
-            fleet=Fleet(self.time, self.setup, self.rows.copy()),
+            fleet=Fleet(self.time, self.setup, self.rows.copy(), self.routes),
             links=(LinkStatus("gateway", heard),),
             counters={"rounds": self.number - 999},
             store_failure=None,

@@ -41,6 +41,14 @@ def test_red_s_follows_a_real_chainsaw_over_a_real_background(shared_data):
     assert figures["median_error_m"] < 50
 
 
+def test_the_forest_is_watched_through_relays(cli, tmp_path):
+    options = ["--forest", "--motes", 4, "--rounds", 3, "--no-web", "--site", tmp_path]
+    result = cli("demo", *options, "--format", "jsonl")
+    assert len(result.stdout.splitlines()) == 3, result.output
+    rows = map(json.loads, cli("status", tmp_path, "--format", "jsonl").stdout.splitlines())
+    assert [row["link_quality"] > 0 for row in rows] == [True] * 4
+
+
 def test_the_speed_benchmark_runs():
     (figures,) = speed([("esp32", 2, 1)])
     assert figures["motes"] == 2

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import shapely
 
+from earbit.site import Site
 from earbit_hil.deployment import grid_site
 from earbit_tools.rehearsal.trials import random_places
 from support.waiting import wait_until
@@ -37,6 +38,19 @@ def test_a_saw_and_a_shot_each_raise_one_alert(cli, tmp_path, webhook):
     assert picture.read_bytes().startswith(b"\x89PNG")
     assert contents(site.path) == before
     assert not webhook.attempts
+
+
+def test_a_site_beyond_its_gateway_relays_and_outlives_its_busiest_relay(cli, tmp_path):
+    places = [(300, 60), (300, -60), (650, 70), (650, -70), (800, 0)]
+    settings = {"gateways": [[0, 0]]}
+    site = Site.create(tmp_path / "site", list("abcde"), places, None, settings)
+    options = [*BRIEF, "--kill", 1, "--format", "jsonl", "-o", tmp_path / "hits.svg"]
+    result = cli("rehearse", site.path, *options)
+    shot, summary = map(json.loads, result.stdout.splitlines())
+    assert shot["incidents"] == 1 and summary["hops_max"] > 1 and summary["rerouted_s"] > 0
+    assert (summary["gateways"], summary["unreached"], summary["delivery"]) == (1, 0, 1)
+    assert 0 < summary["joined_s"] < 900
+    assert "set motes.relays = true" in result.stderr
 
 
 def test_a_site_that_hears_nothing_is_not_ready_and_a_seed_repeats(cli, tmp_path):
@@ -68,6 +82,7 @@ def test_live_sends_a_real_alert_marked_as_a_rehearsal(tmp_path, webhook):
     [
         (["--kill", 4], "no mote"),
         (["--source-db", math.nan], "--source-db"),
+        (["--board", "xiao-lora"], "region"),
         (["-o", "hits.txt"], "hits.txt"),
     ],
 )

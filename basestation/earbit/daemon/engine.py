@@ -227,6 +227,7 @@ class Engine:
             self._clock() - self.station.closed_s if self._clock else 0.0,
             self._troubles(closed, fleet),
             self.station.closed_s - self.station.start_of(number),
+            self.station.awaited,
         )
 
     def _troubles(self, closed: Round, fleet: Fleet) -> tuple[Trouble, ...]:

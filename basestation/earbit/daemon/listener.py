@@ -47,6 +47,8 @@ class Update:
     """What is wrong with the whole site in this round, however briefly."""
     waited_s: float = 0.0
     """From the round's start until it closed: two rounds, or longer with relays."""
+    awaited: int = 0
+    """The motes that listened, but are unknown in this round as it closed before their word."""
 
 
 class Listener:

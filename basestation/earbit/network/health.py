@@ -73,6 +73,7 @@ class Health:
         length = max(_MIN_BLOCK_ROUNDS, round(_BLOCK_S / round_s))
         self._block = np.zeros((length, len(numbers)), np.uint8)
         self._deafening = np.zeros_like(self._block, bool)
+        self._hears_wanted = np.zeros(len(numbers), bool)  # by the last sound that each named
         self._filled = 0
 
     @property
@@ -90,8 +91,12 @@ class Health:
         """Take the next round. True if it completed a block, so that verdicts may have changed."""
         self._block[self._filled] = bits.codes
         self._deafening[self._filled] = bits.level_db is not None and bits.level_db >= _DEAFENING_DB
-        if bits.sounds is not None:  # a saw that only this mote hears is no fault of the mote's
-            self._block[self._filled, bits.sounds == SOUND_WANTED] = UNKNOWN
+        # A saw that only this mote hears is no fault of the mote's. Through relays, only some of
+        # a lasting sound's rounds are named, and the others are taken to be the same.
+        if bits.sounds is not None:
+            np.copyto(self._hears_wanted, bits.sounds == SOUND_WANTED, where=bits.sounds > 0)
+        if self._hears_wanted.any():
+            self._block[self._filled, self._hears_wanted & bits.fired] = UNKNOWN
         self._filled = (self._filled + 1) % len(self._block)
         if self._filled == 0:
             self._weigh(Readings(self._block))

@@ -16,9 +16,9 @@ _MOST_NAMED = 5  # motes in a sentence; the rest are counted
 _TOO_FEW, _NO_MOTE, _NO_GATEWAY = 1000, 2000, 3000
 
 
-def listening(closed: Round) -> int:
-    """How many motes' bits were fused."""
-    return int(np.count_nonzero(closed.bits.known & ~closed.bits.excluded))
+def listening(closed: Round, awaited: int = 0) -> int:
+    """How many motes' bits were fused, or would have been if the round had waited for them."""
+    return awaited + int(np.count_nonzero(closed.bits.known & ~closed.bits.excluded))
 
 
 def is_deaf(trouble: Trouble) -> bool:
@@ -29,11 +29,8 @@ def is_deaf(trouble: Trouble) -> bool:
 def hearing_troubles(
     closed: Round, awaited: int, roll: GatewayRoll, fleet: Fleet
 ) -> tuple[Trouble, ...]:
-    """At most one, so that a lost gateway or relay and the motes behind it make one alert.
-
-    `awaited` more motes listen than the round shows.
-    """
-    count, enabled = listening(closed) + awaited, int(closed.setup.enabled.sum())
+    """At most one, so that a lost gateway or relay and the motes behind it make one alert."""
+    count, enabled = listening(closed, awaited), int(closed.setup.enabled.sum())
     cures = [f"Check the power, cable and antenna of the gateway on {' and '.join(roll.lost)}."]
     cures *= bool(roll.lost)
     if not roll.up:

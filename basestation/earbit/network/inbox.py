@@ -187,7 +187,7 @@ class Inbox:
     def _witness(self, column: int, mote: int, number: int) -> None:
         """A mote that has been in step with this run can only have been nudged ahead since."""
         newest = self.rounds.newest
-        if self.liveness.last_heard(column) >= 0:
+        if self.liveness.is_in_step(column):
             return
         if number > newest + 1:
             self.witnesses.hear(mote, number)

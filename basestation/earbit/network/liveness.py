@@ -32,6 +32,7 @@ _CONTACT = np.dtype(
         ("heard", "<i8"),  # the newest round that the mote has spoken of
         ("beat", "<i8"),  # that of its newest heartbeat
         ("patience", "<i8"),  # how many rounds it may be silent
+        ("in_step", "?"),  # it has spoken of a round since the daemon started
         ("has_bit", "?"),
         ("cut_off", "?"),  # its gateway has failed to listen since that heartbeat
         ("stranded", "?"),  # a relay on its way is down
@@ -125,6 +126,8 @@ class Liveness:
         """A new record on this round came up the tree of this gateway."""
         self.tree.hear(column, number, via.address, via.cycle_ms)
         self._of["patience"][column] = self._relayed_patience
+        # Its frames are so few that one lost early would stand for hours as a high loss.
+        self._of["due"][column] = max(self._of["due"][column], _LOSS_PRIOR_FRAMES)
 
     def best_link(self, column: int) -> str | None:
         return max(self._heard_via, key=lambda link: self._heard_via[link][column], default=None)
@@ -233,6 +236,9 @@ class Liveness:
         """As of the last round that closed, or heard since."""
         return self._of["heard"] >= self._closed - self._of["patience"]
 
+    def is_in_step(self, column: int) -> bool:
+        return bool(self._of["in_step"][column])
+
     def last_heard(self, column: int) -> int:
         return int(self._of["heard"][column])
 
@@ -270,7 +276,7 @@ class Liveness:
     def _hear(self, column: int, number: int, time: float, rssi_dbm: int, has_bit: bool) -> None:
         of = self._of
         if number >= of["heard"][column]:
-            of["heard"][column] = number
+            of["heard"][column], of["in_step"][column] = number, True
             of["has_bit"][column] = has_bit
             of["last_contact"][column] = time
             of["rssi_dbm"][column] = rssi_dbm

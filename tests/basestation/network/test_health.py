@@ -7,6 +7,7 @@ from earbit.model.fleet import MoteState
 from earbit.model.readings import UNKNOWN, Readings
 from earbit.network.health import Health
 from earbit.scene import Scene
+from earbit_protocol.records import SOUND_OTHER, SOUND_WANTED
 
 SCENE = Scene(400, size_m=1000, power=66_000, false_alarm_rate=0.01)  # heard within 100 m
 
@@ -98,3 +99,12 @@ def test_a_tiny_site_is_left_alone(motes):
     rng = np.random.default_rng(6)
     field = replace(SCENE, motes=motes).deploy(rng)
     assert (watch(health_of(field), np.ones((1800, motes))) == MoteState.OK).all()
+
+
+@pytest.mark.parametrize(("sound", "verdict"), [(SOUND_WANTED, "OK"), (SOUND_OTHER, "STUCK")])
+def test_a_saw_named_in_only_some_rounds_is_no_fault_of_its_mote(sound, verdict):
+    positions = np.array([(x, y) for x in range(3) for y in range(3)], float)
+    health, codes = Health(np.arange(9), positions, 0.01, 1.0), np.eye(9, dtype=np.uint8)[4]
+    for number in range(12 * 60):
+        health.add(Readings(codes, sounds=codes * sound if number % 16 < 4 else None))
+    assert MoteState(health.verdicts[4]).name == verdict

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 from earbit.errors import InputError
+from earbit.physics.ground import FOREST
 from earbit.scene import distances
+from earbit_protocol.radios import BLE_RADIO, ESPNOW_RADIO, LORA_RADIO
 from earbit_tools.plan import planner
 from earbit_tools.plan.confusion import Confusion
 from earbit_tools.plan.forecast import firing_share
 from earbit_tools.plan.placement import spread_evenly, walking_order
 from earbit_tools.plan.planner import Planner
-from earbit_tools.plan.radio import place_gateways
+from earbit_tools.plan.radio import RadioPlanner, hop_counts, place_gateways
 from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.plan.supply import Supply
 from earbit_tools.studies.tract import Tract
@@ -65,6 +67,36 @@ def test_the_fewest_gateways_reach_every_mote(reach, needed):
     gateways = place_gateways(SQUARE, motes, reach)
     assert distances(motes, gateways).min(axis=1).max() <= reach
     assert len(gateways) == needed
+
+
+def block(width, height):
+    return Tract([(0, 0), (width, 0), (width, height), (0, height)])
+
+
+@pytest.mark.parametrize(
+    ("radio", "size", "motes", "gateways"),
+    [
+        (LORA_RADIO, (2000, 1500), 60, 1),
+        (ESPNOW_RADIO, (400, 250), 40, 1),
+        (LORA_RADIO, (4000, 3000), 250, 4),
+    ],
+)
+def test_relays_let_few_gateways_serve_a_forest(radio, size, motes, gateways):
+    tract = block(*size)
+    positions = spread_evenly(tract, motes, np.random.default_rng(0))
+    network = RadioPlanner(radio, FOREST).plan(tract, positions)
+    assert len(network.gateways) == gateways and 1 < network.hops <= 8
+    assert len(network.relays) <= motes // 10
+
+
+def test_relays_bridge_the_gap_to_a_far_post_unless_the_radio_has_none():
+    motes, post = SQUARE.grid(9), np.array([(100.0, -1200.0)])
+    network = RadioPlanner(LORA_RADIO, FOREST).plan(SQUARE, motes, post)
+    assert network.gateways.tolist() == post.tolist() and 3 <= len(network.relays) <= 9
+    places = np.vstack([post, motes, network.relays])
+    assert np.isfinite(hop_counts(distances(places, places) <= network.reach_m, 1)).all()
+    network = RadioPlanner(BLE_RADIO, FOREST).plan(SQUARE, motes)
+    assert len(network.gateways) > 1 and (len(network.relays), network.hops) == (0, 1)
 
 
 def test_the_supply_covers_the_current_for_the_period():

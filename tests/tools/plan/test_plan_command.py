@@ -61,6 +61,18 @@ def test_no_mote_is_planned_in_a_lake(plan, tmp_path, driver):
     assert shapely.contains_xy(land, *motes.T).all()
 
 
+def test_a_post_in_degrees_gets_the_one_gateway_and_relays_are_among_the_motes(plan, cli, tmp_path):
+    lat, lon = FRAME.to_latlon(200, -700)
+    radio = ["--ground", "forest", "--board", "xiao-lora", f"--post={lat},{lon}"]
+    found = figures(plan("plot.geojson", "--motes", 6, "--runs", 30, "--short", *radio))
+    assert (found["gateways"], found["chip"]) == (1, "nrf52840") and found["relays"] >= 2
+    files = ["--positions", "plan/motes.csv", "--gateways", "plan/gateways.csv"]
+    assert cli("init", "site", *files, "--board", "xiao-lora", "--region", "EU868").exit_code == 0
+    assert len(read_positions(tmp_path / "plan" / "motes.csv").ids) == 6 + found["relays"]
+    (gateway,) = read_positions(tmp_path / "plan" / "gateways.gpx").in_frame(FRAME, "")
+    assert math.dist(gateway, (200, -700)) < 1
+
+
 def test_the_next_mote_goes_into_the_gap(plan, tmp_path):
     spots = [(x, y) for x in range(25, 300, 50) for y in range(25, 300, 50) if x < 150 or y < 150]
     rows = [f"$_{index},{x},{y}" for index, (x, y) in enumerate(spots)]
@@ -84,6 +96,9 @@ def test_the_next_mote_goes_into_the_gap(plan, tmp_path):
         (["--size", 100, "--motes", 9, "--corner", "north"], "decimal degrees"),
         (["--size", 100, "--motes", 9, "--corner", "120,10"], "swapped"),
         (["--size", 100, "--motes", 9, "--source-db", 30], "louder than the background"),
+        (["--size", 100, "--motes", 9, "--post", "here"], "like 1000,0"),
+        (["--size", 100, "--motes", 3, "--runs", 30, "--post", "0,90000"], "too far"),
+        (["--size", 100, "--motes", 9, "--board", "lora"], "xiao-lora"),
         (["--size", 100, "--error-m", "nan"], "not a number"),
     ],
 )

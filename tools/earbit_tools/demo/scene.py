@@ -2,12 +2,15 @@
 
 import math
 import random
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from earbit.physics.ground import OPEN
+from earbit.network.calendar import steady_calendar
+from earbit.physics.ground import FOREST, OPEN
+from earbit.provision import load_profile, site_radio
 from earbit.site import Site
 from earbit_hil.boards.models import find_model
 from earbit_hil.chip.wire import SAMPLE_RATE
@@ -15,6 +18,7 @@ from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
 from earbit_hil.radio.air import Position
 from earbit_hil.sounds import Wave
+from earbit_hil.station import VirtualStation
 from earbit_hil.world import World
 
 _SPACING_M = 50.0  # unless the grid would then be too wide
@@ -25,16 +29,33 @@ _SPACINGS_PER_S = 0.1  # about the source's speed
 # leave time for all to join, which takes longer on BLE and on a large site.
 _LEARNING_S, _SHORT_LEARNING_S = 34.0, 16.0
 _LARGE_SITE_MOTES = 100
+_REGION = "EU868"
+_GROWING_S = 900  # the longest wait for a tree of relays
+# The forest: 60 such motes cover 2 km by 1.5 km, and a saw is carried at a walk.
+_FOREST_PITCH_M = 220.0
+_FOREST_SHAPE = 1.6  # columns for each row
+_FOREST_BACKGROUND_DB = 40.0
+_WALK_M_S = 1.4
 
 
-def make_site(path: Path, motes: int, board: str, method_choices: dict[str, Any]) -> Site:
-    """A grid that one gateway's radio covers."""
+def make_site(
+    path: Path, motes: int, board: str, method_choices: dict[str, Any], in_forest: bool = False
+) -> Site:
+    """A grid that one gateway's radio covers, or a forest that it covers through relays."""
     locate = dict(method_choices)
     if "calibration" in locate:
         locate["calibration"] = str(locate["calibration"].resolve())
-    widest_m = _WIDEST_M[find_model(board).family]
-    spacing_m = min(_SPACING_M, widest_m // math.ceil(math.sqrt(motes) - 1))
-    return grid_site(path, motes, spacing_m, {"locate": locate})
+    settings: dict[str, Any] = {"locate": locate}
+    if load_profile(board).sx1262:
+        settings["motes"] = {"board": board, "region": _REGION}
+    if not in_forest:
+        widest_m = _WIDEST_M[find_model(board).family]
+        spacing_m = min(_SPACING_M, widest_m // math.ceil(math.sqrt(motes) - 1))
+        return grid_site(path, motes, spacing_m, settings)
+    columns = int(math.sqrt(motes * _FOREST_SHAPE) + 0.5)
+    places = _FOREST_PITCH_M * (np.array([divmod(n, columns)[::-1] for n in range(motes)]) + 0.5)
+    settings["gateways"] = [[_FOREST_PITCH_M * columns / 2, 0.0]]  # the middle of a long edge
+    return Site.create(path, [f"m{n + 1}" for n in range(motes)], places, None, settings)
 
 
 def _faintest_db(background: Wave) -> float:
@@ -49,14 +70,20 @@ def _faintest_db(background: Wave) -> float:
 
 
 class DemoScene:
-    def __init__(self, world: World, site: Site, board: str, background: Wave, seed: int) -> None:
+    def __init__(
+        self, world: World, site: Site, board: str, background: Wave, seed: int, in_forest: bool
+    ) -> None:
         self.world = world
-        world.sound.set_background(background, _BACKGROUND_DB)
+        self.has_relays = site.settings.motes.has_relays(site_radio(site, board).name)
+        self._ground = FOREST if in_forest else OPEN
+        self._background_db = _FOREST_BACKGROUND_DB if in_forest else _BACKGROUND_DB
+        world.sound.set_background(background, self._background_db)
         self._faintest_db = _faintest_db(background)
         self.deployment = Deployment(world, site, board)
         self.gateway = self.deployment.gateways[0]
         positions = site.roster.positions
         self.spacing_m = math.dist(positions[0], positions[1])
+        self._speed_m_s = _WALK_M_S if in_forest else _SPACINGS_PER_S * self.spacing_m
         self._centre = (positions.min(axis=0) + positions.max(axis=0)) / 2
         self._reach = np.ptp(positions, axis=0) * 0.32
         self._phase = random.Random(seed).uniform(0, 2 * math.pi)
@@ -64,6 +91,19 @@ class DemoScene:
     def learn(self) -> None:
         """Let the motes, which start with nothing learnt, hear the background in virtual time."""
         step_s, self.world.step_s = self.world.step_s, 1.0
+        if self.has_relays:
+            self._grow_tree()
+        else:
+            self._learn_alone()
+        self.world.step_s = step_s
+
+    def _grow_tree(self) -> None:
+        """That takes a base station. It works in the past, and the daemon goes on from there."""
+        calendar = steady_calendar(self.world.now_s + _GROWING_S)
+        with VirtualStation(self.deployment, 1, calendar) as station, suppress(TimeoutError):
+            station.run_until_all_decide(_GROWING_S)
+
+    def _learn_alone(self) -> None:
         for board in self.world.boards:
             board.set_shielded(True)  # there is no daemon to answer them yet
         boards = list(self.deployment.motes.values())
@@ -71,16 +111,15 @@ class DemoScene:
         self.world.run(_SHORT_LEARNING_S if joins_slowly else _LEARNING_S)
         for board in self.world.boards:
             board.set_shielded(False)
-        self.world.step_s = step_s
 
     def start_source(self, sound: Wave, snr_db: float) -> None:
         """`snr_db` is its level over the faintest that a mote can hear, one mote spacing away."""
-        loss_db = float(OPEN.sound_loss_db(self.spacing_m))
-        level_db = _BACKGROUND_DB + self._faintest_db + snr_db + loss_db
+        loss_db = float(self._ground.sound_loss_db(self.spacing_m))
+        level_db = self._background_db + self._faintest_db + snr_db + loss_db
         self.world.sound.add(Source(sound, self.source_at, level_db, start_s=self.world.now_s))
 
     def source_at(self, time_s: float) -> Position:
         """A figure of eight."""
         (x, y), (reach_x, reach_y) = self._centre.tolist(), self._reach.tolist()
-        angle = self._phase + time_s * _SPACINGS_PER_S * self.spacing_m / (1.5 * reach_x)
+        angle = self._phase + time_s * self._speed_m_s / (1.5 * reach_x)
         return x + reach_x * math.sin(angle), y + reach_y * math.sin(2 * angle)

@@ -52,7 +52,7 @@ def _site_metrics(update: Update) -> Iterator[Metric]:
         ("round_latency_seconds", "From its deadline until it was stored", update.latency_s),
         ("open_incidents", "Incidents going on", sum(one.open for one in update.incidents)),
         ("store_up", "Whether the latest round is on the disk", update.store_failure is None),
-        ("motes_listening", "Motes whose bits were fused", listening(update.round)),
+        ("motes_listening", "Motes that give bits", listening(update.round, update.awaited)),
         ("deaf", "Whether too few motes are heard to locate", any(map(is_deaf, update.troubles))),
     ):
         yield GaugeMetricFamily(f"earbit_{name}", meaning, level)

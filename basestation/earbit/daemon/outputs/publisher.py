@@ -118,7 +118,7 @@ class Publisher(Dispatcher):
             visits = upkeep.to_visit(update.fleet, self._site.settings.alerts.low_battery_v)
             self._fleet = {
                 "motes": len(update.round.bits.codes),
-                "motes_listening": listening(update.round),
+                "motes_listening": listening(update.round, update.awaited),
                 "motes_to_visit": len(visits),
             }
         return {

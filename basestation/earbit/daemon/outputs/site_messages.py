@@ -63,14 +63,14 @@ def _news(
 def _state(update: Update) -> dict[str, object]:
     return {
         "motes": len(update.round.bits.codes),
-        "motes_listening": listening(update.round),
+        "motes_listening": listening(update.round, update.awaited),
         "problem": upkeep.site_problem(update),
         "deaf": any(map(is_deaf, update.troubles)),
     }
 
 
 def _count_line(site: Site, update: Update) -> str:
-    count = f"{listening(update.round)} of {len(update.round.bits.codes)}"
+    count = f"{listening(update.round, update.awaited)} of {len(update.round.bits.codes)}"
     return f"At {clock_text(site, update.round.time)}, {count} motes were listening."
 
 

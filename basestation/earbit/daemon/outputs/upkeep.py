@@ -42,7 +42,7 @@ def visit_advice(mote: MoteStatus, low_battery_v: float) -> str | None:
 def by_urgency(fleet: Fleet, low_battery_v: float) -> list[tuple[MoteStatus, str | None]]:
     """Each mote with its advice. Those that need a visit come first, the rest in their order."""
     advised = [(mote, visit_advice(mote, low_battery_v)) for mote in fleet.motes()]
-    return sorted(advised, key=lambda pair: (pair[1] is None, *_rank(pair[0])))
+    return sorted(advised, key=lambda pair: (pair[1] is None, *_rank(pair[0]), not pair[0].behind))
 
 
 def _rank(mote: MoteStatus) -> tuple[int, int]:

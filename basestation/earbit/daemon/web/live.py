@@ -67,6 +67,7 @@ class Live:
             "detected": record.detected,
             "site_noise": record.site_noise,
             "bits": bits_text(record.bits),
+            "awaited": update.awaited,
             "region": [] if update.region is None else np.flatnonzero(update.region).tolist(),
             "fixes": [
                 fix_record(fix, record.setup.frame, with_incident=True) for fix in record.fixes

@@ -2,6 +2,8 @@
 """The page in a real browser, on scripted rounds. tests/tools/test_demo_map.py has the demo's."""
 
 from earbit.model.fleet import MoteState
+from earbit.model.routes import blank_routes
+from earbit_protocol.relaying import FIRST_GATEWAY
 from support.browser import browser, page, pixels, serving  # noqa: F401
 from support.stage import Stage
 from support.waiting import wait_until
@@ -77,3 +79,25 @@ def test_far_sounds_are_listed_and_an_outside_incident_is_in_view_with_its_beari
         page.get_by_role("link", name="Live").click()
         stage.play((400, 30), outside=True)
         wait_until(lambda: pixels(page, "#live-map", "fix"))
+
+
+def test_the_tree_is_drawn_and_a_mote_names_the_relay_that_cuts_it_off(tmp_path, page):
+    stage = Stage(tmp_path, 4, web={"port": 0}, gateways=[[-20, 0]])
+    stage.routes = blank_routes(stage.setup.numbers)
+    stage.routes[["cycle_ms", "parent", "hops", "delivery", "behind"]] = [
+        (8000, FIRST_GATEWAY, 1, 0.9, 0),
+        (8000, 1, 2, 0.5, 0),
+        (8000, 1, 2, 0.9, 0),
+        (8000, 3, 3, 0.8, 3),
+    ]
+    stage.rows["state"][2:] = MoteState.OVERDUE, MoteState.UNREACHED
+    with serving(stage) as url:
+        page.goto(url)
+        page.get_by_text("Link to parent").wait_for()
+        wait_until(lambda: pixels(page, ".leaflet-tree-pane", "faulty"))
+        page.get_by_role("link", name="Fleet").click()
+        page.get_by_text("cuts off 1 more").wait_for()
+        assert "Cut off behind m02" in page.text_content("#fleet-rows")
+        page.set_viewport_size({"width": 360, "height": 740})
+        page.get_by_text("3 hops, to m02 at 80%").wait_for()
+        assert page.evaluate("fleet.scrollWidth") <= 360

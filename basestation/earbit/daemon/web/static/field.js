@@ -77,7 +77,7 @@ export class FieldMap {
       if (!to) continue;
       const isDown = state === "overdue" || state === "unreached";
       const dashArray = link_quality < POOR_LINK ? "3 5" : null;
-      const ink = { color: colour(isDown ? "faulty" : "quiet"), weight: 1.25, opacity: 0.75, dashArray };
+      const ink = { color: colour(isDown ? "faulty" : "quiet"), weight: isDown ? 2.5 : 1.5, dashArray };
       L.polyline([this.at(from), this.at(to)], { ...ink, interactive: false, renderer: this.treeRenderer }).addTo(this.tree);
     }
   }

@@ -35,13 +35,15 @@ function row(mote) {
   const tone = mote.state === "ok" ? "good" : mote.visit ? "bad" : "";
   const percent = (share) => words.amount(share == null ? null : 100 * share, 1, "%");
   const inTree = mote.link_quality != null;
+  const advice = mote.behind == null ? [mote.visit ?? ""] : ["Cut off behind ", toMote(mote.behind)];
+  const route = inTree ? [element("small", "narrow soft", words.route(mote))] : [];
   return element(
     "tr",
     "",
-    element("td", "prose", toMote(mote.id), ...(inTree ? [element("small", "narrow soft", words.route(mote))] : [])),
+    element("td", "prose", toMote(mote.id)),
     element("td", "", element("span", `pill ${tone}`, mote.state === "ok" ? "OK" : words.capital(mote.state))),
-    element("td", "prose", ...(mote.behind == null ? [mote.visit ?? ""] : ["Cut off behind ", toMote(mote.behind)])),
-    element("td", "prose wide tree", mote.parent == null ? (mote.hops ? "Gateway" : "–") : toMote(mote.parent)),
+    element("td", "prose", ...advice, ...route),
+    element("td", "wide tree", mote.parent == null ? (mote.hops ? "Gateway" : "–") : toMote(mote.parent)),
     element("td", "number wide tree", mote.hops ?? "–"),
     element("td", "number wide tree", words.amount(inTree ? 100 * mote.link_quality : null, 0, "%")),
     element("td", "wide", mote.last_contact ? words.when(mote.last_contact) : "never"),

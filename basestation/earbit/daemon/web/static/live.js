@@ -53,10 +53,11 @@ export class LivePage {
 
 function describe(live) {
   const tally = (bit) => live.bits.split(bit).length - 1;
-  const listening = live.bits.length - tally("?");
+  const listening = live.bits.length - tally("?") + live.awaited;
   byId("now-title").textContent = headline(live, listening);
   byId("now-detail").textContent =
-    `${words.clock(live.time)} · ${tally("1")} fired, ${listening} of ${live.bits.length} listening`;
+    `${words.clock(live.time)} · ${tally("1")} fired, ${listening} of ${live.bits.length} listening` +
+    (live.awaited ? `, ${live.awaited} yet to report` : "");
   const rows = live.fixes.map((fix) => {
     const beyond = fix.outside ? [element("small", "", words.beyond(fix))] : [];
     return element("li", "", element("span", "", words.place(fix), ...beyond), element("span", "soft", words.radius(fix)));
