@@ -2,7 +2,7 @@
 
 from binascii import hexlify
 
-from earbit_protocol import advert, auth, frames, lines, records, settings
+from earbit_protocol import advert, auth, frames, lines, records, relaying, settings
 
 ROUND = 2_000_000_000
 NONCE = bytes(range(0xA0, 0xA8))
@@ -24,6 +24,11 @@ body = settings.pack_settings(SETTINGS)
 beat = records.Heartbeat(0x8000000F, 32, -62.5, -58, 3700, 0, settings.digest_settings(body))
 details = records.pack_details(12.5, 250, records.SOUND_BANG, 1000)
 details += records.pack_details(3, -100, records.SOUND_WANTED, 1000)
+route = relaying.Route(7, 9, 2, 0.8, -110)
+summary = relaying.Summary(
+    240, 255, b"\x64\x05", -62.5, -58, 3700, 0, beat.settings_digest, route, 1
+)
+hop = relaying.Hop(258, 7, (ROUND, 250, 1000, 1500), 52, b"\x07\x02", relaying.HOP_SLOT | 5, 0x24)
 made = {
     "mote key": auth.mote_secret(site, 258),
     "beacon key": auth.beacon_secret(site),
@@ -34,6 +39,9 @@ made = {
     "welcome": records.welcome_record(key, 258, ROUND, 1000, NONCE),
     "beacon": records.beacon_record(beacon_key, ROUND, 250, 1000, 1500),
     "command": records.command_record(key, 258, ROUND, body),
+    "summary": relaying.summary_record(key, 258, ROUND, summary),
+    "hop": relaying.hop_record(beacon_key, hop, b""),
+    "shun": relaying.shun_record(key, 258, ROUND, 7, 9),
 }
 for name in sorted(made):
     print(f"| {name} | `{hexlify(made[name]).decode()}` |")
@@ -50,5 +58,15 @@ assert frames.is_authentic(key, made["welcome"], NONCE)
 assert not frames.is_authentic(key, made["welcome"])
 assert settings.unpack_settings(frames.record_body(made["command"])) == SETTINGS
 assert advert.advert_frame(advert.advert_data(made["heartbeat"])) == made["heartbeat"]
+assert relaying.read_hop(beacon_key, made["hop"], b"").__dict__ == hop.__dict__
+assert relaying.read_hop(beacon_key, made["hop"], made["report"]) is None
+assert relaying.read_hop(beacon_key, made["beacon"], b"") is None
+assert len(made["hop"]) == relaying.HOP_BYTES + len(hop.path)
+read = relaying.read_summary(made["summary"])
+assert read.route.__dict__ == route.__dict__
+read.route = route
+assert read.__dict__ == summary.__dict__
+assert relaying.read_summary(made["report"]) is None
+assert relaying.read_shun(made["shun"]) == (7, 9) and relaying.read_shun(made["join"]) is None
 both = [made["report"], made["heartbeat"]]
 assert [frames.split_frame(frame) for frame in frames.batch_records(both, 250)] == [both]

@@ -60,7 +60,7 @@ class Sentry:
         ) -> None: ...
 
     def step(self) -> None:
-        """Handle one block of audio. Allocates only when a round ends or the radio is on."""
+        """Handle one block of audio. Allocates only when a round ends or the radio has work."""
         microphone, session = self._microphone, self._session
         block = microphone.read(session.wait_ms(ticks_ms(), _IDLE_MS))
         # Rounds follow the audio, which may lag; without audio they follow the ticks.

@@ -145,7 +145,7 @@ class Router:
                 del self.neighbours[neighbour.address]
 
     def choose(self, at_once: bool) -> None:
-        """Unless `at_once`, it takes a slightly better parent only now and then, so that no herd moves."""
+        """Unless `at_once`, a small gain is taken only now and then, so that no herd moves."""
         best, parent = self._best(list(self.neighbours.values())), self.parent
         if parent is None or best is None:
             self.parent = best
