@@ -67,6 +67,9 @@ _LORA_MODULE_MA = 1.5 + 0.055
 # The firmware's, as metered on the emulator, whose tests hold them to 20%.
 # Each is the busy share of the time, and the seconds spent spinning in waits for each frame.
 _CPU_HABITS = {"esp32": (0.016, 0.009), "nrf": (0.042, 0.0)}
+# The shares of quiet time in which the busiest LoRa relay has its radio on, and sends, in the
+# forest of `earbit study network`. The median mote's are about a third and a fifth of these.
+_RELAY_RADIO_SHARE, _RELAY_TRANSMIT_SHARE = 0.05, 0.01
 
 
 def typical_usage(
@@ -76,10 +79,16 @@ def typical_usage(
     heartbeat_rounds: int = 16,
     radio: RadioProfile | None = None,
 ) -> Usage:
-    """One round of a mote in range of its gateway, which fires in this share of rounds."""
+    """One round of a mote in range of its gateway, which fires in this share of rounds.
+
+    On LoRa any mote may have to relay, so it is a round of the busiest in a site of 60.
+    """
     currents_of(chip)  # refuses an unknown one
     radio = radio or own_radio(chip)
     cpu_share, spin_s = next(one for kind, one in _CPU_HABITS.items() if chip.startswith(kind))
+    if isinstance(radio, LoraProfile):
+        shares = cpu_share, _RELAY_RADIO_SHARE, _RELAY_TRANSMIT_SHARE
+        return Usage(round_s, *(share * round_s for share in shares))
     heartbeats = 1 / heartbeat_rounds
     radio_s = false_alarm_rate * radio.report_s + heartbeats * radio.heartbeat_s
     transmit_s = (false_alarm_rate + heartbeats) * radio.transmit_s

@@ -9,9 +9,9 @@ class RadioProfile:
 
     The drivers are by board family, as `module:Class` within `earbit_firmware.drivers`. One class
     may serve several families and both roles. `report_s` and `heartbeat_s` are how long a mote's
-    radio is on for each, and `transmit_s` how long it sends within either: the firmware's, as
-    metered on the emulator, whose tests hold them to 20%. `delay_us` and `jitter_us` are the mean
-    and sd of the time from reading a clock for a beacon to its arrival.
+    radio is on for each in a site without relays, and `transmit_s` how long it sends within either:
+    the firmware's, as metered on the emulator, whose tests hold them to 20%. `delay_us` and
+    `jitter_us` are the mean and sd of the time from reading a clock for a beacon to its arrival.
 
     A frame survives another that is `capture_db` weaker. Its SNR is its power over `noise_dbm`.
     """
@@ -35,9 +35,9 @@ class RadioProfile:
         duty_cycle: float,
         power_dbm: int,
         sensitivity_dbm: float,
-        report_s: float,
-        heartbeat_s: float,
-        transmit_s: float,
+        report_s: float = 0,
+        heartbeat_s: float = 0,
+        transmit_s: float = 0,
     ) -> None:
         self.name = name
         self.mote_drivers, self.gateway_drivers = mote_drivers, gateway_drivers
@@ -98,9 +98,6 @@ class LoraProfile(RadioProfile):
             duty_cycle=rules.duty_cycle,
             power_dbm=power_dbm,
             sensitivity_dbm=self.noise_dbm + 10 - 2.5 * factor,
-            report_s=0.14,
-            heartbeat_s=0.25,
-            transmit_s=0.06,
         )
 
     def airtime_us(self, payload_bytes: int) -> int:

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
-from earbit.battery import Usage, battery_days, currents_of, mean_current_ma
+from earbit.battery import Usage, battery_days, currents_of, mean_current_ma, typical_usage
 from earbit.errors import InputError
+from earbit_protocol.radios import LORA_RADIO
 
 
 def test_the_mean_current_weighs_each_state_by_its_time():
@@ -24,3 +27,15 @@ def test_bad_input_is_named():
         currents_of("rp2040")
     with pytest.raises(InputError, match="capacity"):
         battery_days(Usage(1), currents_of("esp32"), 0)
+
+
+def test_lora_is_charged_by_its_own_states_and_a_plan_allows_for_relaying():
+    currents = currents_of("nrf52840", LORA_RADIO)
+    asleep_ma = mean_current_ma(Usage(10), currents)
+    usage = Usage(seconds=10, radio_s=4, transmit_s=1, standby_s=1)
+    by_state_mas = 1 * 45 + 2 * 4.6 + 1 * 0.8 + 4 * 1.555
+    assert mean_current_ma(usage, currents) - asleep_ma == pytest.approx(
+        by_state_mas / 10, rel=1e-3
+    )
+    planned = typical_usage("nrf52840", radio=LORA_RADIO)
+    assert 0.5 < mean_current_ma(replace(planned, cpu_s=0), currents) - asleep_ma < 1

@@ -89,7 +89,7 @@ def _is_from_gateway(beacon_key: "Key", frame: bytes) -> bool:
     return hop is not None and hop.sender >= FIRST_GATEWAY
 
 
-def try_relay_radio(radio: "SlotRadio", config: dict) -> dict:
+def try_relay_radio(radio: "SlotRadio", config: dict, feed_watchdog: "Callable[[], None]") -> dict:
     """A gateway speaks in most cycles, unasked. A board must earn the airtime for its frame."""
     beacon_key = config_key(config, "beacon_key")
     frame = join_record(beacon_key, 0, 0, bytes(NONCE_BYTES))
@@ -99,6 +99,7 @@ def try_relay_radio(radio: "SlotRadio", config: dict) -> dict:
     began = ticks_ms()
     sent, rssi_dbm = False, None
     while ticks_diff(ticks_ms(), began) < max(schedule.cycle_ms, earning_ms) + schedule.slot_ms:
+        feed_watchdog()
         sent = sent or radio.send(frame)
         heard = radio.receive()
         if heard and _is_from_gateway(beacon_key, heard[0]):
@@ -120,7 +121,10 @@ def self_test(make_board: "Callable[[dict], MoteBoard]", **keys: str) -> dict:
         return {"fault": str(error)}
     try:
         radio: Any = board.radio
-        result = (try_relay_radio if config.get("relays") else try_radio)(radio, config)
+        if config.get("relays"):
+            result = try_relay_radio(radio, config, board.feed_watchdog)
+        else:
+            result = try_radio(radio, config)
         if "mote" in config:
             result.update(try_microphone(board, config))
             result["battery_mv"] = board.battery_mv()

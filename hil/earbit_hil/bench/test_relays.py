@@ -1,6 +1,7 @@
 """LoRa, and motes that relay: first on the boards of the rig, and then in a line among trees."""
 
 import statistics
+import time
 
 import numpy as np
 import pytest
@@ -60,10 +61,11 @@ def test_a_mote_that_hears_no_gateway_joins_through_another(rig, measured):
     rig.remotes[far].await_boot()
     rig.remotes[far].run(["exec", "--no-follow", script("far")])
     with daemon_running(rig.site, gateway.port, log):
-        wait_for(lambda: log.motes and log.motes[far].hops, 4 * RELAYED_S, "its first summary")
+        began_s = time.monotonic()
+        parent = wait_for(lambda: log.motes and log.motes[far].parent, 4 * RELAYED_S, "its route")
+        measured("seconds until it had joined", time.monotonic() - began_s)
     rig.remotes[far].reset()
-    assert measured("hops", log.motes[far].hops) >= 2
-    assert log.motes[far].parent in [rig.ids[index] for index in motes]
+    assert parent in [rig.ids[index] for index in motes]
 
 
 def new_line(new_scene, board, motes, spacing_m=None):

@@ -172,6 +172,12 @@ def test_a_lora_mote_passes_its_self_test_and_hears_a_gateway_that_relays(world,
     assert problems(findings) == [] and findings["gateway_rssi_dbm"] > -40
 
 
+def test_the_self_test_outlasts_an_esp32s_watchdog_while_it_waits_for_a_gateway(world, tmp_path):
+    site = grid_site(tmp_path / "lora", 1, settings={"motes": {"region": "IN865"}})
+    findings = self_test(add_mote(world, site, "xiao-s3-lora"))
+    assert problems(findings) == [] and findings["gateway_rssi_dbm"] is None
+
+
 def test_the_self_test_names_the_clock_when_a_pdm_microphone_refuses_it(world, site):
     mote = add_mote(world, site, "dk")
     mote.set_fault("t5818")
