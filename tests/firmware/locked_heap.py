@@ -66,8 +66,10 @@ import earbit  # noqa: E402
 
 config = earbit.load_config()
 board = Anything()
-kind = getattr(earbit, "I2sMicrophone", None) or earbit.PdmMicrophone
-microphone = board.microphone = kind(config["pins"])
+if hasattr(earbit, "I2sMicrophone"):
+    microphone = board.microphone = earbit.I2sMicrophone(config["pins"], lambda: False)
+else:
+    microphone = board.microphone = earbit.PdmMicrophone(config["pins"])
 mote = earbit.Mote(board, config)
 mote._session.joined, starting = True, False
 step, detector = mote.step, mote._detector
