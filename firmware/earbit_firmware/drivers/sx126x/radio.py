@@ -28,7 +28,7 @@ _ASLEEP, _LISTENING, _SENDING = 0, 1, 2
 _MAX_FRAMES = 8  # kept for a program that is away; a quarter of a second of the shortest
 _SURE_SNR_DB = 5  # above about this the chip's SNR levels off, and the power says more
 _SPARE_MS = 20  # by which a frame may outlast its airtime: a TCXO's start, and the ticks' error
-_TCXO_MS = 5
+_TCXO_MS = 5  # as the modem is set up
 _SEED_WORDS = 8  # of 32 bits
 
 
@@ -133,14 +133,16 @@ class LoraRadio:
         schedule(self._attend_soon, None)
 
     def _poll(self) -> None:
+        if self._state == _ASLEEP:
+            return
+        if self._bus.dio1.value():
+            self._attend(None)
         is_overdue = self._state == _SENDING and ticks_diff(ticks_ms(), self._sent_by) > 0
-        if is_overdue or (self._bus.is_stuck and self._state != _ASLEEP):
+        if is_overdue or self._bus.is_stuck:
             self._is_held = self._bus.is_stuck = True
             self._mend()
             self._listen()
             self._is_held = False
-        elif self._state != _ASLEEP and self._bus.dio1.value():
-            self._attend(None)
 
     def _attend(self, _: None) -> None:
         if self._is_held or self._state == _ASLEEP:
