@@ -24,7 +24,7 @@ _FULL_SCALE = 32767
 _SELF_NOISE_DB = 33.0
 _STUCK_VALUE = -3450
 _ECHO_BLOCK_SAMPLES = 16384
-_ECHO_BLOCKS_KEPT = 64  # the seconds that sound takes to cross a site, for each pattern of echoes
+_ECHO_BLOCKS_KEPT = 256  # the seconds that sound takes to cross a site, for each pattern of echoes
 
 
 def rms_counts(level_db: float) -> float:

@@ -16,7 +16,8 @@ _FADING_SCALE_S = 10
 _WAVES = 16  # enough for their sum to be nearly normal
 _ECHOES_OVER_DIRECT = 2  # in power
 # Convolving for every microphone would cost too much, so they share this many patterns of echoes.
-_ECHO_PATTERNS = 4
+# Two that share one time a saw's edges alike, as no real pair would, so there must be many.
+_ECHO_PATTERNS = 32
 
 
 class Paths:
