@@ -31,8 +31,8 @@ COAST_S = 12.0  # of silence, after which a track ends
 CLOSE_S = 120.0  # likewise an incident
 _RINGING_S = 2.0  # after a bang has crossed the site, until the last mote is known to be quiet
 _NAMING_MOTES = 3  # the nearest, any of which may say that a sound is wanted
-_FIXES_BEFORE_A_WAKE = 3
-_LEAST_COAST_ROUNDS = 5
+_FIXES_BEFORE_A_WAKE = 3  # fewer may be a bang
+_LEAST_COAST_ROUNDS = 5  # so that long rounds, too, may be missed a few times running
 
 
 class NextIds(NamedTuple):

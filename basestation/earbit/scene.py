@@ -12,13 +12,11 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
+from earbit.model.readings import Floats, Mask
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
-
-Floats = NDArray[np.float64]
-Bools = NDArray[np.bool_]
 
 LAYOUTS = ("random", "grid")
 MAX_MOTES = 100_000  # with the next, bounds the distances worked out for a round
@@ -122,7 +120,7 @@ class Trial:
     positions: Floats  # (N, 2)
     sources: Floats  # (S, 2)
     bits: Floats  # (N,) of 0 and 1, NaN for unknown
-    region: Bools  # (N,) the motes that would fire without noise
+    region: Mask  # (N,) the motes that would fire without noise
 
 
 @dataclass(frozen=True)
@@ -132,16 +130,16 @@ class Field:
     scene: Scene
     positions: Floats
     gains: Floats
-    stuck: Bools
-    deaf: Bools
-    dead: Bools
+    stuck: Mask
+    deaf: Mask
+    dead: Mask
 
     def received(self, sources: ArrayLike) -> Floats:
         """(N,) power at each mote from sources at (S, 2) or (2,). Powers add."""
         amplitudes = self.scene.amplitude(distances(self.positions, sources))
         return self.gains * (amplitudes**2).sum(axis=1)
 
-    def region(self, sources: ArrayLike) -> Bools:
+    def region(self, sources: ArrayLike) -> Mask:
         return self.received(sources) > self.scene.threshold**2
 
     def bits(

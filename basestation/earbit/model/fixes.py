@@ -56,6 +56,8 @@ class Fix:
     """The radius that holds the source half of the time, if the method can tell."""
     repeats: bool = field(default=False, repr=False)
     """Its error comes from the paths to the motes, so the next fix will have it too."""
+    age_s: float = field(default=0.0, repr=False)
+    """How old its evidence is on average. A source that moves has gone on since."""
     _: KW_ONLY
 
     # What a tracker adds.

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
-
-Floats = NDArray[np.float64]
+from earbit.model.readings import Floats
 
 _LOCAL = "+proj=aeqd +datum=WGS84"
 

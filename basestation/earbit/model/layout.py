@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from earbit.errors import InputError
+from earbit.model.readings import Floats
 
 if TYPE_CHECKING:
     import shapely
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 MAX_MOTES = 50_000  # within the 65,535 numbers that a record can carry
 MAX_COORDINATE = 1e12  # a float64 still resolves a thousandth of a unit there

@@ -9,6 +9,7 @@ SUITES = {
     "commands": "earbit_tools.benchmarks.commands:against_scripts",
     "shapes": "earbit_tools.benchmarks.core:awkward_shapes",
     "growth": "earbit_tools.benchmarks.growth:time_and_memory",
+    "bang": "earbit_tools.benchmarks.bang:measure",
     "daemon": "earbit_tools.benchmarks.daemon:measure",
     "kills": "earbit_tools.benchmarks.daemon_kills:measure",
     "store": "earbit_tools.benchmarks.daemon_months:store",

@@ -30,7 +30,7 @@ _NOT_IN_TABLE = ("median_m", "no_fix_low", "no_fix_high", "counted_right")
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Real recordings for `alerts`: a folder with esc10 and ambient in it.",
+    help="A folder of public data sets, for the studies that use them.",
 )
 @format_option
 def command(
@@ -48,8 +48,8 @@ def command(
     from earbit_tools.results_folder import make_folder, write_table
     from earbit_tools.studies.bench import Bench, dask_cluster
 
-    if data and study != "alerts":
-        raise InputError("--data is for the study `alerts`")
+    if data and study not in ("alerts", "timing"):
+        raise InputError("--data is for the studies `alerts` and `timing`")
     if study in STUDIES:
         if each_run:
             raise InputError("--each-run needs a scenario file")

@@ -11,6 +11,7 @@ STUDIES = {
     "detector-costs": "earbit_tools.studies.detector_costs:run",
     "scenes": "earbit_tools.studies.scenes:run",
     "survey": "earbit_tools.studies.survey:run",
+    "timing": "earbit_tools.studies.timing.table:run",
     "tracking": "earbit_tools.studies.tracking:run",
     "weather": "earbit_tools.studies.weather:run",
 }

@@ -27,7 +27,7 @@ _THUNDER_CRACKS = 0.25  # the share of those that begin like a bang
 _PATTERING_S = 20_000  # of crickets, drips or hail, which motes call bangs: an hour a night
 _PER_PULSE = 3  # ln: it has some three more around each one, and none in e**-3 of cases
 _ECHOES = 1000  # ten looks after each of a hundred shots
-_AIRCRAFT = 20
+_AIRCRAFT = 20  # three a day
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 # Over the floor: the heights that these commonly reach, and the further step that a third do.
 _CLOUDBURST_DB = (19, 2)

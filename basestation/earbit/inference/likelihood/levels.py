@@ -188,6 +188,7 @@ class Levels:
         distances_m = np.sqrt(squares) * self._area.unit_m
         return singles(10 * exponents * np.log10(distances_m) + ABSORPTION_DB_PER_M * distances_m)
 
+    @np.errstate(invalid="ignore")  # OpenBLAS now and then raises it for short rows that are sound
     def _fit(
         self,
         losses_db: Singles,

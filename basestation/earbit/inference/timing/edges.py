@@ -14,7 +14,7 @@ from earbit.inference.onsets import Onsets
 from earbit.inference.timing.lags import Agreement, Lags
 from earbit.model.fixes import Fix
 
-_KEPT_S = 30
+_KEPT_S = 30  # twice the fading time
 _MOST_KEPT = 24  # of a round's onsets: the loudest, which are enough for two sources
 _FADING_S = 15  # a man with a saw has walked some metres by then
 _EDGES_AGREE = Agreement(0.3, 0.03)
@@ -73,4 +73,5 @@ def fix_by_edges(
     )
     if cells.log_evidence < untimed.log_evidence + _WORTH_USING:
         return None
-    return replace(cells.fix(range_m, _BLUR_M), repeats=True)
+    age_s = -float(np.average(np.minimum(onsets.times_s, 0), weights=weights))
+    return replace(cells.fix(range_m, _BLUR_M), repeats=True, age_s=age_s)

@@ -13,7 +13,7 @@ MAX_TRACK_IDS = 64
 # Its track must have this many fixes, and one in most rounds.
 _FIXES_BESIDE_ANOTHER = 4
 _PARTY_M = 30  # shooters nearer than this are one party
-_RUNNING_M_S = 4
+_RUNNING_M_S = 4  # nobody is faster among trees
 
 
 class Incidents:

@@ -143,6 +143,8 @@ class Tracker:
 
     def _follow(self, track: Track, fix: Fix) -> Fix:
         (x, y, east, north), radius_m = track.motion.estimate(fix)
+        speed_m_s = math.hypot(east, north) / self._round_s
+        radius_m += speed_m_s * fix.age_s
         likely_m = fix.likely_radius_m and fix.likely_radius_m * min(radius_m / fix.radius_m, 1)
         return replace(
             fix,
@@ -152,7 +154,7 @@ class Tracker:
             likely_radius_m=likely_m,
             cloud=None,
             track_id=track.id,
-            speed_m_s=math.hypot(east, north) / self._round_s,
+            speed_m_s=speed_m_s,
             heading_deg=math.degrees(math.atan2(east, north)) % 360,
         )
 

@@ -111,7 +111,7 @@ def test_a_mote_that_doubts_its_clock_has_less_say():
 
 def test_a_shot_while_a_saw_runs_is_an_incident_of_its_own():
     saw, shot = np.array([600, 500]), np.array([850, 600])
-    _, incidents = Forest(4).saw(saw, revs=0.5).shoot(shot, 14.4).run()
+    _, incidents = Forest(4).saw(saw, 3, revs=0.7, level_db=115).shoot(shot, 14.4).run()
     lasting, bang = sorted(incidents, key=lambda one: one.bang)
     assert (lasting.shots, bang.shots) == (0, 1)
     assert gap(bang, shot) < 4

@@ -28,7 +28,7 @@ _LARGE_GRIDS = ((70, 100), (35, 49))
 _SPACINGS_M = (50, 90)
 _FOREST_SPACINGS_M = (180, 260)  # where only a few motes hear a saw
 _OUTSIDE_M = (25, 300)  # beyond the motes' outline
-_SAW_DB = 110.0  # at 1 m, the default of `earbit rehearse`
+SAW_DB, SHOT_DB = 110.0, 150.0  # at 1 m, the defaults of `earbit rehearse`
 _BARELY_DB = 8  # over the background: a threshold lies 2 to 6 dB over it, and paths vary
 _BY_A_MOTE_M = (20, 90)  # from one of the motes, where they are far apart
 _FEW_DB = (8, 20)  # at the nearest mote, while the fourth gets less than its background
@@ -103,7 +103,7 @@ def _level_db(kind: str, even_db: Floats, rng: np.random.Generator) -> float:
     """`even_db` are the levels that match the background at each mote, nearest first."""
     if kind == "few":
         return float(min(even_db[0] + rng.uniform(*_FEW_DB), even_db[3]))
-    loud_db = float(max(_SAW_DB, even_db[-1] + _BY_ALL_DB))
+    loud_db = float(max(SAW_DB, even_db[-1] + _BY_ALL_DB))
     if kind == "strict":
         return loud_db
     return rng.uniform(min(even_db[3] + _BARELY_DB, loud_db), loud_db + 10)

@@ -11,10 +11,9 @@ from earbit_hil import sounds
 from earbit_hil.field import Source
 from earbit_tools.rehearsal.stage import Stage
 from earbit_tools.rehearsal.trials import LASTING_S, SoundTrial, TrialSound, play
-from earbit_tools.studies.alerts.cases import BACKGROUND_DB, Case
+from earbit_tools.studies.alerts.cases import BACKGROUND_DB, SHOT_DB, Case
 
 _SOUND_S = 60  # half a rehearsal's, on sites that also get a shot
-_SHOT_DB = 150.0  # at 1 m, the default of `earbit rehearse`
 _SHOT_AFTER_S = 35  # of the sound's start, by when it has its incident
 _WEATHER_RISE_DB = 20  # over the background that the motes have learnt
 _WEATHER_STAYS_S = 120  # after the rise: as long as a rehearsal's lasting sound
@@ -74,7 +73,7 @@ def _play_sounds(stage: Stage, outcome: Outcome) -> None:
     if case.kind in ("few", "strict"):
         outcome.lasting = play(stage, sound, case.place, LASTING_S)
         return
-    shot = TrialSound("shot", "shot", sounds.shot(case.seed), _SHOT_DB)
+    shot = TrialSound("shot", "shot", sounds.shot(case.seed), SHOT_DB)
     if not case.shot_during:
         outcome.shot = play(stage, shot, case.shot_place)
         outcome.lasting = play(stage, sound, case.place, _SOUND_S)
