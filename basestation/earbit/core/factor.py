@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.core._native import WINDOW
-from earbit.model.layout import Floats
+from earbit.model.readings import Floats
 
 _STEP = 0.5  # of the grid, in sigmas
 

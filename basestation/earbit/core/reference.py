@@ -8,7 +8,7 @@ import numpy as np
 
 from earbit.core.checks import ConvergenceError
 from earbit.errors import InputError
-from earbit.model.layout import Floats, Mask
+from earbit.model.readings import Floats, Mask
 
 # cvxopt works on dense N by N matrices: this many motes take about a gigabyte and a minute.
 MAX_MOTES = 5000

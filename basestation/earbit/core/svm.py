@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from earbit.core import _native
 from earbit.core.checks import TOLERANCE, ConvergenceError
 from earbit.core.factor import factorise, strip_order
-from earbit.model.layout import Floats, Mask
+from earbit.model.readings import Floats, Mask
 
 DENSE_LIMIT = 2000  # motes, whose kernel matrix then takes 16 MB
 MAX_STEPS = 10_000_000  # bounds the time of a fit that does not converge

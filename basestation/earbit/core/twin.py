@@ -13,7 +13,7 @@ import numpy as np
 from earbit.core import _native
 from earbit.core.checks import TOLERANCE, ConvergenceError
 from earbit.errors import InputError
-from earbit.model.layout import Floats, Mask
+from earbit.model.readings import Floats, Mask
 
 MAX_RANK = 1000  # bounds the factor's memory to 8 kB a mote
 MAX_STEPS = 50_000_000  # bounds the time of a fit that does not converge

@@ -17,7 +17,7 @@ from earbit.files.maps.points import Points, from_map
 from earbit.files.maps.reading import parse_map
 from earbit.files.positions import refuse_stray
 from earbit.files.table import parse_table
-from earbit.model.frame import Floats
+from earbit.model.readings import Floats
 
 # Only a few corners are ever typed. Many may well crowd along a creek, far from the rest.
 _TYPED_CORNERS = 30

@@ -18,7 +18,7 @@ from earbit.files.maps.reading import parse_map
 from earbit.files.safe_text import normal_id
 from earbit.files.table import parse_table
 from earbit.files.tabular.headers import describe_header, matching, simplified
-from earbit.model.frame import Floats
+from earbit.model.readings import Floats
 
 _THINGS = ["mote", "node", "sensor", "station", "recorder", "device", "waypoint", "point"]
 _IN_OTHER_LANGUAGES = ["punto", "ponto", "estacion", "estacao", "nombre", "nome", "nom", "codigo"]

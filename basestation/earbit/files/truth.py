@@ -18,7 +18,8 @@ from earbit.files.maps.column_roles import Roles
 from earbit.files.maps.coordinate_columns import table_points
 from earbit.files.maps.points import are_degrees_of
 from earbit.files.table import parse_table
-from earbit.model.frame import Floats, Frame
+from earbit.model.frame import Frame
+from earbit.model.readings import Floats
 
 
 @dataclass(frozen=True, eq=False)

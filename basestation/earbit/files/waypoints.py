@@ -7,7 +7,8 @@ from earbit.errors import InputError
 from earbit.files.atomic import atomic_text
 from earbit.files.maps.writing import MAP_FORMATS, Feature, Vertex, write_map
 from earbit.files.records import CsvWriter, place_columns, place_record
-from earbit.model.frame import Floats, Frame
+from earbit.model.frame import Frame
+from earbit.model.readings import Floats
 
 
 def check_positions_path(path: Path, frame: Frame | None) -> str:

@@ -10,7 +10,8 @@ from earbit.files.hints import PositionHints
 from earbit.files.maps.degrees import parse_degrees
 from earbit.files.maps.points import are_degrees_of, from_degrees, from_metres
 from earbit.files.positions import FAR_REMEDY, is_far, read_positions
-from earbit.model.frame import Floats, Frame
+from earbit.model.frame import Frame
+from earbit.model.readings import Floats
 from earbit.site.roster import Place, Roster
 
 # This far from its centre, a flat map stretches distances by a part in a thousand or so.

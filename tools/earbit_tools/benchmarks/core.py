@@ -13,7 +13,7 @@ from earbit.core.twin import TwinSvm
 from earbit.errors import import_extra
 from earbit.inference.localizers.red_t import twin_labels
 from earbit.locator import Locator
-from earbit.model.layout import Floats, Mask
+from earbit.model.readings import Floats, Mask
 from earbit.scene import Scene
 from earbit_tools.benchmarks.peers import svm_peers
 from earbit_tools.benchmarks.timing import EARBIT, Row, Side, Timing, compared, fastest, race

@@ -8,7 +8,7 @@ import numpy as np
 
 from earbit.core.checks import TOLERANCE
 from earbit.errors import import_extra
-from earbit.model.layout import Floats, Mask
+from earbit.model.readings import Floats, Mask
 from earbit_tools.benchmarks.timing import Side
 from earbit_tools.output import tell
 

@@ -18,7 +18,8 @@ from earbit_tools.output import format_option, tell, write_records
 if TYPE_CHECKING:
     from earbit.calibration.survey import Clap, Onsets, Survey
     from earbit.files.claps import Timeline
-    from earbit.model.frame import Floats, Frame
+    from earbit.model.frame import Frame
+    from earbit.model.readings import Floats
     from earbit.model.records import Stretch
 
 _MOST_NAMED = 8  # motes in one sentence; the table has them all

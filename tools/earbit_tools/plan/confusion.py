@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.tract import Tract
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 from earbit_tools.figures import COLOURS, label_motes, new_figure
 from earbit_tools.plan.forecast import firing_share
 from earbit_tools.plan.plan import Plan

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earbit.scene import Floats, distances
+from earbit.model.readings import Floats
+from earbit.scene import distances
 from earbit_tools.plan.sound import PlannedSound
 from earbit_tools.studies.methods import Builtin
 from earbit_tools.studies.statistics import mean_interval

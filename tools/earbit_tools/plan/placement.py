@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 from earbit_tools.plan.confusion import Confusion
 from earbit_tools.studies.tract import Tract
 

@@ -12,7 +12,8 @@ from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.waypoints import write_positions
 from earbit.model.frame import Frame
-from earbit.scene import Floats, distances
+from earbit.model.readings import Floats
+from earbit.scene import distances
 from earbit_tools.plan.forecast import RUNS_PER_LAYOUT, SATURATED_SHARE, Forecast, firing_share
 from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
 from earbit_tools.plan.radio import place_gateways, reach_m

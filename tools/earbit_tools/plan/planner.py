@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from earbit.errors import InputError
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 from earbit_tools.plan.confusion import Confusion
 from earbit_tools.plan.forecast import Forecast, forecast, rms_error_m
 from earbit_tools.plan.placement import refine, spread_evenly, walking_order

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from earbit.model.readings import Mask
+from earbit.model.readings import Floats, Mask
 from earbit.physics import radio
-from earbit.scene import Floats, distances
+from earbit.scene import distances
 from earbit_protocol.radios import own_radio
 from earbit_tools.studies.tract import Tract
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from earbit.scene import Field, Floats
+from earbit.model.readings import Floats
+from earbit.scene import Field
 
 
 def fisher_information(field: Field, source: Floats) -> Floats:

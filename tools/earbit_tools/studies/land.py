@@ -11,7 +11,7 @@ from earbit.files.hints import NO_HINTS, PositionHints
 from earbit.files.maps.points import Points
 from earbit.files.positions import read_positions
 from earbit.model.frame import Frame
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 from earbit_tools.studies.tract import Tract
 
 

@@ -12,7 +12,8 @@ from earbit.errors import InputError
 from earbit.files.text import read_text, read_toml
 from earbit.inference.localizers import METHODS
 from earbit.model.layout import Layout
-from earbit.scene import Floats, Scene
+from earbit.model.readings import Floats
+from earbit.scene import Scene
 from earbit.site.section import Section, validated
 from earbit_tools.studies.land import read_land
 from earbit_tools.studies.methods import Builtin, Function, Method

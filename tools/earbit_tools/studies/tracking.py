@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from earbit.locator import Locator
+from earbit.model.readings import Floats
 from earbit.pipeline import Pipeline
-from earbit.scene import SCENES, Floats, Scene
+from earbit.scene import SCENES, Scene
 from earbit_tools.figures import new_figure
 from earbit_tools.studies import plots
 from earbit_tools.studies.bench import Bench

@@ -7,7 +7,7 @@ import shapely
 from numpy.typing import ArrayLike
 
 from earbit.errors import InputError
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 
 _LEAST_FILL = 1e-4  # of the bounding box
 

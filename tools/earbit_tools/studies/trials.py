@@ -14,8 +14,8 @@ import numpy as np
 
 from earbit.model.fixes import Result
 from earbit.model.layout import Layout
-from earbit.model.readings import Mask
-from earbit.scene import Field, Floats, Scene, distances
+from earbit.model.readings import Floats, Mask
+from earbit.scene import Field, Scene, distances
 from earbit_tools.studies.bench import Bench
 from earbit_tools.studies.bound import error_bound
 from earbit_tools.studies.methods import Method

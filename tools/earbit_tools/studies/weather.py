@@ -7,8 +7,9 @@ import numpy as np
 
 from earbit.locator import Locator
 from earbit.model.incidents import IncidentEvent
+from earbit.model.readings import Floats
 from earbit.pipeline import COAST_S, Pipeline
-from earbit.scene import Field, Floats, Scene, Weather
+from earbit.scene import Field, Scene, Weather
 from earbit_tools.studies.bench import Bench
 from earbit_tools.studies.summary import Row
 

@@ -8,7 +8,7 @@ import numpy as np
 from earbit.files.maps.degrees import parse_degrees
 from earbit.files.tabular.columns import Column
 from earbit.files.tabular.headers import words
-from earbit.model.frame import Floats
+from earbit.model.readings import Floats
 
 # A lone O is left out: it is west in Spanish and French, and east in German.
 _SIDES = {

@@ -22,7 +22,8 @@ from earbit.files.maps.points import (
 from earbit.files.maps.systems import datum_of, is_grid, is_in_metres
 from earbit.files.tabular.columns import Column, Table
 from earbit.files.tabular.headers import describe_header, words
-from earbit.model.frame import Floats, Frame
+from earbit.model.frame import Frame
+from earbit.model.readings import Floats
 
 _OTHER_UNITS = {
     "km",

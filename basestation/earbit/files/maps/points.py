@@ -10,7 +10,8 @@ from earbit.files.hints import PositionHints
 from earbit.files.limits import MAX_COORDINATE_M
 from earbit.files.maps import utm
 from earbit.files.maps.systems import WGS84, utm_system
-from earbit.model.frame import Floats, Frame
+from earbit.model.frame import Frame
+from earbit.model.readings import Floats
 
 # Names the file and the row or feature at an index, for a message.
 Where = Callable[[int], str]

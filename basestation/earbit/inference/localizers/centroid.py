@@ -2,7 +2,7 @@
 
 from earbit.inference.localizers.region import RegionLocalizer
 from earbit.inference.observation import Observation
-from earbit.model.layout import Mask
+from earbit.model.readings import Mask
 
 
 class Centroid(RegionLocalizer):

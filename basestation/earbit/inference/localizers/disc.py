@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbit.model.layout import Floats, Layout, Mask
+from earbit.model.layout import Layout
+from earbit.model.readings import Floats, Mask
 
 _NEIGHBOURS = 8  # those around a mote in a grid
 

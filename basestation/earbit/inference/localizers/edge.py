@@ -5,7 +5,8 @@ import zlib
 
 import numpy as np
 
-from earbit.model.layout import Layout, Mask
+from earbit.model.layout import Layout
+from earbit.model.readings import Mask
 
 _SIDES = 256  # of the polygon that stands for a circle
 _ANGLES = np.arange(_SIDES) * (2 * math.pi / _SIDES)

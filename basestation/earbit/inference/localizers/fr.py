@@ -7,7 +7,8 @@ import numpy as np
 from earbit.inference.localizers.region import RegionLocalizer
 from earbit.inference.observation import Observation
 from earbit.inference.options import Options
-from earbit.model.layout import Layout, Mask
+from earbit.model.layout import Layout
+from earbit.model.readings import Mask
 
 
 class FaultRecognition(RegionLocalizer):

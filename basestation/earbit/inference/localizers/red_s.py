@@ -10,7 +10,8 @@ from earbit.inference.localizers.region import RegionLocalizer
 from earbit.inference.observation import Observation
 from earbit.inference.options import Options
 from earbit.model.fixes import Result
-from earbit.model.layout import Layout, Mask
+from earbit.model.layout import Layout
+from earbit.model.readings import Mask
 
 _KEPT_KERNELS = 6  # widths whose matrices are kept between rounds
 _MAIN_PART_RADII = 3.0  # of the best disc: further parts of a region are another source's

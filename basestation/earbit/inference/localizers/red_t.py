@@ -10,7 +10,8 @@ from earbit.inference.localizers.disc import Disc
 from earbit.inference.localizers.red_s import RedS, main_part
 from earbit.inference.observation import Observation
 from earbit.inference.options import Options
-from earbit.model.layout import Layout, Mask
+from earbit.model.layout import Layout
+from earbit.model.readings import Mask
 
 # The grid. The paper's is garbled, and its widths presuppose scaled coordinates.
 WIDTHS = (0.7, 0.9)  # sigma, in radii of the source's disc

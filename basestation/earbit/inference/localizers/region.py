@@ -11,7 +11,8 @@ from earbit.inference.localizers.edge import Outline, printed_shift
 from earbit.inference.observation import Observation
 from earbit.inference.options import Options
 from earbit.model.fixes import Fix, Result
-from earbit.model.layout import Layout, Mask
+from earbit.model.layout import Layout
+from earbit.model.readings import Mask
 
 # Motes that all stand in one place give no scale. This is about how far they can hear, in metres.
 _LONE_RADIUS = 100.0

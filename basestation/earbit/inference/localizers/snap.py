@@ -9,7 +9,7 @@ import numpy as np
 from earbit.inference.localizers.region import RegionLocalizer
 from earbit.inference.observation import Observation
 from earbit.model.fixes import Result
-from earbit.model.layout import Floats, Mask
+from earbit.model.readings import Floats, Mask
 
 _RINGS = 24  # the ranges that are tried
 _GRID = np.linspace(-1, 1, 13)
