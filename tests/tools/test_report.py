@@ -149,5 +149,5 @@ def test_retention_costs_a_report_no_incident_and_it_says_what_is_gone(tmp_path,
     whole, older = report(stage), report(stage, "--to", "2027-03-01T00:00:20Z")
     assert [text_of(whole, name) for name in ("incident-count", "listening")] == ["4", "57.1%"]
     assert [text_of(older, name) for name in ("incident-count", "listening")] == ["2", "100.0%"]
-    assert "deleted the rounds before 2027-03-01 00:01:00" in text_of(whole, "deleted")
-    assert "deleted the rounds of this whole period" in text_of(older, "deleted")
+    assert "no longer has the rounds before 2027-03-01 00:01:00" in text_of(whole, "deleted")
+    assert "no longer has the rounds of this whole period" in text_of(older, "deleted")

@@ -29,6 +29,7 @@ _HINTS = {
 }
 # The queries are fixed, so SQLITE_ERROR means that a table or a column is gone.
 _DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
+DECODING_ERRORS = zlib.error, ValueError, LookupError, TypeError
 _UNLOCKED_VFS = "unix-none" if os.name == "posix" else "win32-none"
 # The fields of a `Fix` that are kept, each with its column, in the order of the table.
 FIX_COLUMNS = {
@@ -70,7 +71,7 @@ def decoding(path: Path) -> Iterator[None]:
     """For unpacking values, in which SQLite itself notices no damage."""
     try:
         yield
-    except (zlib.error, ValueError, LookupError, TypeError) as error:
+    except DECODING_ERRORS as error:
         raise DamageError(path, _UNREADABLE) from error
 
 
@@ -108,6 +109,20 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
         if (version := _format_of(connection, path)) < FORMAT:
             connection.execute("PRAGMA temp_store = MEMORY")
             view_as_newest(connection, version)
+        (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
+        # SQLite would fill the last page with zeros. A journal may still have all of it.
+        if size_of(path) % page_bytes and not size_of(beside(path, "wal")):
+            raise DamageError(path, "it is cut short")
+    return connection
+
+
+def connect_to_salvage(path: Path) -> sqlite3.Connection:
+    """To a damaged store that nobody writes. No file is made, changed or deleted."""
+    has_journal = size_of(path) and size_of(beside(path, "wal"))
+    access = f"mode=ro&vfs={_UNLOCKED_VFS}" if has_journal else "immutable=1"
+    connection = _connect(f"{path.absolute().as_uri()}?{access}")
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    connection.execute("PRAGMA writable_schema = ON")  # SQLite then reads a file that is cut short
     return connection
 
 

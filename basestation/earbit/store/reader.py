@@ -83,11 +83,13 @@ class Store:
 
     def spans(self, stretch: Stretch = EVERYTHING) -> list[Span]:
         """The runs of consecutive stored rounds, cut to the stretch."""
-        (oldest,) = self._query("SELECT coalesce(min(round), 0) FROM rounds")[0]
+        (oldest,) = self._query("SELECT min(round) FROM rounds")[0]
+        if oldest is None:
+            return []
         return self.history(stretch._replace(first=max(oldest, stretch.first or 0)))
 
     def history(self, stretch: Stretch = EVERYTHING) -> list[Span]:
-        """As `spans`, but also of the rounds that retention has deleted."""
+        """As `spans`, but also of the rounds that retention or damage has taken."""
         return [part for span in self._all_spans() if (part := span.within(stretch))]
 
     def setup(self, setup_id: int) -> Setup:

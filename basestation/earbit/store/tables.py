@@ -168,7 +168,7 @@ class Tables:
         )
         self._connection.execute(
             "UPDATE spans SET last = (SELECT max(round) FROM rounds)"
-            " WHERE first = (SELECT max(first) FROM spans)"
+            " WHERE first = (SELECT max(first) FROM spans) AND last IS NULL"
         )
         self._connection.execute(
             "INSERT INTO spans VALUES (?, NULL, ?, ?, ?, ?, ?)", (number, *span[2:])

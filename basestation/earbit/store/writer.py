@@ -2,10 +2,8 @@
 
 import logging
 import sqlite3
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from earbit.errors import InputError
@@ -13,14 +11,12 @@ from earbit.files.times import iso_time
 from earbit.model.incidents import Incident
 from earbit.model.records import Span, Stretch
 from earbit.store import custody, database
+from earbit.store.backlog import Backlog
 from earbit.store.database import DamageError, StoreError
-from earbit.store.reader import QUIET_WAIT_S, Store
+from earbit.store.reader import Store
+from earbit.store.salvage import Salvage, salvage
 from earbit.store.tables import Entry, Snapshot, Tables
 
-# A waiting round weighs its motes plus an overhead. This is an hour of a small site's rounds.
-MAX_BACKLOG = 4_000_000
-_ROUND_OVERHEAD = 1000
-_QUIET_BACKLOG = MAX_BACKLOG // 4  # committed however young, which leaves room for a failure
 _BATCH_ROUNDS = 1024  # in one transaction, which bounds the work of each try on a full disk
 _LOCK_WAIT_MS = 250  # for another program's write; the round then waits in memory
 _CHECKED_BYTES = 64 << 20  # a larger store is not read whole: a card would keep the site waiting
@@ -48,19 +44,17 @@ class Writer(Store):
         super().__init__(path)
         self.failure: str | None = None
         """Why the last commit failed, if it did."""
-        self.rounds_lost = 0
         self.openings = 0
         """Rises when rounds begin to go to another file."""
         self._durable, self._tell = durable, tell
-        self._backlog: deque[Entry] = deque()
-        self._backlog_size = 0
+        self._backlog = Backlog()
         self._snapshot: Snapshot | None = None
         self._high_water = custody.HighWater(self.path)
         self._reached = self._high_water.incident, self._high_water.round  # in earlier runs
         self._folder = _identity(self.path.parent)
         self._file: tuple[int, int] | None = None  # None while no file is open
         self._stamp: tuple[int, int, int] | None = None
-        self._is_untried = False  # made in place of a damaged one, and without a commit yet
+        self._salvage: Salvage | None = None  # from a damaged file, until the next one has it
         try:
             self._open()
         except (StoreError, OSError):  # each commit tries again, and tells why it cannot
@@ -72,32 +66,24 @@ class Writer(Store):
         return self._high_water.round
 
     @property
+    def rounds_lost(self) -> int:
+        return self._backlog.rounds_lost
+
+    @property
     def is_due(self) -> bool:
-        """Whether what waits must be committed now. Quiet rounds are gathered, to spare a card."""
-        if not self._backlog:
-            return False
-        newest = self._backlog[-1]
-        waited_s = len(self._backlog) * newest.round.setup.round_s
-        is_enough = waited_s >= QUIET_WAIT_S or self._backlog_size >= _QUIET_BACKLOG
-        return is_enough or not newest.is_quiet or self.failure is not None
+        """Whether what waits must be committed now."""
+        return self._backlog.is_due or self.failure is not None
 
     def add(self, entry: Entry) -> None:
-        self._backlog.append(entry)
-        self._backlog_size += _size(entry)
-        if self._backlog_size > MAX_BACKLOG:
-            # Up to a checkpoint, so that the rounds after the gap can be replayed.
-            starts = (at for at, one in enumerate(self._backlog) if at and one.checkpoint)
-            for _ in range(next(starts, 1)):
-                self._drop_oldest()
-            self._backlog[0].keep_checkpoint = True
+        self._backlog.add(entry)
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
 
     def commit(self, batch_rounds: int = _BATCH_ROUNDS) -> bool:
         """Write all that waits, and say whether it is on the disk."""
-        incident = max((one.id for one in self._waiting_incidents()), default=0)
-        number = self._backlog[-1].round.number if self._backlog else 0
+        incident = max((one.id for one in self._backlog.incidents), default=0)
+        number = self._backlog.last_round
         before, self.failure = self.failure, None
         try:
             self._write_all(batch_rounds)
@@ -122,11 +108,10 @@ class Writer(Store):
         custody.release_reserve(self.path)
         # All or nothing, or quiet rounds could use up the room that incidents need.
         if not self.commit(batch_rounds=len(self._backlog)):
-            while len(self._backlog) > 1:
-                self._drop_oldest()
+            self._backlog.give_up(len(self._backlog) - 1)
             self.commit()
         rounds = self.rounds_lost - lost_before + len(self._backlog)
-        incidents = "; ".join(map(_describe, self._waiting_incidents()))
+        incidents = "; ".join(map(_describe, self._backlog.incidents))
         outcome = f"The last {rounds} rounds are lost" if rounds else "No waiting round is lost"
         ending = f"and the store lacks {incidents}" if incidents else "and every incident is stored"
         raise StoreError(f"the store failed at the stop: {cause}. {outcome}, {ending}")
@@ -228,11 +213,12 @@ class Writer(Store):
     def _set_aside(self, error: DamageError) -> None:
         kept = custody.set_store_aside(self.path)
         self._let_go()
-        self._is_untried = True
+        self._salvage = salvage(kept)
         self._shun_used_ids()
         text = (
             f"{self.path.name} is damaged ({error.cause}), and is kept as {kept.name}. Listening "
-            "goes on with a new store, which lacks the earlier rounds, incidents and verdicts"
+            "goes on with a new store. That lacks the earlier rounds, but has the incidents and "
+            f"verdicts that could still be read: {len(self._salvage.incidents)}"
         )
         self._tell("mishap", "The store was damaged", text, logging.ERROR)
 
@@ -247,7 +233,7 @@ class Writer(Store):
             " (SELECT coalesce(max(id), 0) FROM incidents)"
         )[0]
         last_incident, last_round = self._reached
-        if number < last_round and not self._is_untried:
+        if number < last_round and self._salvage is None:
             text = f"{self.path.name} lacks the rounds after {number} up to {last_round}"
             if incident < last_incident:
                 text += f", and the incidents after {incident} up to {last_incident}"
@@ -272,41 +258,29 @@ class Writer(Store):
         if self._file is None:
             self._open()
 
-    def _waiting_incidents(self) -> list[Incident]:
-        return list({one.id: one for entry in self._backlog for one in entry.incidents}.values())
-
-    def _drop_oldest(self) -> None:
-        """Give up a round. Incidents are few and dear, so they pass to the next."""
-        lost = self._backlog.popleft()
-        self._backlog_size -= _size(lost)
-        self.rounds_lost += 1
-        heir = self._backlog[0]
-        heir.incidents = list({one.id: one for one in lost.incidents + heir.incidents}.values())
-        heir.incident_of_track |= lost.incident_of_track
-        heir.clock_correction = heir.clock_correction or lost.clock_correction
-
     def _write_all(self, batch_rounds: int) -> None:
         while self._backlog or self._snapshot:
             self._follow_path()
             try:
                 self._commit_batch(batch_rounds)
             except DamageError as error:
-                if self._is_untried:  # the card itself is failing, and more files would not help
+                if self._salvage:  # even a new file is damaged, so more would not help
                     raise
                 self._set_aside(error)
 
     def _commit_batch(self, rounds: int) -> None:
-        batch = list(islice(self._backlog, rounds))
+        batch = self._backlog.oldest(rounds)
         snapshot = self._snapshot if len(batch) == len(self._backlog) else None
         with database.explained(self.path), self._connection as connection:
             connection.execute("BEGIN IMMEDIATE")
+            if self._salvage:
+                self._salvage.write(connection)
             for entry in batch:
                 self._tables.write(entry)
             if snapshot:
                 self._tables.write_snapshot(snapshot)
-        self._stamp, self._is_untried = _stamp(self.path), False
-        for _ in batch:
-            self._backlog_size -= _size(self._backlog.popleft())
+        self._stamp, self._salvage = _stamp(self.path), None
+        self._backlog.remove(len(batch))
         if snapshot:
             self._snapshot = None
 
@@ -329,10 +303,6 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
         stat = path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns
     return None
-
-
-def _size(entry: Entry) -> int:
-    return len(entry.round.setup.ids) + _ROUND_OVERHEAD
 
 
 def _round_with_time_after(spans: list[Span], seconds: float) -> int:

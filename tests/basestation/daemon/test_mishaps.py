@@ -17,6 +17,7 @@ PAGE = 1024
 DAMAGES = {
     "emptied": lambda data: b"",
     "halved": lambda data: data[: len(data) // 2],
+    "clipped": lambda data: data[:-1],
     "overwritten": lambda data: b"precious " * 1000,
     "holed": lambda data: data[: 2 * PAGE] + b"\xff" * (len(data) - 2 * PAGE),
 }
@@ -79,10 +80,68 @@ def test_a_damaged_store_is_set_aside_at_the_start(field, cli, kind):
     (told,) = mishaps(updates)
     assert "is kept as store.sqlite.damaged-1" in told
     assert (field.site.path / "store.sqlite.damaged-1").read_bytes() == data
-    assert opened(updates) == stored_ids(field) == [2] and updates[0].round.number > last
+    assert opened(updates) == stored_ids(field)[-1:] == [2] and updates[0].round.number > last
     field.base.close()
     field.start()
     assert not mishaps(field.run(3))
+
+
+def zero_pages(path, table, which=slice(None)):
+    with closing(sqlite3.connect(path)) as connection:
+        query = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = 'leaf' ORDER BY path"
+        pages = connection.execute(query, (table,)).fetchall()
+    with path.open("r+b") as file:
+        for (page,) in pages[which]:
+            file.seek((page - 1) * PAGE)
+            file.write(bytes(PAGE))
+
+
+def test_incidents_and_verdicts_outlast_damage_to_the_rounds(field, cli, tmp_path):
+    field.base.close()
+    with Store(field.site.store_path) as store:
+        store.judge(1, "confirmed", "two men", (3, 4))
+        before = store.incident(1)
+    zero_pages(field.site.store_path, "rounds")
+    field.now += 3600
+    field.start()
+    (told,) = mishaps(sound(field))
+    assert told.endswith("could still be read: 1") and stored_ids(field) == [1, 2]
+    with Store(field.site.store_path) as store:
+        assert store.incident(1) == before
+    assert cli("report", field.site.path, "-o", tmp_path / "report.html").exit_code == 0
+    assert 'id="incident-count">2<' in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("harm", ["a bad page", "a cut"])
+def test_a_damaged_table_of_incidents_gives_up_what_it_can(field, harm):
+    field.base.close()
+    path = field.site.store_path
+    with closing(sqlite3.connect(path)) as connection, connection:
+        for number in range(2, 41):  # a page each
+            connection.execute(
+                "INSERT INTO incidents (id, first_round, last_round, open, bang, outside, note)"
+                " SELECT ?, first_round, last_round, 0, 0, 0, ? FROM incidents WHERE id = 1",
+                (number, "x" * 900),
+            )
+    if harm == "a cut":
+        path.write_bytes(path.read_bytes()[: -10 * PAGE])
+    else:
+        zero_pages(path, "incidents", slice(10, 12))
+    field.start()
+    field.run(3)
+    ids = stored_ids(field)
+    assert ids[:10] == list(range(1, 11)) and len(ids) == (30 if harm == "a cut" else 38)
+
+
+def test_incidents_are_saved_from_the_journal_of_a_damaged_store(field):
+    with Store(field.site.store_path) as store:
+        store.judge(1, "false")
+    zero_pages(field.site.store_path, "far_sounds")
+    crash(field)
+    field.start()
+    assert mishaps(field.run(3))
+    with Store(field.site.store_path) as store:
+        assert store.incident(1).verdict == "false"
 
 
 def test_an_emptied_store_keeps_its_journal(field):

@@ -21,7 +21,7 @@ from earbit.model.incidents import FarSound
 from earbit.network.calendar import fixed_calendar
 from earbit.pipeline import Pipeline
 from earbit.site import Site
-from earbit.store import Store, Stretch, writer
+from earbit.store import Store, Stretch, backlog
 from earbit.store.database import pack_json
 from earbit.store.replay import replay
 from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
@@ -246,7 +246,7 @@ def test_a_full_disk_is_reported_once_and_locating_goes_on_and_nothing_is_lost(f
 
 def test_a_long_full_disk_keeps_memory_bounded_and_the_incidents(field, monkeypatch):
     field.base.flush()
-    monkeypatch.setattr(writer, "MAX_BACKLOG", 5500)
+    monkeypatch.setattr(backlog, "MAX_WEIGHT", 5500)
     with full_disk():
         during = sound(field, 10, then_quiet=20)
     field.run(1)
@@ -274,7 +274,7 @@ def test_a_fix_is_on_the_disk_when_it_is_announced_and_quiet_rounds_wait(field, 
         with Store(field.site.store_path) as store:
             behind.append((bool(update.round.fixes), update.round.number - store.spans()[-1].last))
 
-    monkeypatch.setattr(writer, "QUIET_WAIT_S", 20)
+    monkeypatch.setattr(backlog, "QUIET_WAIT_S", 20)
     monkeypatch.setattr(field.base, "_announce", announce)
     field.run(45)
     sound(field, 10)
@@ -314,7 +314,7 @@ def test_a_calibration_is_stored_with_the_rounds_that_used_it(field):
 def test_retention_leaves_a_record_that_replays(tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "KEPT_CHECKPOINT_ROUNDS", 60)
     monkeypatch.setattr(base, "_PRUNE_ROUNDS", 50)
-    monkeypatch.setattr(writer, "QUIET_WAIT_S", 5)
+    monkeypatch.setattr(backlog, "QUIET_WAIT_S", 5)
     site = make_site(tmp_path, 81, store={"retention_days": 30 / 86_400})
     field = VirtualSite(site, SimulatedMotes(site), fixed_calendar)
     with field.base:
@@ -361,7 +361,7 @@ def test_a_second_daemon_is_refused(field):
 
 def test_rounds_that_outlast_a_long_full_disk_replay_as_announced(field, monkeypatch):
     monkeypatch.setattr(recorder, "CHECKPOINT_ROUNDS", 10)
-    monkeypatch.setattr(writer, "MAX_BACKLOG", 17_000)
+    monkeypatch.setattr(backlog, "MAX_WEIGHT", 17_000)
     with full_disk():
         live = sound(field, 10, then_quiet=20) + sound(field, 22)
     live += sound(field, 25)
