@@ -59,6 +59,11 @@ def read_positions(
         ids, points, where = _from_layer(layer, path, hints)
     ids = list(map(normal_id, ids))
     _check_ids(ids, where, wanted)
+    if points.from_degrees and len(ids) > 2 and not np.ptp(points.xy, axis=0).any():
+        raise InputError(
+            f"{path}: all {len(ids)} motes are at one place. Were the degrees rounded, or do they "
+            "go on in other columns? Head those lat_min, lat_sec, lon_min and lon_sec"
+        )
     if not hints.allow_far:
         refuse_stray(points.xy, lambda row: f"{where(row)}: mote {ids[row]!r}")
     return Positions(points.xy, points.frame, points.from_degrees, points.notes, ids=ids)

@@ -59,6 +59,12 @@ DMS = "{id},-{lat_d},{lat_m},{lat_s},-{lon_d},{lon_m},{lon_s}"
         ("id,lat,lon,remark", "{id},{old_lat},{old_lon},PSAD56"),
         ("id,lat (PSAD56),lon (PSAD56)", "{id},{old_lat},{old_lon}"),
         ("Datum: PSAD56\nid,lat,lon", "{id},{old_lat},{old_lon}"),
+        ("Map datum,PSAD 56\nid,lat,lon", "{id},{old_lat},{old_lon}"),
+        ("Datum: 1. März 2026\nid,lat,lon", "{id},{lat},{lon}"),
+        ("id,lat,lon,z", "{id},{old_lat},{old_lon},Provisional South American Datum of 1956"),
+        ("id,x,y,wkid,dbh_units", "{id},{x},{y},24877.0,cm"),
+        ("id,Latitud (S),Longitud (O)", "{id},{lat},{lon}"),
+        ("id,lat,lat_arcmin,lat_arcsec,lon,lon_arcmin,lon_arcsec", DMS),
         ("id,Breite,Länge,Datum", "{id},{lat},{lon},01.03.2026"),
         ("id,x,y,zone,datum,projection", "{id},{x},{y},17M,PSAD56,UTM"),
         ("id,x,y,zone,band,datum", "{id},{x},{y},17,M,PSAD56"),
@@ -84,6 +90,17 @@ def test_every_column_that_bears_on_the_position_is_used(file, header, row):
     [
         ("id,lat,side,lon,bank", SIZES, "is 'side' the hemisphere of 'lat'"),
         ("id,lat,NS,lon,EW", SIZES.replace("W", "O"), "could be east or west"),
+        ("id,lat,lon,NS,EO", "{id},{lat_size},{lon_size},S,O", "could be east or west"),
+        ("id,Latitud (S),Longitud (O)", "{id},{lat_size},{lon_size}", "could be east or west"),
+        ("id,lat,lon", "{id},{lat},{lon_size} O", "could be east or west"),
+        ("id,lat,lon,quadrant", "{id},{lat_size},{lon_size},SW", "is 'quadrant' the hemisphere"),
+        ("id,lat,lat_sign,lon", "{id},{lat_size},-1,{lon}", "is 'lat_sign' the hemisphere"),
+        ("id,lat,min,a,lon,min,b", DMS, "only whole minutes. If 'a' has the seconds"),
+        ("id,lat,lon,note,a,b", "{id},{lat_d},{lon_d},x,{lat_dm},{lon_dm}", "at one place"),
+        ("id,lat (rad),lon (rad)", "{id},{lat},{lon}", "is in radians"),
+        ("id,x,y,xy_units", "{id},{n},{n},kilometres", "is in kilometres"),
+        ("id,lat,lon,Sistema de referencia", "{id},{lat},{lon},Grandad's", "no datum .* --crs"),
+        ("Datum: Grandad's\nid,lat,lon", "{id},{lat},{lon}", "above the header is no datum"),
         ("id,lat,NS,lon", "{id},{lat},N,{lon}", "row 2: 'N' under 'NS' contradicts"),
         ("id,lat,a,b,lon,c,d", DMS, "only whole degrees. If 'a' has the minutes"),
         ("id,lat,min,sec,lon,min", DMS.removesuffix(",{lon_s}"), "'lon' has no such column"),
@@ -118,6 +135,15 @@ def test_a_column_in_doubt_is_asked_about(file, header, row, question):
 )
 def test_an_answer_settles_only_what_was_asked(file, header, row, hints):
     positions = read_positions(file(table(header, row)), PositionHints(**hints))
+    np.testing.assert_allclose(positions.frame.to_latlon(*positions.xy.T), [LAT, LON], atol=1e-6)
+
+
+def test_each_row_may_have_its_own_datum_under_any_header(file):
+    old, new = (
+        table("id,lat,lon,ref", row).splitlines()
+        for row in ("{id},{old_lat},{old_lon},PSAD56", "{id},{lat},{lon},WGS84")
+    )
+    positions = read_positions(file("\n".join(old[:2] + new[2:])))
     np.testing.assert_allclose(positions.frame.to_latlon(*positions.xy.T), [LAT, LON], atol=1e-6)
 
 

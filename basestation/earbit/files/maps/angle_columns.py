@@ -5,24 +5,26 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from earbit.errors import InputError
 from earbit.files.maps.degrees import parse_degrees
 from earbit.files.tabular.columns import Column
 from earbit.files.tabular.headers import words
 from earbit.model.readings import Floats
 
-# A lone O is left out: it is west in Spanish and French, and east in German.
 _SIDES = {
     "N": "n north northern norte nord",
     "S": "s south southern sur sul sud",
     "E": "e east eastern este leste est ost",
     "W": "w west western oeste ouest",
+    "O": "o",  # west in Spanish and French, and east in German
 }
+_EITHER_WAY = "could be east or west; write E or W"
 _LETTERS = {word: letter for letter, names in _SIDES.items() for word in names.split()}
 
 
 def side_letters(text: str) -> str:
     """The hemispheres that a cell names, as in "s", "West" or "SW". Empty if it is no such cell."""
-    said = list(text.lower()) if re.fullmatch("(?i)[ns][ew]", text) else words(text)
+    said = list(text.lower()) if re.fullmatch("(?i)[ns][ew]|SO", text) else words(text)
     return "".join(map(_LETTERS.__getitem__, said)) if set(said) <= set(_LETTERS) else ""
 
 
@@ -59,6 +61,8 @@ class Angle:
             self.degrees.table, self.degrees.name, texts, np.arange(len(texts), dtype=np.int32)
         )
         complaint = "is not a latitude" if self.letters == "NS" else "is not a longitude"
+        if self.letters == "EW" and "o" in words(texts[0]):
+            complaint = _EITHER_WAY
         return joined.convert(lambda text: parse_degrees(text, self.letters), complaint, np.float64)
 
     def _sides(self) -> list[str]:
@@ -69,10 +73,14 @@ class Angle:
         unsaid = np.equal(sides, "") & ~self.degrees.missing()
         if unsaid.any():
             raise self.side.error(int(unsaid.argmax()), f"is not {' or '.join(self.letters)}")
+        if self.letters == "EW" and (unclear := [i for i, s in enumerate(sides) if "O" in s]):
+            raise self.side.error(unclear[0], _EITHER_WAY)
         return ["".join(set(side) & set(self.letters)) for side in sides]
 
     def _side_in_header(self) -> str:
         said = words(self.degrees.name)
+        if self.letters == "EW" and "o" in said and "-" not in "".join(self.degrees.filled()):
+            raise InputError(f"{self.degrees.table.path}: {self.degrees.name!r} {_EITHER_WAY}")
         named = {_LETTERS.get(word, "") for word in said} & set(self.letters)
         is_format = "m" in said or "mm" in said  # as in "lat (d m s)"
         return "" if is_format or len(named) != 1 else "".join(named & set("SW"))

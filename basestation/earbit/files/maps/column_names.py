@@ -1,6 +1,7 @@
 """What a column's header says of its part in a position."""
 
 import re
+from itertools import pairwise
 
 from earbit.files.hints import PositionHints
 from earbit.files.maps.paired_column import PAIR_HEADERS
@@ -27,12 +28,20 @@ PLAIN_AXIS = {
     for axis, names in AXIS_WORDS.items()
 }
 PARTS = (
-    "m|mm|mins?|minutes?|minutos?|minuten|menit",
-    "s|ss|se[cg]s?|seconds?|segundos?|sekunden|detik",
+    "m|mm|(?:arc)?mins?|minutes?|minutos?|minuten|menit",
+    "s|ss|(?:arc)?se[cg]s?|seconds?|segundos?|sekunden|detik",
 )
-ANY_SIDE = re.compile(r"hemi\w*|ns|ew|(unnamed|column|v|x)?\d*")
-_SYSTEM_WORDS = {"datum", "crs", "srs", "srid", "epsg", "projection", "proyeccion", "projecao"}
-_SYSTEM_HEADERS = ("coordinatesystem", "coordsys", "spatialreference", "referencesystem")
+ANY_SIDE = re.compile(r"hemi\w*|ns|e[wo]|(unnamed|column|v|x)?\d*")
+UNITS_HEADER = re.compile(
+    r"(xy?|y|coord\w*|pos\w*|grid|map|horizontal|linear)?(units?|unidad\w*|unites?|einheit)"
+)
+_SYSTEM_WORDS = {
+    *("datum", "crs", "srs", "srid", "epsg", "wkid"),
+    *("projection", "proyeccion", "projecao"),
+}
+_SYSTEM_HEADER = re.compile(
+    r"(coord|ref|geodetic)\w*sys\w*|s[iy]stem\w*(coord|ref)\w*|spatialreference"
+)
 _KINDS_OF_SYSTEM = ("utm", "geographic", "latlon", "latlong", "local")  # which the values show too
 _HEIGHT_WORDS = {"vertical", "vert", "height", "elevation", "altitude"}
 _DATE = re.compile(r"\d+[-./]\w+[-./]\d*.*|\d{8}")  # "Datum" is the date in German and Dutch
@@ -74,12 +83,19 @@ def part_of_angle(column: Column, axis: str) -> int | None:
     return None
 
 
+def titled_datum(titles: list[str]) -> str | None:
+    """What follows "Datum:" above the header, in the same cell or the next, if it is no date."""
+    parts = [part.strip() for title in titles for part in re.split("[:=]", title) if part.strip()]
+    named = (text for label, text in pairwise(parts) if words(label)[-1:] == ["datum"])
+    return next((text for text in named if text[0].isalpha()), None)
+
+
 def states_system(column: Column) -> bool:
     said, values = set(words(column.name)), column.filled()
     if said & _HEIGHT_WORDS or simplified(column.name) in ZONE_HEADERS:
         return False
     if all(_DATE.fullmatch(value) or simplified(value) in _KINDS_OF_SYSTEM for value in values):
         return False
-    if said & _SYSTEM_WORDS or simplified(column.name) in _SYSTEM_HEADERS:
+    if said & _SYSTEM_WORDS or _SYSTEM_HEADER.fullmatch(simplified(column.name)):
         return not any(names_axis(column.name, axis) for axis in PLAIN_AXIS)
-    return len(values) == 1 and bool(find_system(values[0]))
+    return all(map(find_system, values))

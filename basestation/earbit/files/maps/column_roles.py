@@ -17,6 +17,7 @@ from earbit.files.maps.column_names import (
     names_axis,
     part_of_angle,
     states_system,
+    titled_datum,
 )
 from earbit.files.maps.degrees import parse_degrees
 from earbit.files.maps.paired_column import split_pairs
@@ -84,6 +85,10 @@ class Roles:
         for text in *self._used, *self.table.titles:
             if not said and (system := find_system(text)):
                 said, self._system_note = [[system] * len(self.table)], f", as {text[:60]!r} says"
+        if not said and (datum := titled_datum(self.table.titles)):
+            if not (system := parse_system(datum)):
+                raise InputError(f"{self.table.path}: {datum[:60]!r} above the header {remedy}")
+            said, self._system_note = [[system] * len(self.table)], f", on the datum {datum!r}"
         self.states_system = bool(said)
         systems = [agreed_system(*row) for row in zip(*said, strict=True)]
         if None in systems:
@@ -159,43 +164,48 @@ class Roles:
 
     def _side(self, angle: Angle, ask: bool) -> Column | None:
         """The column of hemispheres. One that would change the sign is never passed over."""
+        letters = angle.letters + "O" * (angle.letters == "EW")
         for column in self._after(angle.degrees) + self._columns:
             is_side = ANY_SIDE.fullmatch(simplified(column.name)) or names_axis(
                 column.name, angle.letters
             )
-            if is_side and set("".join(map(side_letters, column.filled()))) & set(angle.letters):
+            if is_side and set("".join(map(side_letters, column.filled()))) & set(letters):
                 return column
-            if (
-                is_side
-                and column in self._after(angle.columns[-1])[:1]
-                and column.filled() == ["O"]
-            ):
-                raise column.error(0, "could be east or west; write E or W")
         for column in self._columns if ask else ():
-            is_opposite = all(side_letters(text) == angle.letters[1] for text in column.filled())
+            is_signed = names_axis(column.name, angle.letters) and column.filled() == ["-1"]
+            is_opposite = is_signed or all(
+                set(side_letters(text)) & set(letters[1:]) for text in column.filled()
+            )
             if is_opposite and (angle.read() > 0).all():
                 raise InputError(
                     f"{self.table.path}: is {column.name!r} the hemisphere of "
-                    f"{angle.degrees.name!r}? If so, head it {angle.letters!r}; if not, name "
-                    "the coordinates with --x-column and --y-column"
+                    f"{angle.degrees.name!r}? If so, head it {angle.letters!r} and fill it with "
+                    "those letters; if not, name the coordinates with --x-column and --y-column"
                 )
         return None
 
     def _check_whole(self, angles: list[Angle]) -> None:
-        """No site is surveyed in whole degrees, so the rest of them must be somewhere."""
+        """No site is surveyed in whole degrees or minutes, so the rest must be somewhere."""
         fewer, more = sorted(angles, key=lambda angle: len(angle.parts))
         if len(fewer.parts) < len(more.parts):
             raise InputError(
                 f"{self.table.path}: {more.degrees.name!r} goes on in {more.parts[-1].name!r}, but "
                 f"{fewer.degrees.name!r} has no such column with values; add it"
             )
-        for angle in angles if all(a.is_whole() and not a.parts for a in angles) else ():
-            for column in self._after(angle.degrees)[:1]:
-                is_number = re.match(r"\d", column.filled()[0])
-                if is_number and all(column is not other.degrees for other in angles):
+        if not all(angle.is_whole() for angle in angles) or len(more.parts) == len(PARTS):
+            return
+        if any(re.search("[.,]", text) for a in angles for c in a.parts for text in c.filled()):
+            return
+        has, lacks = [("degrees", "minutes"), ("minutes", "seconds")][len(more.parts)]
+        taken = [column for angle in angles for column in angle.columns]
+        for angle in angles:
+            last = [angle.degrees, *angle.parts][-1]
+            for column in self._after(last)[:1] + self._on_axis(angle.letters):
+                if column not in taken and re.match(r"\d", column.filled()[0]):
                     raise InputError(
-                        f"{self.table.path}: {angle.degrees.name!r} has only whole degrees. If "
-                        f"{column.name!r} has the minutes, head it 'min', and the seconds 'sec'"
+                        f"{self.table.path}: {last.name!r} has only whole {has}. If "
+                        f"{column.name!r} has the {lacks}, say so: head minutes 'min', and "
+                        "seconds 'sec'"
                     )
 
 

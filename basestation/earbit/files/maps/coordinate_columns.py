@@ -1,5 +1,6 @@
 """A table's positions. A column that bears on them is used, or else the user is told of it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from earbit.errors import InputError
 from earbit.files.hints import PositionHints
 from earbit.files.maps import utm
 from earbit.files.maps.angle_columns import Angle
-from earbit.files.maps.column_names import SIDE_HEADERS, ZONE_HEADERS
+from earbit.files.maps.column_names import SIDE_HEADERS, UNITS_HEADER, ZONE_HEADERS
 from earbit.files.maps.column_roles import Roles
 from earbit.files.maps.points import (
     Points,
@@ -21,24 +22,11 @@ from earbit.files.maps.points import (
 )
 from earbit.files.maps.systems import datum_of, is_grid, is_in_metres
 from earbit.files.tabular.columns import Column, Table
-from earbit.files.tabular.headers import describe_header, words
+from earbit.files.tabular.headers import describe_header, simplified, words
 from earbit.model.frame import Frame
 from earbit.model.readings import Floats
 
-_OTHER_UNITS = {
-    "km",
-    "cm",
-    "mm",
-    "ft",
-    "feet",
-    "foot",
-    "yd",
-    "yard",
-    "yards",
-    "mi",
-    "mile",
-    "miles",
-}
+_OTHER_LENGTH = re.compile(r"[kcm]m|(kilo|centi|milli)met\w+|ft|f(ee|oo)t|yd|yards?|mi|miles?")
 _GPS_ERROR_M = 20.0  # allowed for the degrees, which may be a hand-held unit's
 _GRID_ERROR = 0.02  # allowed for the metres, as a share of the site's extent
 
@@ -69,7 +57,8 @@ def _points(roles: Roles, hints: PositionHints) -> Points:
         return _degrees(roles, angles, hints)
     roles.use(*metres)
     systems = roles.systems(hints.crs)
-    _check_unit(roles, metres, systems[0])
+    if is_in_metres(systems[0]):
+        _check_unit(roles, metres)
     if hints.crs and is_grid(hints.crs):
         return from_metres(xy, hints, table.where)
     if not hints.utm_zone and all(map(is_grid, systems)):
@@ -84,17 +73,20 @@ def _points(roles: Roles, hints: PositionHints) -> Points:
     return _projected(xy, roles, hints, datums)
 
 
-def _check_unit(roles: Roles, metres: list[Column], system: str) -> None:
+def _check_unit(roles: Roles, metres: list[Column]) -> None:
+    units = (one for one in roles.table.in_order if UNITS_HEADER.fullmatch(simplified(one.name)))
     stated = {column.name: words(column.name) for column in metres}
-    if units := roles.headed("units", "unit"):
-        stated[units.name] = words(" ".join(units.values))
+    stated |= {column.name: words(" ".join(column.values)) for column in units}
     for name, said in stated.items():
-        if (unit := _OTHER_UNITS.intersection(said)) and is_in_metres(system):
-            raise InputError(f"{roles.table.path}: {name!r} is in {min(unit)}; give metres")
+        if unit := next(filter(_OTHER_LENGTH.fullmatch, said), None):
+            raise InputError(f"{roles.table.path}: {name!r} is in {unit}; give metres")
 
 
 def _lat_lon(roles: Roles, angles: list[Angle], hints: PositionHints) -> tuple[Floats, list[str]]:
     """(2, N) degrees, NaN where there are none, and each row's datum."""
+    for name in (angle.degrees.name for angle in angles):
+        if {"rad", "radians"} & set(words(name)):
+            raise InputError(f"{roles.table.path}: {name!r} is in radians; give degrees")
     roles.use(*(column for angle in angles for column in angle.columns))
     datums = list(map(datum_of, roles.systems(hints.crs)))
     return np.array([angle.read() for angle in angles]), datums

@@ -28,6 +28,7 @@ def find_system(text: str) -> str | None:
         for start in range(max(0, end - _NAME_WORDS), end)
         if _YEAR.fullmatch(said[end]) and said[start].isalpha()
     ]
+    names += _initials(said)
     datum = next(filter(None, map(_datum, names)), None)
     zone = (match := _ZONE.search(text)) and parse_zone(match[1], 0)
     # S may be a band north of the equator, except in a name such as "WGS 84 / UTM zone 21S".
@@ -38,8 +39,8 @@ def find_system(text: str) -> str | None:
 
 def parse_system(text: str) -> str | None:
     """The system in a cell that is known to hold one, where a bare code or name will do."""
-    if re.fullmatch(r"\d{4,5}", text):
-        return f"EPSG:{text}"
+    if code := re.fullmatch(r"(\d{4,5})(\.0)?", text):  # pandas adds the decimal
+        return f"EPSG:{code[1]}"
     return find_system(text) or _datum(_key(words(text)))
 
 
@@ -90,6 +91,15 @@ def _crs(system: str) -> Any:
 def _key(name: list[str]) -> str:
     """The same for NAD27 and NAD 1927."""
     return "".join(word[-2:] if _YEAR.fullmatch(word) else word for word in name)
+
+
+def _initials(said: list[str]) -> list[str]:
+    """Keys for a name in full, longest first: North American Datum of 1927 is nad27."""
+    year = next((at for at, word in enumerate(said) if _YEAR.fullmatch(word)), 0)
+    if not {"datum", "system"} & set(said[:year]):
+        return []
+    letters = [word[0] for word in said[:year] if word not in ("of", "the")]
+    return [_key([*letters[start:], said[year]]) for start in range(len(letters) - 1)]
 
 
 def _datum(key: str) -> str | None:
