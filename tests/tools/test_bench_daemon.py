@@ -29,7 +29,7 @@ def test_a_quiet_site_is_small_on_the_disk_and_can_be_queried():
 
 def test_a_quiet_site_spares_its_card():
     try:
-        (row,) = daemon_months.wear(rounds=3600, rates=[0.01])
+        (row,) = daemon_months.wear(rounds=3600, cases=[(0.01, 0)])
     except EarbitError as error:
         pytest.skip(str(error))
     # No less than twice what the store keeps, since each byte goes through its journal.

@@ -24,6 +24,8 @@ _PRUNED_TABLES = ("rounds", "repairs", "fixes", "telemetry", "events", "checkpoi
 _MAX_PRUNED_ROUNDS = 20_000  # at a time, so that pruning does not hold up a round
 # New rounds reuse freed pages. Shrinking the file writes as many again, so it waits for this many.
 _IDLE_SHARE = 0.25
+# In a journal of some hours a freed page is reused before it is folded in, which saves a write.
+_PRUNING_JOURNAL_BYTES = 4 << 20
 _SECONDS_PER_DAY = 86_400
 _SAFE_INCIDENT_ID = 1_000_000  # where nothing tells which were used: two years of one a minute
 
@@ -156,7 +158,10 @@ class Writer(Store):
                 "DELETE FROM hints WHERE round < (SELECT max(round) FROM hints WHERE round <= ?)",
                 (cut,),
             )
-        ((free, pages),) = self._query("SELECT * FROM pragma_freelist_count, pragma_page_count")
+        ((free, pages, page_bytes),) = self._query(
+            "SELECT * FROM pragma_freelist_count, pragma_page_count, pragma_page_size"
+        )
+        self._query(f"PRAGMA wal_autocheckpoint = {_PRUNING_JOURNAL_BYTES // page_bytes}")
         if free > pages * _IDLE_SHARE:
             with database.explained(self.path):
                 self._connection.executescript("PRAGMA incremental_vacuum")

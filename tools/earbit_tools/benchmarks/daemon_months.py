@@ -19,6 +19,8 @@ _DAY_ROUNDS = 86_400
 _LAP_ROUNDS = 1000  # each with one incident and one reboot of the gateway
 _SOUND_ROUNDS = 40  # a faint sound must outlast a gust
 _COPIED_TABLES = ("rounds", "repairs", "hints", "telemetry", "checkpoints")
+_WearCase = tuple[float, int]  # a firing rate, and the rounds that retention keeps, if it is set
+_WEAR_CASES = (0.01, 0), (0.05, 0), (0.01, 3600)
 
 
 def store(rounds: int = _DAY_ROUNDS, copies: int = 90, repeats: int = 3) -> Iterator[Row]:
@@ -50,23 +52,25 @@ def store(rounds: int = _DAY_ROUNDS, copies: int = 90, repeats: int = 3) -> Iter
             yield figure(f"{days}: {work}, s", best_s, most=most)
 
 
-def wear(rounds: int = _DAY_ROUNDS // 4, rates: Sequence[float] = (0.01, 0.05)) -> Iterator[Row]:
+def wear(rounds: int = _DAY_ROUNDS // 4, cases: Sequence[_WearCase] = _WEAR_CASES) -> Iterator[Row]:
     """All that 100 quiet motes have Linux write, in whole pages, with every sync of a daemon."""
-    for rate in rates:
+    for rate, kept_rounds in cases:
         with tempfile.TemporaryDirectory() as folder:
-            site = make_site(Path(folder), 100, motes={"false_alarm_rate": rate})
+            retention = {"retention_days": kept_rounds / _DAY_ROUNDS} if kept_rounds else {}
+            site = make_site(Path(folder), 100, motes={"false_alarm_rate": rate}, store=retention)
             field = VirtualSite(site, SimulatedMotes(site), durable=True)
             field.motes.loss = 0.05
             with logging_to_stderr(logging.ERROR), field.base:
-                field.run(2)  # the first commit
+                for _ in range(2 + 2 * kept_rounds):  # the first commit, and the first deletion
+                    field.run(1)
                 before = _written_bytes()
                 for _ in range(rounds):
                     field.run(1)
             written_mb = (_written_bytes() - before) / 1e6
         if not written_mb:
             raise EarbitError(f"{folder} is not on a disk; set TMPDIR to a folder that is")
-        work = f"100 quiet motes that fire in {rate:.0%} of rounds: MB written a day"
-        yield figure(work, written_mb * _DAY_ROUNDS / rounds, most=30)
+        work = f"100 quiet motes that fire in {rate:.0%} of rounds" + ", pruned" * bool(kept_rounds)
+        yield figure(f"{work}: MB written a day", written_mb * _DAY_ROUNDS / rounds, most=30)
 
 
 def memory(rounds: int = 1_000_000) -> Iterator[Row]:
