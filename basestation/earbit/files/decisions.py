@@ -13,6 +13,7 @@ from earbit.files.limits import MAX_ROUNDS
 from earbit.files.safe_text import normal_id
 from earbit.files.table import read_table
 from earbit.files.tabular.columns import Table
+from earbit.files.tabular.headers import describe_header, simplified
 from earbit.files.tabular.numbers import MISSING, parse_number
 from earbit.model.readings import (
     MAX_LEVEL_DB,
@@ -30,8 +31,8 @@ ROUND_HEADERS = ["round", "roundid", "roundno", "roundnumber", "epoch", "window"
 _REQUIRED = {
     "round": ROUND_HEADERS,
     "mote": ["mote", "moteid", "node", "nodeid", "sensor", "sensorid", "station", "id", "name"],
-    "bit": ["bit", "decision", "fired"],
 }
+_BIT_HEADERS = ["bit", "decision", "fired"]
 _UNKNOWN = -1  # stands for NaN among bits that are kept as int8
 _BIT_WORDS = {
     **dict.fromkeys(["true", "t", "yes", "y", "fired"], 1),
@@ -123,14 +124,15 @@ def read_decisions(path: str | Path, ids: Sequence[str], only_firings: bool = Fa
 
     With `only_firings`, a mote that has no row in a round was quiet.
     """
-    table = read_table(path, _REQUIRED, [*_RANGES, "sound"], ids="mote")
+    optional = {"bit": _BIT_HEADERS} | {name: [name] for name in (*_RANGES, "sound")}
+    table = read_table(path, _REQUIRED, optional, ids="mote")
     if len(table) == 0:
         raise InputError(f"{path} has a header but no rows")
     index_of = {normal_id(mote_id): index for index, mote_id in enumerate(ids)}
     motes = table["mote"].convert(
         lambda text: index_of.get(normal_id(text)), _stranger(table, index_of), np.int32
     )
-    bits = table["bit"].convert(_parse_bit, "is not 0, 1 or empty", np.int8)
+    bits = _bits(table, only_firings)
     details = _details(table, bits == 1)
     numbers, cells = table["round"].ranked_integers()
     if len(numbers) > MAX_ROUNDS:
@@ -150,6 +152,20 @@ def read_decisions(path: str | Path, ids: Sequence[str], only_firings: bool = Fa
         )
     absent = 0.0 if only_firings else np.nan
     return Decisions(numbers, len(ids), cells, bits, details, absent, tuple(table.notes))
+
+
+def _bits(table: Table, only_firings: bool) -> NDArray[np.int8]:
+    """A list of firings needs no column of bits, unless one that is not known might be it."""
+    if "bit" in table:
+        return table["bit"].convert(_parse_bit, "is not 0, 1 or empty", np.int8)
+    known = {column.name for column in table.columns.values()}
+    is_list = all(name in known or simplified(name) == "time" for name in table.header)
+    if is_list and only_firings:
+        return np.ones(len(table), np.int8)
+    raise InputError(
+        f"{table.path}: no column is headed 'bit'; the header has {describe_header(table.header)}"
+        + ". If the file lists only firings, give --only-firings" * is_list
+    )
 
 
 def _parse_bit(text: str) -> int | None:

@@ -108,3 +108,8 @@ def test_a_file_of_firings_alone_is_explained_and_can_be_located(cli, file):
     fix = json_lines(result)[0]["fixes"][0]
     assert (fix["x"], fix["y"]) == pytest.approx((35, 55), abs=3)
     assert "--only-firings" not in result.stderr
+    bare = file("round,mote\n" + "".join(f"0,{mote}\n" for mote in near), "bare.csv")
+    assert "give --only-firings" in cli("locate", motes, bare).stderr
+    assert cli("locate", motes, bare, "--only-firings", "--format=jsonl").stdout == result.stdout
+    misnamed = file("round,mote,heard\n0,m0-0,0\n", "misnamed.csv")
+    assert "no column is headed 'bit'" in cli("locate", motes, misnamed, "--only-firings").stderr

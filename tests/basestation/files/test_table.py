@@ -1,4 +1,5 @@
 import random
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -121,6 +122,26 @@ def test_short_texts_are_never_taken_for_another_encoding():
     for _ in range(100):
         text = "id,x\n" + "".join(f"{rng.choice(words)}{i},0.5\n" for i in range(rng.randint(1, 3)))
         assert decode(text.encode()) == text
+
+
+def ods(path, last_cell):
+    """Two rows, and then the run of empty ones that LibreOffice writes, ending in this cell."""
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    empty = '<table:table-cell table:number-columns-repeated="25"/>'
+    sheet = "".join(f"<table:table-row>{text.format(cell)}</table:table-row>" for cell in "xa")
+    sheet += f'<table:table-row table:number-rows-repeated="99997">{empty}</table:table-row>'
+    sheet += f"<table:table-row>{empty}{last_cell and text.format(last_cell)}</table:table-row>"
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="S">{sheet}</table:table>')
+    return path
+
+
+def test_a_stray_cell_in_an_ods_file_is_named(tmp_path):
+    assert read_table(ods(tmp_path / "book.ods", ""), ["x"])["x"].texts() == ["a"]
+    with pytest.raises(InputError, match="reaches to Z100000,"):
+        read_table(ods(tmp_path / "book.ods", "."), ["x"])
 
 
 def test_a_stray_cell_far_from_the_table_is_named(tmp_path):

@@ -69,6 +69,19 @@ def test_a_file_that_breaks_off_gives_what_came_before(cli, tmp_path):
     assert "cut off" in result.stderr
 
 
+@pytest.mark.parametrize("kind", ["aiff", "w64", "rf64", "ogg"])
+def test_any_container_of_the_wrong_length_is_told_of(tmp_path, kind):
+    soundfile.write(path := tmp_path / f"a.{kind}", samples(noise(4)), 16_000)
+    read_audio(path, tell=pytest.fail)
+    path.write_bytes(path.read_bytes()[:-3000])
+    told = []
+    assert len(read_audio(path, tell=told.append)) < 64_000 and "cut off" in told[0]
+
+
+def test_an_erased_card_is_named_as_the_cause(cli, file):
+    assert "the recorder lost power" in cli("listen", file(b"\xff" * 4096, "a.wav")).stderr
+
+
 def test_a_triggered_recording_keeps_its_times(listen, file):
     data, cut = wav(LOUD_AT_15), 512 * 780
     skipped = [1 if 6250 >> bit & 1 else -1 for bit in range(32)]  # blocks of 16 ms: 100 s

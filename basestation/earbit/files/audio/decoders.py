@@ -1,6 +1,7 @@
 """From a file to its frames, as far as they can be had."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ _PROBED_BYTES = 512  # a card's sector, which is written whole or not at all
 # What phones and cameras record, and libsndfile does not read.
 _FFMPEG_SUFFIXES = {".m4a", ".aac", ".mp4", ".mov", ".3gp", ".amr", ".webm", ".mkv", ".wma"}
 SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff", ".w64", *_FFMPEG_SUFFIXES}
+# How libsndfile's log says that a container and its file differ in length.
+_WRONG_LENGTH = re.compile(r"(?i)(FORM|RIFF( size)?) : \d+ \(should be|lacks an end-of-stream")
 _SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 
 
@@ -58,9 +61,10 @@ def _check_start(path: Path) -> None:
         raise InputError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}")
     with path.open("rb") as stream:
         start = stream.read(_PROBED_BYTES)
-    if not any(start):
+    if set(start) in ({0x00}, {0xFF}, set()):  # a card reads as either where it was erased
+        blank = f"has {'blank' if any(start) else 'zero'} bytes where its header should be"
         raise InputError(
-            f"{path}: {'has zero bytes where its header should be' if start else 'is empty'}; "
+            f"{path}: {blank if start else 'is empty'}; "
             "the recorder lost power, or its card failed, before the file was written"
         )
 
@@ -77,6 +81,11 @@ def _decode_sndfile(path: Path, tell: Tell) -> Iterator[Frames]:
             if file.subtype in _SAMPLE_BYTES and (wav := read_layout(path)):
                 yield from _decode_wav(path, wav, file, tell)
                 return
+            if _WRONG_LENGTH.search(file.extra_info):
+                tell(
+                    f"{path}: was not closed, or is cut off, so its header has the wrong length. "
+                    f"The first {file.frames / file.samplerate:.1f} s are used."
+                )
             step = min(file.samplerate, _READ_FRAMES)  # a read that fails is lost whole
             while len(values := file.read(step, "float32", always_2d=True)):
                 yield Frames(values, file.samplerate)

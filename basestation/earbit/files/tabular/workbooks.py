@@ -6,7 +6,8 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
+from operator import itemgetter
 from pathlib import Path
 
 from earbit.errors import InputError
@@ -15,6 +16,9 @@ from earbit.files.limits import MAX_DOCUMENT_BYTES, MAX_TABLE_BYTES, check_size
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods, and xls
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)><(?!/)')
+_ODS_TAG = re.compile(rb"<table:(?:covered-)?table-(row|cell)(?![\w-])([^<>]*)>")
+_ODS_RUN = re.compile(rb'-repeated="(\d{1,18})"')
+_Cell = tuple[int, int]  # its row and column, from 1
 # Calamine holds the whole rectangle round a sheet's cells, at 32 bytes for each empty one.
 _MOST_EMPTY_CELLS = 2_000_000
 _EMPTY_PER_FILLED = 10  # a large table may have this many besides
@@ -51,18 +55,43 @@ def _refuse_stray_cells(data: bytes, path: Path) -> None:
         check_size(path, sum(part.file_size for part in archive.infolist()), MAX_TABLE_BYTES)
         for part in archive.infolist():
             if part.filename.startswith("xl/worksheets/"):
-                cells = _FILLED_CELL.findall(archive.open(part).read(part.file_size))
-                _check_spread(cells, path)
+                _check_spread(_xlsx_cells(archive.open(part).read(part.file_size)), path)
+            elif part.filename == "content.xml":
+                for sheet in archive.open(part).read(part.file_size).split(b"</table:table>"):
+                    _check_spread(list(_ods_cells(sheet)), path)
 
 
-def _check_spread(cells: list[tuple[bytes, bytes]], path: Path) -> None:
-    """`cells` holds the letters and the number of each, row by row."""
+def _xlsx_cells(xml: bytes) -> list[_Cell]:
+    return [(int(row), _number_of(letters)) for letters, row in _FILLED_CELL.findall(xml)]
+
+
+def _ods_cells(xml: bytes) -> Iterator[_Cell]:
+    """Of a run of like cells, only the last."""
+    row = column = 0
+    for kind, attributes in _ODS_TAG.findall(xml):
+        count = int(run[1]) if (run := _ODS_RUN.search(attributes)) else 1
+        row, column = (row + count, 0) if kind == b"row" else (row, column + count)
+        if b"value-type=" in attributes:
+            yield row, column
+
+
+@cache
+def _number_of(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0)
+
+
+def _letters_of(column: int) -> str:
+    rest, last = divmod(column - 1, 26)
+    return _letters_of(rest) + chr(ord("A") + last) if column else ""
+
+
+def _check_spread(cells: list[_Cell], path: Path) -> None:
     if not cells:
         return
-    lowest, rightmost = cells[-1], max(cells, key=lambda cell: (len(cell[0]), cell[0]))
-    width = reduce(lambda number, letter: 26 * number + letter - ord("@"), rightmost[0], 0)
-    if width * int(lowest[1]) > _MOST_EMPTY_CELLS + _EMPTY_PER_FILLED * len(cells):
-        names = " and ".join(dict.fromkeys(b"".join(cell).decode() for cell in (lowest, rightmost)))
+    lowest, rightmost = max(cells), max(cells, key=itemgetter(1))
+    if lowest[0] * rightmost[1] > _MOST_EMPTY_CELLS + _EMPTY_PER_FILLED * len(cells):
+        ends = dict.fromkeys([lowest, rightmost])
+        names = " and ".join(f"{_letters_of(column)}{row}" for row, column in ends)
         raise InputError(
             f"{path}: a sheet reaches to {names}, far beyond its table; delete the stray cell"
         )
