@@ -3,14 +3,16 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from earbit.daemon.outputs.outbox import waiting_alerts
+from earbit.site import Site
 from support.waiting import wait_until
 from support.webhook import SECRET, webhook  # noqa: F401
 
@@ -79,3 +81,27 @@ def test_fixes_go_on_past_a_hung_webhook_and_its_alert_outlives_a_kill(tmp_path_
     assert first["Idempotency-Key"] == second["Idempotency-Key"]
     assert webhook.received[-1]["incident"]["x"] == pytest.approx(210, abs=50)
     assert SECRET not in (site.path / "log").read_text()
+
+
+def test_a_restore_that_forgets_a_revocation_reaches_the_webhook(tmp_path, webhook, cli):
+    from earbit.daemon.audience import Audience
+    from earbit.daemon.listener import Occasion
+    from earbit.daemon.outputs.alerts import Alerts
+    from earbit_hil.synthetic.field import SimulatedMotes, VirtualSite, make_site
+
+    folder = make_site(tmp_path / "site", 9, alerts={"webhooks": [webhook.url]}).path
+    backup = shutil.copytree(folder, tmp_path / "backup")
+    cli("mote", "revoke", folder, "m4")
+    shutil.copytree(backup, folder, dirs_exist_ok=True)
+    site = Site.open(folder)
+    field, audience = VirtualSite(site, SimulatedMotes(site)), Audience([Alerts(site, Occasion())])
+    with field.base, closing(audience):
+        for update in field.run(5):
+            audience.couriers[0].post(update)
+        wait_until(lambda: webhook.received)
+    (alert,) = webhook.received
+    assert alert["troubles"] == [
+        "The site's folder may be out of date",
+        "Mote m4 has a revoked key",
+    ]
+    assert site.read_key().hex() not in json.dumps(alert)
