@@ -109,6 +109,16 @@ def test_a_key_is_written_out_again_only_over_itself(firmware, site, tmp_path):
     assert "may be on a board" in firmware(site, "a")
 
 
+def test_a_key_found_in_a_folder_counts_as_written_out(cli, firmware, site, tmp_path):
+    """As it is in one that an earlier release wrote, which kept no record of that."""
+    (folder := tmp_path / "earlier").mkdir()
+    key = mote_secret(Site.open(site).read_key(), 1)
+    (folder / "earbit.mpy").touch()
+    (folder / "config.json").write_text(json.dumps({"key": key.hex()}))
+    assert firmware(site, "a", folder) == key
+    assert "written out by `earbit firmware`" in firmware(site, "a")
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [

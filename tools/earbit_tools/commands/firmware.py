@@ -52,8 +52,8 @@ def command(
     if mote is not None:
         chosen, earlier = site.roster.mote(mote), folder / CONFIG_FILE
         key = site.read_mote_key(chosen).hex().encode()
-        if not (earlier.is_file() and key in earlier.read_bytes()):
-            FlashRecord(site).bind(FILES, chosen, finished=True)
+        has_key = earlier.is_file() and key in earlier.read_bytes()
+        FlashRecord(site).bind(FILES, chosen, has_key, finished=True)
     folder.mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
         (folder / name).touch(0o600)
