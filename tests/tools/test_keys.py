@@ -1,13 +1,16 @@
 """Backups, copies and typos, through the commands: no key is issued or written out twice."""
 
 import json
+import os
 import shutil
 from itertools import count
 
 import pytest
 
+from earbit.files.birth import birth_ns
 from earbit.site import Site
 from earbit_protocol.auth import mote_secret
+from support.waiting import wait_until
 
 
 @pytest.fixture
@@ -99,6 +102,26 @@ def test_a_folder_that_is_only_moved_is_no_copy(firmware, site):
     moved = site.rename(site.with_name("elsewhere"))
     assert Site.open(moved).warnings == []
     assert firmware(moved, "a") == mote_secret(Site.open(moved).read_key(), 1)
+
+
+def test_a_change_of_owner_or_rights_is_no_copy(firmware, site):
+    if birth_ns(site) is None:
+        pytest.skip("this filesystem does not say when a file was made")
+    path = site / "motes.json"
+    before = path.stat().st_ctime_ns
+    wait_until(lambda: path.chmod(0o400) or path.stat().st_ctime_ns != before)
+    assert Site.open(site).warnings == []
+    assert isinstance(firmware(site, "a"), bytes)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_backup_of_hard_links_is_told_of_too(cli, site, tmp_path, whole):
+    cli("mote", "disable", site, "b")
+    backup = shutil.copytree(site, tmp_path / "backup", copy_function=os.link)
+    cli("mote", "revoke", site, "a")
+    for name in () if whole else ("motes.json", "motes.seal"):
+        (backup / name).replace(site / name)
+    assert "was restored" in Site.open(backup if whole else site).warnings[0]
 
 
 def test_a_key_is_written_out_again_only_over_itself(firmware, site, tmp_path):

@@ -1,9 +1,11 @@
 """Reads and writes motes.json, and notices when an older one has taken its place.
 
-No copy of a file can keep its ctime, so motes.seal notes that after each write. And `revoked/`
-has an empty file for each retired key, which outlasts a backup that is unpacked over the folder.
+After each write, motes.seal notes what is in the file, and when it and its folder were made.
+No copy can keep those times. And `revoked/` has an empty file for each retired key, which
+outlasts a backup that is unpacked over the folder.
 """
 
+import hashlib
 import json
 import re
 import shutil
@@ -13,6 +15,7 @@ from pathlib import Path
 
 from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
+from earbit.files.birth import birth_ns
 from earbit.files.text import read_text
 from earbit.site.findings import Finding, KeyId
 from earbit.site.roster import FORMAT, Roster
@@ -65,9 +68,9 @@ def _read(folder: Path) -> tuple[Roster, bool]:
         raise InputError(f"{path} is damaged ({error}); restore it from a backup") from error
     roster = validated(Roster, data, path)
     is_sealed = seal.read_bytes() == _seal_of(path).encode() if seal.exists() else roster.is_old
-    if is_sealed:
+    forgotten = _revoked_keys(folder) - roster.revoked_keys
+    if is_sealed and not forgotten:
         return roster, True
-    forgotten = _revoked_keys(folder) - {entry.key_id for entry in roster.retired}
     revoked = (Finding(kind="revoked", number=n, salt=salt) for n, salt in sorted(forgotten))
     return roster.noting([Finding(kind="copied"), *revoked]), False
 
@@ -81,7 +84,9 @@ def _write(folder: Path, roster: Roster) -> None:
 
 
 def _seal_of(path: Path) -> str:
-    return f"{path.stat().st_ctime_ns}\n"
+    """Where births are unknown the ctime stands in, though a chmod or a chown changes it too."""
+    made_ns = birth_ns(path) or path.stat().st_ctime_ns
+    return f"{made_ns} {birth_ns(path.parent)} {hashlib.sha256(path.read_bytes()).hexdigest()}\n"
 
 
 def _revoked_keys(folder: Path) -> set[KeyId]:

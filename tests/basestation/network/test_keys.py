@@ -111,7 +111,8 @@ def test_a_running_daemon_keeps_refusing_a_key_that_an_old_file_brings_back(fiel
 
 def test_after_a_restore_all_boards_must_join_so_that_unknown_ones_show(field, tmp_path):
     last = field.run(1)[-1].round.number
-    shutil.copy(shutil.copy(field.site.path / "motes.json", tmp_path), field.site.path)
+    roster = field.site.path / "motes.json"
+    shutil.copy(roster, tmp_path / "backup.json").replace(roster)
     updates = restart(field, power_cut=False)
     assert told(updates, "trouble") == ["The site's folder may be out of date"]
     assert updates[0].round.number > last + 1000
