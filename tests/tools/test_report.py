@@ -55,6 +55,17 @@ def test_effort_outages_and_accuracy_are_as_recorded(tmp_path, report):
     assert page.count('<circle class="incident') == 4
 
 
+@pytest.mark.parametrize("jump_s", [3650 * DAY_S, -30])
+def test_a_jump_of_the_clock_is_neither_an_outage_nor_time_listened(tmp_path, report, jump_s):
+    stage = Stage(tmp_path)
+    quiet(stage, 20, heard=False)
+    quiet(stage, 30)
+    stage.time += jump_s
+    quiet(stage, 30)
+    page = report(stage)
+    assert text_of(page, "listening") == "75.0%" and ">20 s in all<" in page
+
+
 def test_a_period_that_runs_past_the_record_counts_that_as_an_outage(tmp_path):
     stage = Stage(tmp_path)
     quiet(stage, 100)
@@ -143,7 +154,7 @@ def test_retention_costs_a_report_no_incident_and_it_says_what_is_gone(tmp_path,
         stage.sound(rounds=9)
     stage.skip(30)
     stage.sound(rounds=9)
-    assert "Retention" not in report(stage)
+    assert 'id="deleted"' not in report(stage)
     database.change(stage.site.store_path, "INSERT INTO checkpoints VALUES (1060, 1, x'')")
     stage.writer.prune(retention_days=5 / DAY_S)
     whole, older = report(stage), report(stage, "--to", "2027-03-01T00:00:20Z")

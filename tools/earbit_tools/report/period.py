@@ -61,11 +61,19 @@ class Period:
 
     @property
     def kept_s(self) -> float:
-        return self.end - (self.deleted_until or self.start)
+        """The length of the part whose rounds are kept."""
+        since = self.deleted_until or self.start
+        gaps = (outage.end - max(outage.start, since) for outage in self.outages)
+        return _listened_s(self.kept) + sum(gap for gap in gaps if gap > 0)
 
     @property
     def listened_s(self) -> float:
-        return sum(span.end - span.start for span in self.spans if span.listening)
+        return _listened_s(self.spans)
+
+    @property
+    def outage_s(self) -> float:
+        """Added up, since the host's clock may have jumped between the start and the end."""
+        return sum(outage.end - outage.start for outage in self.outages)
 
     @property
     def unsure_s(self) -> float:
@@ -121,3 +129,7 @@ class Period:
                 end = min(span.end, (start // _SLOT_S + 1) * _SLOT_S)
                 yield start, end - start
                 start = end
+
+
+def _listened_s(spans: Sequence[Span]) -> float:
+    return sum(span.end - span.start for span in spans if span.listening)
