@@ -140,20 +140,22 @@ class Vouching:
         delays_s = self._area.distances(*place)[witnesses] * self._area.unit_m / SPEED_OF_SOUND_M_S
         course = course_of(heights_db, delays_s / beat_s, beat_s, lately.level_db is not None)
         course = course._replace(width_m=_width(self._area.motes[:, witnesses]) * self._area.unit_m)
-        return lasting_risks(
-            shape, course, float(named[witnesses].sum()), *self._as_it_has_stood(shape, course)
-        )
+        over_far, over_even, since = self._as_it_has_stood(shape, course)
+        course = course._replace(together_since=since)
+        return lasting_risks(shape, course, float(named[witnesses].sum()), over_far, over_even)
 
     def _as_it_has_stood(self, shape: Shape, course: Course) -> list[float]:
-        """`over_far` and `over_even`, but no more than their means over the last looks.
+        """`over_far`, `over_even` and `together_since`, but at most their means over the last looks.
 
-        One look in many would show a far sound as near, or rain as falling off from one place.
+        One look in many would show a far sound as near, or rain as falling off from one place, or
+        as swelling at all motes together.
         """
         over_far = shape.over_far
         # A far sound is a front too, until it has reached every mote.
         if course.stayed_s <= self._crossing_s + _THUNDER_RISE_S:
             over_far = min(over_far, shape.over_front)
-        now, since = np.array([over_far, shape.over_even]), self._round - self._recent.rounds // 2
+        now = np.array([over_far, shape.over_even, course.together_since])
+        since = self._round - self._recent.rounds // 2
         self._looks = [look for look in self._looks if look[0] > since]
         self._looks.append([self._round, *now.clip(-_CLEAR_LOOK, _CLEAR_LOOK).tolist()])
         return np.minimum(now, np.mean(self._looks, axis=0)[1:]).tolist()
