@@ -145,7 +145,7 @@ class Vouching:
         return lasting_risks(shape, course, float(named[witnesses].sum()), over_far, over_even)
 
     def _as_it_has_stood(self, shape: Shape, course: Course) -> list[float]:
-        """`over_far`, `over_even` and `together_since`, but at most their means over the last looks.
+        """`over_far`, `over_even` and `together_since`, but at most their means in the last looks.
 
         One look in many would show a far sound as near, or rain as falling off from one place, or
         as swelling at all motes together.
