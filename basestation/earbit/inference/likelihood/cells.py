@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.inference.likelihood.area import HORIZON, Area, Singles, singles
-from earbit.inference.likelihood.fixes import fix_of
+from earbit.inference.likelihood.fixes import Centre, fix_of, mean_of
 from earbit.model.fixes import Cloud, Fix
 
 LogLikelihood = Callable[[Singles, Singles], Singles]
@@ -106,7 +106,7 @@ class Cells:
         )
         return _refined(self.area, centres, sides, self.log_before[kept][parents], log_likelihood)
 
-    def fix(self, range_m: float | None = None, blur_m: float = 0) -> Fix:
+    def fix(self, range_m: float | None = None, blur_m: float = 0, centre: Centre = mean_of) -> Fix:
         """Given that the source is no far one. `blur_m` is a further doubt, along each axis."""
         area = self.area
         weights = self.weights * np.where(area.outside_by(self.centres) <= area.far, 1, 1e-9)
@@ -114,7 +114,8 @@ class Cells:
         centres, weights = self.centres[:, kept], weights[kept] / weights[kept].sum()
         side_m = math.exp(weights @ np.log(self.sides[kept])) * area.unit_m
         cloud = Cloud(area.to_metres(centres), weights, math.sqrt(side_m**2 + 12 * blur_m**2))
-        return fix_of(area, cloud, area.is_outside(centres), self.log_evidence, range_m, _WARINESS)
+        outside = area.is_outside(centres)
+        return fix_of(area, cloud, outside, self.log_evidence, range_m, _WARINESS, centre)
 
     @cached_property
     def _log_weights(self) -> Singles:

@@ -1,6 +1,7 @@
 """From a posterior over places to the fix that a person is given."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,12 +13,38 @@ _SECTORS = 16  # the points of the compass
 # A source amid a ring looks like one far outside it, so a 1% chance of that stays in the radius.
 _INSIDE_WARINESS = 6
 _SEEMS_OUTSIDE = 0.8  # of the wary weights
+_MEDIAN_STEPS = 12  # each closes most of the gap to a peak that holds over half of the weight
+
+Centre = Callable[[Cloud], Floats]
+"""The (2,) point that stands for a cloud."""
+
+
+def mean_of(cloud: Cloud) -> Floats:
+    return np.asarray(cloud.weights.dot(cloud.points) / cloud.weights.sum())
+
+
+def median_of(cloud: Cloud) -> Floats:
+    """The point whose expected distance is least, by Weiszfeld's steps.
+
+    It stays on a sharp peak, from which a long tail would draw the mean.
+    """
+    point = mean_of(cloud)
+    for _ in range(_MEDIAN_STEPS):
+        distances_m = np.hypot(np.hypot(*(cloud.points - point).T), cloud.pitch_m / 2)
+        point = mean_of(cloud._replace(weights=cloud.weights / distances_m))
+    return point
 
 
 def fix_of(
-    area: Area, cloud: Cloud, outside: Mask, strength: float, range_m: float | None, wariness: float
+    area: Area,
+    cloud: Cloud,
+    outside: Mask,
+    strength: float,
+    range_m: float | None,
+    wariness: float,
+    centre: Centre = mean_of,
 ) -> Fix:
-    """The mean on the likelier side of the outline, and a radius that allows for both sides.
+    """The centre on the likelier side of the outline, and a radius that allows for both sides.
 
     A mean over both would be drawn far out by a slight chance of a distant source. `outside`
     marks the cloud's points. For the radius of a mean inside they count `wariness` times over,
@@ -25,7 +52,7 @@ def fix_of(
     """
     is_likelier = outside == (cloud.weights.dot(outside) > 0.5)
     weights = cloud.weights * is_likelier
-    x, y = (weights.dot(cloud.points) / weights.sum()).tolist()
+    x, y = centre(cloud._replace(weights=weights)).tolist()
     wary = _scaled(cloud.weights, outside, wariness)
     if is_likelier[outside].any():
         cloud = cloud._replace(wary=_scaled(cloud.weights, ~outside, _INSIDE_WARINESS))
