@@ -198,7 +198,7 @@ class Pipeline:
         self, number: int, rounds: int, observation: Observation
     ) -> tuple[Result, list[Fix]]:
         """Judge and place the lasting sounds of a round, and give their fixes to tracks."""
-        if ringing := self._bangs.pulses.ringing:
+        if ringing := self._bangs.ringing:
             observation = observation.only(
                 np.bincount(ringing, minlength=len(observation.known)) == 0
             )

@@ -31,6 +31,7 @@ _AIRCRAFT = 20  # three a day
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 # Over the floor: the heights that these commonly reach, and the further step that a third do.
 _CLOUDBURST_DB = (19, 2)
+_PATTER_DB = (25, 8)  # at most of the motes at once
 _FAR_ENGINE_DB = (10, 3)  # as from 115 dB at 1 km
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
 _FALSE_SOURCE_S = 120  # as long as an incident stays open
@@ -110,6 +111,10 @@ class Setting(NamedTuple):
     follows_shots: bool = False
     other_pulses: int = 0
     """Sharp ones, in the seconds before and after."""
+    height_db: float = 0
+    """Of its own pulses, the median."""
+    pulse_rate: float = 1
+    """The chance of a pulse at a mote in a round."""
 
 
 def bang_risks(shape: Shape, fit: BangFit, round_s: float, setting: Setting) -> Risks:
@@ -118,17 +123,17 @@ def bang_risks(shape: Shape, fit: BangFit, round_s: float, setting: Setting) -> 
     Echoes fire motes as a source does, so only their want of order tells against them.
     """
     gusts = _GUSTS * (1 if setting.may_be_flicker else _GUSTS_LIKE_BANGS)
-    # What comes from this share of the sky seems to reach all motes together.
-    sky = 1 - math.sqrt(1 - min(max(fit.coarseness, 1e-4), 1) ** 2)
-    overhead = math.log(sky) + fit.log_at_once
     # By bits alone, a `Shape` tries only sources that the site holds, and a bang may be far louder.
     over_even = shape.over_even + max(fit.log_evidence - fit.log_in_order - shape.source, 0)
-    gust = math.log(gusts) - min(over_even, shape.over_front) + max(overhead, 0)
-    thunder = math.log(_THUNDERCLAPS * _THUNDER_CRACKS) - over_even + overhead
+    gust = math.log(gusts) - min(over_even, shape.over_front) + max(fit.log_overhead, 0)
+    thunder = math.log(_THUNDERCLAPS * _THUNDER_CRACKS) - over_even + fit.log_overhead
     # Patter has more pulses around any few that seem in order than among them.
     own, others = int(np.count_nonzero(fit.shot_of >= 0)), setting.other_pulses
-    patter = math.log(_PATTERING_S / round_s) - over_even + _PER_PULSE * min(others - own, 0)
+    patter = math.log(_PATTERING_S / round_s * _fading(setting.height_db, *_PATTER_DB))
+    patter += _PER_PULSE * min(others - own, 0) - over_even
     chance = math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence
+    # The evidence has counted each mote's firing once. Chance must fire it for every further shot.
+    chance += fit.repeats * math.log(setting.pulse_rate)
     return Risks(
         _log_sum(chance, math.log(_ECHOES) - fit.log_in_order) if setting.follows_shots else chance,
         _log_sum(gust, thunder, patter) - fit.log_in_order,

@@ -118,7 +118,7 @@ class Scan(FusionRule):
     def _is_bang(self, now: Observation) -> bool:
         """Whether the order of its onsets shows a source in a round that has no such shape."""
         onsets = now.told_onsets()
-        if not onsets or not now.may_be_bang or not may_show_order(self._shapes.area, onsets.motes):
+        if not onsets or not now.may_be_bang or not may_show_order(self._shapes.area, onsets):
             return False
         shape, round_s = self._shapes.of_several(now, BANG), self.options.round_s
         fit = BangFit.of_round(shape.ears, onsets, round_s)

@@ -72,9 +72,14 @@ class Area:
         around = heights[self._layout.neighbours(_NEIGHBOURS)[0][motes]].sum(axis=1)
         return int(motes[(heights[motes] + around / 2).argmax()])
 
+    @property
+    def around(self) -> tuple[NDArray[np.intp], Floats]:
+        """For each mote, those around it, and how many metres away they are."""
+        return self._layout.neighbours(AROUND)
+
     def thickest(self, motes: Mask) -> tuple[int, int]:
         """The most of these motes that one of them has around it, itself included; of how many."""
-        around = self._layout.neighbours(AROUND)[0][motes]
+        around = self.around[0][motes]
         return 1 + int(motes[around].sum(axis=1).max()), 1 + around.shape[1]
 
     def reached(self, heard: Mask, known: Mask, core: int) -> Mask:

@@ -32,7 +32,7 @@ _HEDGE = 0.5
 
 
 class Bayes(Localizer):
-    """Each fix is the posterior mean over position, range and the slope of the hearing curve."""
+    """Each fix is the centre of a posterior over position, by bits, levels and onsets."""
 
     uses_firing_rates = True
 

@@ -8,21 +8,22 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from earbit.inference.likelihood.area import Area
 from earbit.inference.likelihood.bits import Bits
 from earbit.inference.likelihood.cells import Cells, either
+from earbit.inference.likelihood.fixes import median_of
 from earbit.inference.likelihood.levels import Levels
 from earbit.inference.onsets import LEAST_MOTES, Onsets
 from earbit.inference.timing.lags import Agreement, Lags
-from earbit.inference.timing.volley import Volley, volley_of
+from earbit.inference.timing.volley import SAME_SHOT_S, Volley, volley_of
 from earbit.inference.timing.wavefront import Wavefront
 from earbit.model.fixes import Fix
 from earbit.model.readings import Floats
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
-_ORDERLY_MOTES = 5  # a place and a time can be fitted to any three, and to most fours
+_ORDERLY_LAGS = 4  # a place can be fitted to any two, and to most threes
 # With two shots in a round, or two shooters, half of the pairs of motes tell the same one.
 _SHOTS_AGREE = Agreement(0.5, 0.015)
 _BOLDNESS = 2  # `Lags` hear the nearest motes only, and find about half of the evidence
@@ -34,10 +35,22 @@ _FINEST_M = 3  # about the doubt of a well-heard shot
 _HEIGHTS_M = 1.5  # along each axis: about what unknown heights do to a place found on a flat map
 
 
-def may_show_order(area: Area, timed: ArrayLike) -> bool:
-    """Whether enough of these motes are neighbours for their onsets alone to show a source."""
-    motes = np.bincount(np.asarray(timed, np.intp), minlength=area.count) > 0
-    return bool(motes.any()) and area.thickest(motes)[0] >= _ORDERLY_MOTES
+def may_show_order(area: Area, onsets: Onsets) -> bool:
+    """Whether some mote has enough lags, of one shot or of several, to the motes around it.
+
+    Two onsets of one sound are no further apart than sound takes from the one mote to the other.
+    """
+    told = onsets.take(onsets.told)
+    if told.count_motes() < LEAST_MOTES:
+        return False
+    # Each mote's times are moved into a stretch of their own, so that one search finds them all.
+    around, apart_m = (one[told.motes] for one in area.around)
+    slack_s = apart_m / SPEED_OF_SOUND_M_S + SAME_SHOT_S
+    stretch_s = np.ptp(told.times_s) + 2 * slack_s.max()
+    keys = np.sort(told.motes * stretch_s + told.times_s)
+    wanted = around * stretch_s + told.times_s[:, None]
+    lags = (keys.searchsorted(wanted + slack_s) > keys.searchsorted(wanted - slack_s)).sum(axis=1)
+    return bool(np.bincount(told.motes, lags * (1 + lags >= LEAST_MOTES)).max() >= _ORDERLY_LAGS)
 
 
 class _Reading(NamedTuple):
@@ -75,11 +88,15 @@ class BangFit:
         self.log_evidence, self.far_chance = best.log_evidence, self._cells.far_chance
         self.log_in_order = best.log_evidence - ears.cells.log_evidence
         """The times of arrival from one place, against times at random."""
-        self.log_at_once, self.coarseness = best.wavefront.log_at_once(), best.wavefront.coarseness
+        self.log_overhead = best.wavefront.log_overhead()
+        """From high above, likewise."""
         self.shot_of = np.full(len(onsets.motes), -1)
         """For each onset, the index of its shot, or -1."""
         if best.volley:
             self.shot_of[onsets.told] = best.volley.shot_of
+        shots = onsets.take(self.shot_of >= 0)
+        self.repeats = len(shots.motes) - shots.count_motes()
+        """The told onsets of shots, beyond one for each mote."""
         place, area = best.cells.best, ears.cells.area
         fitting, start_s = best.wavefront.fitting(place)
         self.shot_of[best.chosen[fitting & ~(is_timed & onsets.told[best.chosen])]] = 0
@@ -93,7 +110,7 @@ class BangFit:
         return cls(ears, onsets, max(round_s, float(np.ptp(onsets.times_s))), round_s)
 
     def fix(self, range_m: float | None = None) -> Fix:
-        return self._cells.fix(range_m, _HEIGHTS_M)
+        return self._cells.fix(range_m, _HEIGHTS_M, median_of)
 
     def _by_rounds(self, untimed: Cells) -> _Reading:
         chosen = self._one_for_each_mote(self._onsets.times_s)
@@ -111,7 +128,8 @@ class BangFit:
             volley = volley_of(area.to_metres(area.motes), told, peak, self._round_s)
             if not any(np.array_equal(volley.shot_of, other.shot_of) for other in volleys):
                 volleys.append(volley)
-        return [self._overlaid(rough, volley) for volley in volleys]
+        whole = [one for one in volleys if np.count_nonzero(one.shot_of >= 0) >= LEAST_MOTES]
+        return [self._overlaid(rough, volley) for volley in whole or volleys[:1]]
 
     def _overlaid(self, rough: Cells, volley: Volley) -> _Reading:
         """With one onset for each mote, as if it had been of the first shot.

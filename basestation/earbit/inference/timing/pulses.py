@@ -45,8 +45,6 @@ class Pulses:
         """By mote: an unbroken run of them, which may yet turn out to be a lasting sound."""
         self.lasting_db = np.zeros(motes)
         """The height of what each mote has been hearing, apart from pulses."""
-        self.ringing: list[int] = []
-        """The motes at which this round may hold nothing but a sharp pulse."""
         self.leaps = 0
         """At how many motes a sound leapt up in this round, to last or not."""
         self._round_s = round_s
@@ -61,7 +59,7 @@ class Pulses:
         if rounds > self._ring_rounds:  # the site was not heard, and they may well have ended
             ended, self.open = [pulse for run in self.open.values() for pulse in run], {}
         fired = observation.fired.nonzero()[0].tolist()
-        self.ringing, self.leaps = [], 0
+        self.leaps = 0
         for mote in sorted({*self.open, *fired}):
             height_db, before_db = observation.heights_db.item(mote), lasting_db.item(mote)
             leaps = height_db > 0 and (before_db <= 0 or height_db >= before_db + _LEAP_DB)
@@ -83,8 +81,6 @@ class Pulses:
                     run = self._go_on(number, run, None if is_long else another, height_db)
             if run:
                 self.open[mote] = run
-                if any(pulse.is_sharp for pulse in run):
-                    self.ringing.append(mote)
             elif not is_over:
                 lasting_db[mote] = max(before_db, height_db)
         return ended
@@ -109,10 +105,10 @@ class Pulses:
             return None
         height_db = observation.heights_db.item(mote)
         onset_s = math.nan if observation.onset_s is None else observation.onset_s.item(mote)
-        is_sharp = sound == SOUND_BANG or height_db >= self.lasting_db[mote] + _SHARP_DB
+        is_sharp = sound == SOUND_BANG or height_db >= self.lasting_db.item(mote) + _SHARP_DB
         told_s = None if math.isnan(onset_s) else onset_s
         clock_sd_s = observation.clock_sds_s.item(mote)
-        return Pulse(number, mote, told_s, clock_sd_s, height_db, bool(is_sharp))
+        return Pulse(number, mote, told_s, clock_sd_s, height_db, is_sharp)
 
     def _has_fallen(self, run: list[Pulse], height_db: float) -> bool:
         """Well under its own height, or back to what the mote was hearing before it."""

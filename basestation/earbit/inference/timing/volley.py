@@ -28,6 +28,7 @@ _TELLING = 0.5
 _TELLING_IF_BUSY = 0.15  # if it came in a round that the mote has given to another shot
 _BETWEEN_SHOTS_S = 2  # about how widely the time of a further shot is in doubt
 _LEAST_SD_S = 0.015  # a few onsets that the place was fitted to seem closer than they are
+_AGAIN_SD_S = 0.005  # between a mote's onsets of two shots, each of which it finds to 4 ms
 # The mean of exp(-z**2 / 2) is 0.71 over a shot's onsets. A front from another place, which only
 # touches this one's, spreads further.
 _LEAST_TIGHT = 0.5
@@ -95,10 +96,11 @@ def _shots(
     shots, log_further = [first := next(bunches)], 0.0
     scatter_s = _SD_PER_DEVIATION * float(np.median(np.abs(_about_median(left_s[first]))))
     sd_s = math.hypot(scatter_s, _LEAST_SD_S)
-    heights_db = np.full(motes.max() + 1, np.nan)  # of the shots so far
+    heights_db, lateness_s = np.full((2, motes.max() + 1), np.nan)  # in the shots so far
     for bunch in bunches:
-        taken = np.concatenate(shots)
-        np.fmax.at(heights_db, motes[taken], onsets.heights_db[taken])
+        taken, latest = np.concatenate(shots), shots[-1]
+        np.fmax.at(heights_db, motes[latest], onsets.heights_db[latest])
+        lateness_s[motes[latest]] = _about_median(left_s[latest])
         fainter_db = heights_db[motes[bunch]] - onsets.heights_db[bunch]
         if len(bunch) < LEAST_MOTES or 2 * np.count_nonzero(fainter_db >= ECHO_DB) > len(bunch):
             continue
@@ -107,16 +109,33 @@ def _shots(
         busy = silent.intersection(
             motes[taken[rounds == onsets.times_s[taken] // round_s]].tolist()
         )
-        densities = np.exp(-np.square(_about_median(left_s[bunch]) / sd_s) / 2)
-        chances = _TELLING * densities * round_s / (math.sqrt(2 * math.pi) * sd_s)
-        log_ratio = np.log(1 - _TELLING + chances).sum()
+        log_ratio = _log_together(left_s[bunch], lateness_s[motes[bunch]], sd_s, round_s)
         log_ratio += len(silent - busy) * math.log(1 - _TELLING)
         log_ratio += len(busy) * math.log(1 - _TELLING_IF_BUSY)
-        log_ratio -= math.log(_BETWEEN_SHOTS_S / sd_s)
-        if log_ratio > 0 and densities.mean() > _LEAST_TIGHT:
+        if log_ratio > 0:
             shots.append(bunch)
-            log_further += float(log_ratio)
+            log_further += log_ratio
     return shots, log_further
+
+
+def _log_together(left_s: Floats, lateness_s: Floats, sd_s: float, round_s: float) -> float:
+    """ln of the likelihood ratio of a bunch's being one further shot, against onsets at random.
+
+    `lateness_s` is each mote's in an earlier shot, or NaN. It comes again if it was the doing of
+    the mote's place or clock, and not if it was its onset's own noise. The likelier is taken.
+    """
+    readings = [(_about_median(left_s), np.full(len(left_s), sd_s))]
+    if (again := ~np.isnan(lateness_s)).any():
+        errors_s = left_s - np.nan_to_num(lateness_s)
+        readings.append((errors_s - np.median(errors_s[again]), np.where(again, _AGAIN_SD_S, sd_s)))
+    log_ratios = [-math.inf]
+    for errors_s, sds_s in readings:
+        densities = np.exp(-np.minimum(np.square(errors_s / sds_s) / 2, 40))
+        chances = _TELLING * densities * round_s / (math.sqrt(2 * math.pi) * sds_s)
+        if densities.mean() > _LEAST_TIGHT:
+            log_time = math.log(sds_s.min() / _BETWEEN_SHOTS_S)
+            log_ratios.append(float(np.log(1 - _TELLING + chances).sum()) + log_time)
+    return max(log_ratios)
 
 
 def _bunches(motes: NDArray[np.intp], left_s: Floats) -> Iterator[NDArray[np.intp]]:

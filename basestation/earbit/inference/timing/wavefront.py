@@ -27,12 +27,11 @@ _LOGISTIC_SCALE = math.sqrt(3) / math.pi
 # Assumed shares of onsets: those of another sound or a far echo, and those that are only somewhat
 # out. Sound that goes round a ridge is late by about this mean and sd, as is a misplaced mote.
 _STRAY_SHARE, _DETOUR_SHARE = 0.1, 0.1
-_FAINT_STRAY_SHARE, _CHANCE_SWELL_DB = (
-    0.6,
-    5,
-)  # more, if barely over the threshold
+# More are strays if barely over the threshold: so many more, fading over chance's usual swell.
+_FAINT_STRAY_SHARE, _CHANCE_SWELL_DB = 0.6, 5
 _DETOUR_S = (0.04, 0.09)
-_NARROW_STARTS, _WIDE_STARTS = 7, 13  # the times of going off that are tried
+_NARROW_STARTS, _WIDE_STARTS = 5, 13  # the times of going off that are tried
+_VAGUE = 4  # times the doubt of the surest quarter: more than eddies add over a site
 _MOST_MOTES = 96  # bounds the cost; more add nothing that the clocks could keep
 _FITS_WITHIN = 3.3  # standard deviations, of the worst kind
 
@@ -56,19 +55,20 @@ class Wavefront:
         faint = np.exp(-over_db / _CHANCE_SWELL_DB) * (onsets.told[some] & over_db.any())
         self._strays = singles(_STRAY_SHARE + _FAINT_STRAY_SHARE * faint)
         self._detours = singles(_DETOUR_SHARE * onsets.told[some])
-        self._trusted = np.flatnonzero(trusted[some] | ~trusted[some].any())
         self._s_per_unit = area.unit_m / SPEED_OF_SOUND_M_S
         self._spread = float(np.sqrt(self._places.var(axis=1).sum()))
         self._width_s = float(np.median(self._widths_s))
-        crossing_s = math.sqrt(6) * self._spread * self._s_per_unit + 1e-6  # a square's side
-        self.coarseness = math.hypot(self._width_s, _ERROR_SDS_S[-1] / 2) / crossing_s
-        """The doubt of an onset, over about the time that sound takes to cross these motes."""
 
         away_m = (self._places - near).T.astype(float) * area.unit_m
         eddies_s = _EDDY_SHARE * np.hypot(*away_m.T) / SPEED_OF_SOUND_M_S
         # With wide onsets, no start that is tried may fall through the gap between two others.
         least_s = np.maximum(_ERROR_SDS_S, self._width_s / 22)[:, None]
         self._sds_s = singles(np.hypot(least_s, np.hypot(eddies_s, onsets.clock_sds_s[some])))
+        # The time of going off is sought about the median onset, so vague clocks must not set it.
+        fitting = np.flatnonzero(trusted[some] | ~trusted[some].any())
+        sds_s = self._sds_s[0, fitting]
+        self._trusted = fitting[sds_s <= _VAGUE * np.sort(sds_s)[len(sds_s) // 4]]
+        self._typical_s = np.sort(self._sds_s[:, self._trusted])[:, len(self._trusted) // 2, None]
         self._take_air(air_columns(away_m), trusted[some] & onsets.told[some])
         self._kinds = np.arange(len(_ERROR_SDS_S))
         if self._width_s:  # which hides the wind, and all but the worst error
@@ -84,10 +84,16 @@ class Wavefront:
         across = np.minimum(self._spread * self._s_per_unit / delays_s.mean(axis=1), 1)
         return _log_mean(self._by_kind(delays_s, 0.27 * self._s_per_unit * sides * across))
 
-    def log_at_once(self) -> float:
-        """The same for a sound that reaches all motes together, as from overhead."""
+    def log_overhead(self) -> float:
+        """The same for a sound from the sky, which must be so high that it reaches all together.
+
+        The sharper the onsets, the less of the sky will do.
+        """
+        crossing_s = math.sqrt(6) * self._spread * self._s_per_unit + 1e-6  # a square's side
+        sines = np.hypot(self._width_s, _ERROR_SDS_S[self._kinds, None] / 2) / crossing_s
+        log_skies = np.log(1 - np.sqrt(1 - sines.clip(1e-4, 1) ** 2))
         nothing = np.zeros(1, np.float32)
-        return float(_log_mean(self._by_kind(nothing[:, None], nothing))[0])
+        return float(_log_mean(self._by_kind(nothing[:, None], nothing) + singles(log_skies))[0])
 
     def fitting(self, place: Singles) -> tuple[Mask, float]:
         """The onsets that a bang at a (2, 1) place explains, and when it went off."""
@@ -127,22 +133,22 @@ class Wavefront:
         starts_s -= starts_s[:, self._trusted[:1]]
         air = starts_s @ self._to_air[kinds]
         # Residuals that a coarse cell explains are none of the air's doing.
-        sds_s = self._sds_s[kinds]
-        typical_s = np.sort(sds_s)[:, sds_s.shape[1] // 2, None]
+        sds_s, typical_s = self._sds_s[kinds], self._typical_s[kinds]
         air *= (typical_s**2 / (typical_s**2 + blur_s**2))[..., None]
         starts_s = starts_s - air @ self._from_air[kinds]
         starts_s -= np.sort(starts_s[..., self._trusted])[..., count // 2, None]
 
         # An onset's density is a box as wide as it is, blurred by a logistic error.
-        scales_s = _LOGISTIC_SCALE * np.hypot(sds_s[:, None], blur_s[:, None])
+        scales_s = _LOGISTIC_SCALE * np.sqrt(sds_s[:, None] ** 2 + blur_s[:, None] ** 2)
         spans_s = self._width_s + 6.6 * np.hypot(typical_s, blur_s) / math.sqrt(min(count, 30))
         tried = _WIDE_STARTS if self._width_s else _NARROW_STARTS
-        offsets_s = np.linspace(-0.5, 0.5, tried, dtype=np.float32)[:, None, None] * spans_s
-        lags = (starts_s - offsets_s[..., None]) / (2 * scales_s)
+        offsets_s = singles((np.arange(tried) + 0.5) / tried - 0.5)[:, None, None] * spans_s
+        lags = starts_s - offsets_s[..., None]
+        lags *= 0.5 / scales_s
         widths_s = np.maximum(self._widths_s, scales_s / 2)
         half = widths_s / (4 * scales_s)
         ratios = np.tanh(lags + half)
-        ratios -= np.tanh(lags - half)
+        ratios -= np.tanh(np.subtract(lags, half, out=lags), out=lags)
         ratios *= (1 - self._strays - self._detours) / 2 * self._windows_s / widths_s
         late_s, sd_s = _DETOUR_S
         scale_s = _LOGISTIC_SCALE * np.hypot(np.float32(sd_s), blur_s)[:, None]

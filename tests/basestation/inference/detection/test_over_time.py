@@ -36,7 +36,8 @@ class Site:
         for number in range(3):
             now = arrival_s // 1 == number
             level_db = np.where(now, levels_at(self.positions, source, source_db), over_db)
-            self.hear(1, level_db, np.where(now, SOUND_BANG, SOUND_OTHER), arrival_s % 1)
+            onset_s = np.where(now, arrival_s, self.rng.random(len(now))) % 1
+            self.hear(1, level_db, np.where(now, SOUND_BANG, SOUND_OTHER), onset_s)
         return self
 
     @property

@@ -8,6 +8,7 @@ import pytest
 from scipy.optimize import least_squares
 
 from earbit import Locator
+from earbit.inference.tracking import bang_finder
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 from earbit.pipeline import Pipeline
 from earbit.scene import distances
@@ -106,7 +107,7 @@ def test_a_mote_that_doubts_its_clock_has_less_say():
         locator = Locator(GRID, assume_source=True)
         return gap(locator.locate(np.ones(16), onset_s=times_s, **details).fixes[0], source)
 
-    assert error_m(clock_sd_s=doubts_s) < error_m() / 2
+    assert error_m(clock_sd_s=doubts_s) < error_m() / 3
 
 
 def test_a_shot_while_a_saw_runs_is_an_incident_of_its_own():
@@ -126,6 +127,61 @@ def test_the_radius_holds_among_six_motes():
         _, (incident,) = forest.shoot(place, 6.5, echoes=0.3).run()
         held.append(gap(incident, place) < incident.radius_m < 60)
     assert sum(held) >= 27
+
+
+def test_a_long_tail_does_not_draw_a_fix_off_its_peak():
+    """Among four motes, one may be a stray, and the shot may then be far from where all agree."""
+    errors_m = []
+    for seed in range(12):
+        forest = Forest(seed, 2, 2, rounds=12)
+        place = forest.somewhere()
+        errors_m += [gap(fix, place) for fix in forest.shoot(place, 6.4).run()[0]]
+    assert len(errors_m) >= 10
+    assert max(errors_m) < 4
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_three_motes_are_enough_for_a_loud_shot(seed):
+    forest = Forest(seed, 3, 1, rounds=12)
+    forest.true[1, 1] += 200
+    forest.positions, place = forest.true, forest.true.mean(axis=0) + 30 * seed
+    _, (incident,) = forest.shoot(place, 6.3).run()
+    assert (incident.shots, gap(incident, place) < 10) == (1, True)
+
+
+def test_a_volley_shows_itself_by_how_each_motes_lateness_repeats():
+    counted = 0
+    for seed in range(12):
+        forest = Forest(seed, 3, 2, clock_sd_s=0.04, rounds=14, tells=ONSETS_ALONE)
+        _, incidents = forest.shoot(forest.somewhere(), 5.2, 5.75, 6.5).run()
+        counted += [one.shots for one in incidents] == [3]
+    assert counted >= 11
+
+
+@pytest.mark.parametrize("motes", [(3, 1), (2, 2)])
+def test_a_volley_shows_order_among_too_few_motes_for_one_shot_to(motes):
+    forest = Forest(0, *motes, rounds=14)
+    _, (incident,) = forest.shoot(forest.somewhere(), 5.2, 6.3, 7.65).run()
+    assert incident.shots == 3
+
+
+def test_the_faint_fringe_of_slow_shots_is_no_lasting_sound():
+    forest = Forest(1, rounds=85, tells=WITHOUT_SOUNDS)
+    place = forest.somewhere()
+    forest.shoot(place, *(6.2 + 2 * np.arange(30) + forest.rng.normal(0, 0.05, 30)))
+    assert [one.shots for one in forest.run()[1]] == [30]
+
+
+def test_drips_that_no_one_sound_could_have_made_are_seldom_fitted(monkeypatch):
+    forest, fits, fit = Forest(1, rounds=60), [], bang_finder.BangFit
+    drips = forest.rng.random(forest.level_db.shape) < 0.05
+    forest.level_db[drips], forest.sounds[drips] = (
+        forest.rng.exponential(8, drips.sum()),
+        SOUND_BANG,
+    )
+    monkeypatch.setattr(bang_finder, "BangFit", lambda *given: fits.append(1) or fit(*given))
+    assert not forest.run()[1]
+    assert len(fits) < 20
 
 
 @pytest.mark.parametrize("motes", [(4, 2), (4, 3), (10, 6)])
