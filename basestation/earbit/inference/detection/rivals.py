@@ -31,7 +31,7 @@ _AIRCRAFT = 20  # three a day
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 # Over the floor: the heights that these commonly reach, and the further step that a third do.
 _CLOUDBURST_DB = (19, 2)
-_PATTER_DB = (25, 8)  # at most of the motes at once
+PATTER_DB, _PATTER_STEP_DB = (25, 8)  # at most of the motes at once
 _FAR_ENGINE_DB = (10, 3)  # as from 115 dB at 1 km
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
 _FALSE_SOURCE_S = 120  # as long as an incident stays open
@@ -108,7 +108,7 @@ class Setting(NamedTuple):
 
     may_be_flicker: bool = False
     """Motes were restless, and nothing shows that it was sharp."""
-    follows_shots: bool = False
+    may_be_echoes: bool = False
     other_pulses: int = 0
     """Sharp ones, in the seconds before and after."""
     height_db: float = 0
@@ -129,13 +129,15 @@ def bang_risks(shape: Shape, fit: BangFit, round_s: float, setting: Setting) -> 
     thunder = math.log(_THUNDERCLAPS * _THUNDER_CRACKS) - over_even + fit.log_overhead
     # Patter has more pulses around any few that seem in order than among them.
     own, others = int(np.count_nonzero(fit.shot_of >= 0)), setting.other_pulses
-    patter = math.log(_PATTERING_S / round_s * _fading(setting.height_db, *_PATTER_DB))
+    patter = math.log(
+        _PATTERING_S / round_s * _fading(setting.height_db, PATTER_DB, _PATTER_STEP_DB)
+    )
     patter += _PER_PULSE * min(others - own, 0) - over_even
     chance = math.log(SECONDS_PER_WEEK / round_s) - fit.log_evidence
     # The evidence has counted each mote's firing once. Chance must fire it for every further shot.
     chance += fit.repeats * math.log(setting.pulse_rate)
     return Risks(
-        _log_sum(chance, math.log(_ECHOES) - fit.log_in_order) if setting.follows_shots else chance,
+        _log_sum(chance, math.log(_ECHOES) - fit.log_in_order) if setting.may_be_echoes else chance,
         _log_sum(gust, thunder, patter) - fit.log_in_order,
         math.log(fit.far_chance + 1e-9) - math.log(1 - fit.far_chance + 1e-9),
     )

@@ -53,15 +53,18 @@ class Echoes:
         """The onsets that are of the placed shots, or far fainter and soon after."""
         explained = np.zeros(len(onsets.motes), bool)
         for one in self._placed:
-            ways_s = delays_s(self._positions[onsets.motes] - one.place, np.array(one.air))
-            left_s = onsets.times_s + (first - one.round) * self._round_s - ways_s
-            late_s = left_s[:, None] - one.shots_s
+            late_s = self._left_s(one, first, onsets)[:, None] - one.shots_s
             follows = ((late_s >= -SAME_SHOT_S) & (late_s <= LONGEST_ECHO_S)).any(axis=1)
             explained |= follows & (
                 onsets.heights_db <= self._heights_db(one)[onsets.motes] - ECHO_DB
             )
             explained |= (np.abs(late_s) <= SAME_SHOT_S).any(axis=1) & onsets.told
         return explained
+
+    def may_be(self, first: int, own: Onsets) -> bool:
+        """Whether these onsets follow placed shots, and are not one more from the same spot."""
+        spreads_s = (np.ptp(self._left_s(one, first, own)) for one in self._placed)
+        return min(spreads_s, default=0) > SAME_SHOT_S / 2
 
     def holds(self, first: int, volley: Volley, own: Onsets) -> bool:
         """Whether a volley is only a placed one, thrown back by a cliff or a wall.
@@ -84,6 +87,11 @@ class Echoes:
 
     def restore(self, state: list[list[Any]]) -> None:
         self._placed = [_Placed(*one) for one in state]
+
+    def _left_s(self, placed: _Placed, first: int, onsets: Onsets) -> Floats:
+        """When each would have left the shooter, by the clock of `placed`."""
+        ways_s = delays_s(self._positions[onsets.motes] - placed.place, np.array(placed.air))
+        return onsets.times_s + (first - placed.round) * self._round_s - ways_s
 
     def _heights_db(self, placed: _Placed) -> Floats:
         heights_db = np.zeros(len(self._positions))

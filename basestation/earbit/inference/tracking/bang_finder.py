@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbit.inference.chance import surprise
-from earbit.inference.detection.rivals import Setting, bang_risks, tolerated_risk
+from earbit.inference.detection.rivals import PATTER_DB, Setting, bang_risks, tolerated_risk
 from earbit.inference.detection.shapes import Shape, Shapes
 from earbit.inference.likelihood.levels import BANG
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation, details_of
@@ -163,12 +163,13 @@ class BangFinder:
             return None
         pulses = [pulse for pulse in self._waiting if pulse.mote in motes]
         joined = self._joined(pulses, first, now)
-        # Shot after shot makes pulses common, and then only their order shows a source.
-        may_be_in_order = may_show_order(area, onsets_of(pulses, first, self._round_s))
-        if not (may_be_in_order or self._is_cluster(joined, first)):
+        # Shot after shot makes pulses common. Then only their order or loudness shows a source.
+        stands_out = np.count_nonzero(joined.heights_db > PATTER_DB) >= LEAST_MOTES
+        stands_out = stands_out or may_show_order(area, onsets_of(pulses, first, self._round_s))
+        if not (stands_out or self._is_cluster(joined, first)):
             return None
         shape = self._shapes.of_several(joined, BANG)
-        if not may_be_in_order and shape.source_by_bits < _WORTH_FITTING:
+        if not stands_out and shape.source_by_bits < _WORTH_FITTING:
             return None
         # Further out, a pulse is no stray of this bang's, but none of its business.
         reached = area.reached(joined.fired, joined.known, area.loudest(joined.heights_db))
@@ -187,7 +188,7 @@ class BangFinder:
         own = found.own
         return Setting(
             may_be_flicker=self._stirs.is_restless(first) and not found.is_sharp,
-            follows_shots=bool(self._echoes),
+            may_be_echoes=self._echoes.may_be(first, onsets_of(own, first, self._round_s)),
             other_pulses=self._stirs.sharp_around(first, max(own).round),
             height_db=statistics.median(one.height_db for one in own),
             pulse_rate=max(self._stirs.leap_rate(first), float(now.firing_rate.mean())),

@@ -205,3 +205,12 @@ def test_restoring_before_every_round_changes_nothing():
         assert (result.fixes, result.events) == (expected.fixes, expected.events)
         state, fixes = pipeline.state(), fixes + result.fixes
     assert {fix.bang for fix in fixes} == {True, False}
+
+
+@pytest.mark.parametrize("motes", [(3, 1), (2, 2)])
+@pytest.mark.parametrize("gap_s", [2, 3])
+def test_slow_shots_among_few_motes_are_all_counted(motes, gap_s):
+    forest = Forest(0, *motes, spacing_m=90, rounds=28)
+    times_s = 6.4 + gap_s * np.arange(4)
+    _, (incident,) = forest.shoot(forest.somewhere(), *times_s, level_db=150).run()
+    assert incident.shots == 4
