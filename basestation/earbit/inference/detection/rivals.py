@@ -31,7 +31,7 @@ _AIRCRAFT = 20  # three a day
 _FAR_ENGINES = 0.4  # that start at once and go on, and are loud enough
 # Over the floor: the heights that these commonly reach, and the further step that a third do.
 _CLOUDBURST_DB = (19, 2)
-PATTER_DB, _PATTER_STEP_DB = (25, 8)  # at most of the motes at once
+PATTER_DB, _PATTER_STEP_DB = 25, 4  # at most of the motes at once
 _FAR_ENGINE_DB = (10, 3)  # as from 115 dB at 1 km
 _CHANCE_LOOKS = SECONDS_PER_WEEK / 8  # a lasting pattern is renewed in about 8 s
 _FALSE_SOURCE_S = 120  # as long as an incident stays open

@@ -63,7 +63,7 @@ class Echoes:
 
     def may_be(self, first: int, own: Onsets) -> bool:
         """Whether these onsets follow placed shots, and are not one more from the same spot."""
-        spreads_s = (np.ptp(self._left_s(one, first, own)) for one in self._placed)
+        spreads_s = (float(np.ptp(self._left_s(one, first, own))) for one in self._placed)
         return min(spreads_s, default=0) > SAME_SHOT_S / 2
 
     def holds(self, first: int, volley: Volley, own: Onsets) -> bool:
