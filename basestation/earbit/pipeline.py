@@ -31,8 +31,8 @@ COAST_S = 12.0  # of silence, after which a track ends
 CLOSE_S = 120.0  # likewise an incident
 _RINGING_S = 2.0  # after a bang has crossed the site, until the last mote is known to be quiet
 _NAMING_MOTES = 3  # the nearest, any of which may say that a sound is wanted
-_FIXES_BEFORE_A_WAKE = 3
-_LEAST_COAST_ROUNDS = 5
+_FIXES_BEFORE_A_WAKE = 3  # fewer may be a bang
+_LEAST_COAST_ROUNDS = 5  # so that long rounds, too, may be missed a few times running
 
 
 class NextIds(NamedTuple):
@@ -198,7 +198,7 @@ class Pipeline:
         self, number: int, rounds: int, observation: Observation
     ) -> tuple[Result, list[Fix]]:
         """Judge and place the lasting sounds of a round, and give their fixes to tracks."""
-        if ringing := self._bangs.pulses.ringing:
+        if ringing := self._bangs.ringing:
             observation = observation.only(
                 np.bincount(ringing, minlength=len(observation.known)) == 0
             )

@@ -12,7 +12,7 @@ from earbit.errors import InputError
 from earbit.files.atomic import write_atomically
 from earbit.files.waypoints import write_positions
 from earbit.model.frame import Frame
-from earbit.scene import Floats
+from earbit.model.readings import Floats
 from earbit_tools.plan.forecast import RUNS_PER_LAYOUT, SATURATED_SHARE, Forecast, firing_share
 from earbit_tools.plan.planner import MAX_MOTES, MIN_MOTES, Planner
 from earbit_tools.plan.radio import NOWHERE, Network, RadioPlanner

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbit.errors import InputError
-from earbit.model.readings import Mask
+from earbit.model.readings import Floats, Mask
 from earbit.physics.ground import OPEN, Ground
 from earbit.physics.radio import reach_m
-from earbit.scene import Floats, distances
+from earbit.scene import distances
 from earbit_protocol.radios import ESPNOW_RADIO, LORA_RADIO, RadioProfile
 from earbit_protocol.relaying import MAX_HOPS
 from earbit_protocol.schedule import SCHEDULES
