@@ -15,7 +15,7 @@ from earbit_tools.options import FILE, OUTPUT_FOLDER, position_options
 from earbit_tools.output import format_option, tell, write_records
 
 if TYPE_CHECKING:
-    from earbit.scene import Floats
+    from earbit.model.readings import Floats
     from earbit_tools.studies.land import Land
 
 _DEGREES_WITHIN_M = 50_000  # of the plot; a --post that would lie further is taken as metres
