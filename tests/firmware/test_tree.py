@@ -228,6 +228,20 @@ def test_recordings_forgeries_and_junk_move_neither_a_clock_nor_a_route():
     assert list(node.router.neighbours) == [1]
 
 
+def test_a_false_time_stops_at_the_mote_that_hears_it_and_that_mote_recovers():
+    net = Net(CHAIN)
+    clocks = {mote: node.clock for mote, node in net.nodes.items()}
+    for node in net.nodes.values():
+        node._is_curious = lambda: True
+    as_parent = relaying.Hop(2, 0, (net.world.round + 5000, 0, 1000, 0), 0, b"")
+    net.world.run(8)
+    net.inject(3, relaying.hop_record(BEACON_KEY, as_parent, b""), 2)
+    assert not net.members[3].joined
+    net.wait(lambda: net.members[3].joined, 600)
+    assert [mote for mote, node in net.nodes.items() if node.clock is not clocks[mote]] == [3]
+    assert abs(net.tree.clock_error_ms(3)) < 10
+
+
 def test_a_mote_does_not_report_by_a_time_that_the_host_denies():
     net = Net([(0, 1)])
     net.tree.tend = lambda: None

@@ -116,6 +116,7 @@ class Member:
         if round_ms == clock.round_ms and -EARLY_ROUNDS <= clock.round - issued <= most:
             self.clock, self.joined, self._nonces = clock, True, []
             node.withdraw(self._join)
+            node.confirm_time()
         else:
             node.router.shun(node.parent, _SUSPECT_WAVES)
             node.start_over()

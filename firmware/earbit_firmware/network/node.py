@@ -64,6 +64,7 @@ class Node(Station):
         self._knock_slot = 0  # where it can reach its parent without a slot of its own
         self._burst_slot = -1
         self._failures = 0  # in a row, whoever the parent was
+        self._has_leapt = False  # to a time for which the host has yet to vouch
         self._owes_word = False
         self._is_gathering = False  # its turn is near, so summaries wait for it
         # In cycles.
@@ -97,13 +98,23 @@ class Node(Station):
 
     def start_over(self) -> None:
         """Forget the time and the neighbours, as they belong to another run of the site."""
+        self._has_leapt |= self.clock is not None
         self.clock = self.router.parent = None
         self.router.neighbours.clear()
         self._orphaned, self._offered, self._failures = 1, 0, 0
 
+    def confirm_time(self) -> None:
+        """After a leap it offers no route until then, so that a false time cannot spread."""
+        if self._has_leapt:
+            self._has_leapt, self._herald = False, _HERALD_CYCLES
+
     def _offer(self) -> tuple[int, bytes, int]:
         cost, path = self.router.offer(self.load, self.battery)
-        return cost, path, self._slot.is_granted << self._slot.number
+        return (
+            NO_ROUTE if self._has_leapt else cost,
+            path,
+            self._slot.is_granted << self._slot.number,
+        )
 
     def _own_slot_number(self) -> int:
         return self._slot.asked
@@ -139,12 +150,14 @@ class Node(Station):
         return True
 
     def _may_leap(self, hop: Hop) -> bool:
-        """No recording is ahead of the present. A time that is behind must long be all there is."""
+        """No recording is ahead of the present. A time that is behind is a last resort."""
         clock = self.clock
-        if clock is None or self._orphaned > _HERALD_CYCLES:
+        if clock is None or self._orphaned > self._wave_cycles:
+            return True
+        if self._has_leapt and self._failures >= _DOUBT_TRIES:
             return True
         is_ahead = hop.time[0] > tell_time(clock, self._now)[0]
-        return is_ahead and self._is_in_doubt()
+        return is_ahead and (hop.sender in self.router.neighbours or self._is_in_doubt())
 
     def _is_in_doubt(self) -> bool:
         parent = self.router.parent
