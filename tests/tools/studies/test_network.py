@@ -120,7 +120,8 @@ def test_a_trace_is_read_burst_by_burst(tmp_path):
 )
 def test_a_bad_trace_is_refused(tmp_path, text):
     if text is not None:
-        (tmp_path / "links.csv").write_text(text)
+        (tmp_path / "grenoble-links").mkdir()
+        (tmp_path / "grenoble-links" / "links.csv").write_text(text)
     with pytest.raises(InputError, match=r"links\.csv"):
         table.run(Bench(tmp_path, data=tmp_path))
 

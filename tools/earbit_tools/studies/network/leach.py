@@ -2,7 +2,8 @@
 
 Motes take turns as heads. Each other mote joins the head that it hears best, and sends in a slot of
 its own; a head sends straight to a gateway. The paper gives each cluster a code, so here no frame
-disturbs another. It has no acknowledgements; they are added, and a mote holds what did not pass.
+disturbs another. It has no acknowledgements; they are added, a mote holds what did not pass, and
+a head that does not hear a gateway saves its frame.
 """
 
 from earbit_hil.runtime.timeline import MICROSECONDS
@@ -35,7 +36,7 @@ class Leach(Rival):
             for member in members:
                 self._charge(head, 2000 * self._schedule.guard_ms)
                 self._pass_on(member, head)
-            while self._pass_on(head, None):
+            while self._hears_gateway(head) and self._pass_on(head, None):
                 pass
         self._cycle += 1
         timeline = self._world.timeline
@@ -54,7 +55,7 @@ class Leach(Rival):
 
     def _form_clusters(self, heads: list[int]) -> None:
         """A gateway advertises too. A mote that hears it, or nobody, is a cluster by itself."""
-        air, gateways = self._world.air, range(self._world.site.gateways)
+        air = self._world.air
         setup_us = air.profile.airtime_us(_SETUP_BYTES)
         self._members = {head: [] for head in heads}
         for head in heads:
@@ -64,7 +65,7 @@ class Leach(Rival):
             heard = {one: dbm for one in heads if (dbm := air.draw_dbm(one, mote))}
             if mote in heads:
                 continue
-            if heard and not any(air.draw_dbm(gateway, mote) for gateway in gateways):
+            if heard and not self._hears_gateway(mote):
                 head = max(heard, key=heard.__getitem__)
                 self._members[head].append(mote)
                 self._charge(mote, setup_us, setup_us)
@@ -93,6 +94,9 @@ class Leach(Rival):
         for record in records:
             holder.withdraw(record)
         return True
+
+    def _hears_gateway(self, mote: int) -> bool:
+        return any(self._world.air.draw_dbm(one, mote) for one in range(self._world.site.gateways))
 
     def _charge(self, node: int, listening_us: int, sending_us: int = 0) -> None:
         radio = self._world.boards[node].radio

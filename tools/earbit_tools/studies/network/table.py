@@ -17,7 +17,7 @@ def run(bench: Bench) -> list[Row]:
     seeds = [_SEEDS_APART * (1 + bench.seed) + number for number in range(bench.runs(3))]
     makers: list[Callable[[int], sites.Site]] = [sites.forest]
     if bench.data:
-        makers.append(partial(sites.traced, bench.data / "links.csv"))
+        makers.append(partial(sites.traced, bench.data / "grenoble-links" / "links.csv"))
     layouts = [(make(seed), seed) for make in makers for seed in seeds]
     tasks = [(site, method, seed) for site, seed in layouts for method in METHODS]
     scores = bench.map(compete, tasks, "Rivals")
