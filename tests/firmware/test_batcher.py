@@ -81,6 +81,12 @@ def test_a_sound_is_reported_at_once_and_only_once(sounds):
     assert len(told) == records.DETAILS_BYTES * sum(map(bool, sounds))
 
 
+def test_a_shot_does_not_wait_at_a_mote_that_sends_no_details():
+    mote = Mote()
+    mote.batcher.record(mote.round, 1, b"", sound=SOUND_BANG)
+    assert [records.read_report(one)[::2] for one in mote.held] == [(1, b"")]
+
+
 def test_a_report_that_waits_for_its_slot_grows():
     mote = Mote(cycle=8)
     mote.play([0, 0] + [SOUND_WANTED] * 6)

@@ -214,6 +214,22 @@ def test_a_shun_reaches_a_mote_round_the_relay_that_drops_and_only_with_its_key(
     net.wait(net.fire([4]), 60)
 
 
+def test_a_mote_that_was_lured_to_a_relay_that_drops_leaves_that_one_and_only_once():
+    net = Net(DIAMOND)
+    node = net.nodes[3]
+    known, thief = node.parent, net.nodes[3 - node.parent]
+    thief._take, thief._take_mail = lambda *_: True, lambda _: None
+    thief._offer = lambda: (0, b"", 0)
+    net.wait(lambda: node.parent == thief.address, 3600)
+    shun = relaying.shun_record(net.world.keys[3], 3, net.world.round, known, known)
+    net.root.post(shun)
+    net.wait(lambda: node.parent == known, 60)
+    net.wait(net.fire([3, 4]), 90)
+    node.inbox.append(shun)
+    net.world.run(30)
+    assert node.parent == known
+
+
 def test_recordings_forgeries_and_junk_move_neither_a_clock_nor_a_route():
     net = Net([(0, 1), (1, 2)])
     node, clock = net.nodes[2], net.nodes[2].clock

@@ -34,7 +34,8 @@ class RelayMote(Sentry):
 
     def _report(self, round_number: int, bit: int | None, details: bytes, sureness: int) -> None:
         batcher, detector = self._reporter, self._detector
-        batcher.record(round_number, bit, details, sureness)
+        sound = detector.told[2] if detector.told else 0
+        batcher.record(round_number, bit, details, sureness, sound)
         if batcher.is_summary_due(round_number):
             battery_mv = self._board.battery_mv()
             if battery_mv:

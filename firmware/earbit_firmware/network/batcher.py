@@ -45,8 +45,13 @@ class Batcher:
         self._is_promised = self._has_changed = False
         self._wave = self._parent = 0  # at the last summary
 
-    def record(self, round_number: int, bit: int | None, details: bytes, clock: int = 0) -> None:
-        """Note a round's bit, and post a report if the host should not wait for the summary."""
+    def record(
+        self, round_number: int, bit: int | None, details: bytes, clock: int = 0, sound: int = 0
+    ) -> None:
+        """Note a round's bit, and post a report if the host should not wait for the summary.
+
+        `sound` is the kind that the details would name, for a mote that sends none.
+        """
         if self._round < 0:
             self._round = self._summed = round_number - 1
         rounds, self._round = round_number - self._round, round_number
@@ -60,7 +65,8 @@ class Batcher:
         if not (self._history >> 1 or self._is_promised):
             self._began = None
         if self._began is None:
-            is_sound = bit and (self._history & _RECENT or _is_notable(details))
+            is_notable = (sound or _sound(details)) > SOUND_OTHER
+            is_sound = bit and (self._history & _RECENT or is_notable)
             if is_sound or self._has_changed:
                 self._send_report(_MOST_DETAILS, clock)
             return
@@ -127,10 +133,6 @@ class Batcher:
 
 def _sound(details: bytes) -> int:
     return read_details(int.from_bytes(details, "little"), 0)[2]
-
-
-def _is_notable(details: bytes) -> bool:
-    return _sound(details) > SOUND_OTHER
 
 
 def _is_bang(details: bytes) -> bool:

@@ -53,6 +53,7 @@ class Member:
         self._asked_by: RoundClock | None = None  # the node's clock at the last join
         self._nonces: list[tuple[bytes, Ticks]] = []  # each with when it was drawn
         self._join = b""
+        self._shunned_at = -1
         self._joins = self._wait_ms = self._last_round = 0
 
     def wait_ms(self, now: "Ticks", longest_ms: int) -> int:
@@ -103,7 +104,8 @@ class Member:
                 self.command = issued, record_body(record)
         elif kind == SHUN:
             shun = read_shun(record)
-            if shun:
+            if shun and issued > self._shunned_at:  # a repeat would drive it from the next parent
+                self._shunned_at = issued
                 self.node.shun(shun[0], _SHUN_WAVES)
 
     def _take_welcome(self, issued: int, round_ms: int, age_ms: int, now: "Ticks") -> None:

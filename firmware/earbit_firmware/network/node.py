@@ -93,7 +93,11 @@ class Node(Station):
         return self._held.remove(record)
 
     def shun(self, address: int, waves: int) -> None:
-        self.router.shun(address, waves)
+        """The host blames the last relay that it knew of. A newer one has kept the news from it."""
+        parent = self.router.parent
+        self.router.shun(
+            parent.address if parent and not parent.passes(address) else address, waves
+        )
         self._curiosity = self._wave_cycles
 
     def start_over(self) -> None:
@@ -271,8 +275,11 @@ class Node(Station):
 
     def _send_up(self, parent: Neighbour, slot: int, start: "Ticks", is_own: bool) -> "Steps[None]":
         held, own, has_own_slots = self._held, self._slot, self.schedule.has_own_slots
-        summaries = [record for record in held.records if read_envelope(record)[0] == SUMMARY]
-        records = self._fill([one for one in held.records if one not in summaries] + summaries)
+        urgent: list[bytes] = []
+        summaries: list[bytes] = []
+        for record in held.records:
+            (summaries if read_envelope(record)[0] == SUMMARY else urgent).append(record)
+        records = self._fill(urgent + summaries)
         has_more = len(records) < len(held.records)
         flags = HOP_SLOT * has_own_slots | HOP_MORE * has_more
         frame = yield from self._speak(parent.address, flags, b"".join(records), start)

@@ -27,12 +27,11 @@ _CLASH_WEIGHT = 0.25  # of such a failure in a slot that is open to all
 _MEMORY = 0.95  # what a try leaves of the weight of those before, and so does a wave
 _MOST_FRAMES = 8  # over which the signal's strength is averaged
 _USUAL_RUN = 3  # of failures. A longer one says more than the average does: it may have died
-_RUN_DOUBT = (
-    0.6  # what each further failure, or beacon missed after the first, leaves of the estimate
-)
+_RUN_DOUBT = 0.6  # what each further failure, or second missed beacon, leaves of the estimate
 _DEAD_TRIES = 10  # failed in a row: a link that delivers half does that once in 1,000 times
 _SURE_MARGINS = 3  # a gain of so many is not left to chance
 _SILENT_WAVES = 6  # six beacons missed in a row
+_SHUNNED_COST = 128  # dearer than any honest path
 
 
 class Neighbour:
@@ -72,6 +71,11 @@ class Neighbour:
         self._tries *= _MEMORY
         self._acks *= _MEMORY
         self._estimate()
+
+    def passes(self, address: int) -> bool:
+        """Whether it is that board, or sends through it."""
+        is_mote = 0 < address < FIRST_GATEWAY
+        return self.address == address or (is_mote and path_mark(address) in self.path)
 
     def _estimate(self) -> None:
         margin_db = max(-20, self._margin_db - _FLATTERY_DB / self._frames)
@@ -160,7 +164,7 @@ class Router:
     def spare(self) -> int:
         """The best neighbour whose path avoids the parent, or 0."""
         parent = self.parent.address if self.parent else 0
-        best = self._best([one for one in self.neighbours.values() if not _passes(one, parent)])
+        best = self._best([one for one in self.neighbours.values() if not one.passes(parent)])
         return best.address if best else 0
 
     def crowding(self) -> list[int]:
@@ -181,7 +185,7 @@ class Router:
         """It and those behind it are of no use until each is heard again."""
         silent.failures = 0
         for neighbour in self.neighbours.values():
-            if _passes(neighbour, silent.address):
+            if neighbour.passes(silent.address):
                 neighbour.cost = UNUSABLE
 
     def _check_parent(self) -> None:
@@ -198,11 +202,6 @@ class Router:
         if neighbour.cost >= UNUSABLE or len(path) >= MAX_HOPS or self._mark in path:
             return UNUSABLE
         cost = self._rule.cost_via(neighbour)
-        if cost < UNUSABLE and any(_passes(neighbour, address) for address in self._shunned):
-            return min(cost + UNUSABLE / 32, UNUSABLE - 1)  # dearer than any honest path
+        if cost < UNUSABLE and any(neighbour.passes(address) for address in self._shunned):
+            return min(cost + _SHUNNED_COST, UNUSABLE - 1)
         return cost
-
-
-def _passes(neighbour: Neighbour, address: int) -> bool:
-    is_mote = 0 < address < FIRST_GATEWAY
-    return neighbour.address == address or (is_mote and path_mark(address) in neighbour.path)
