@@ -78,6 +78,11 @@ class VirtualStation:
         assert timeline, "the station has not chosen its first round yet"
         return timeline.start_of(number)
 
+    def round_at(self, time_s: float) -> int:
+        timeline = self.base.station.timeline
+        assert timeline, "the station has not chosen its first round yet"
+        return timeline.at(time_s)[0]
+
     def run_until_all_decide(self, timeout_s: float = 60) -> None:
         """Run the world until a round closes in which every mote had a bit."""
         self._world.run_until(

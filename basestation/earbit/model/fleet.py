@@ -167,7 +167,7 @@ class Fleet:
             self.rows["settings_pending"].tolist(),
         )
         places: list[tuple[Any, ...]] = [
-            (None, None if math.isnan(time) else 1) for time in self.rows["last_contact"]
+            (None, None if math.isnan(time) else 1) for time in self.rows["last_contact"].tolist()
         ]
         for column, place in self._places():
             places[column] = place

@@ -14,7 +14,7 @@ Routes = NDArray[np.void]
 NEVER = -(2**40)  # a round so long ago that no patience reaches it
 DIRECT_WAIT_ROUNDS = 2  # from a round's start: without relays, it is reported during the next
 _CYCLES_PER_HOP = 0.5  # a report climbs about three hops in a cycle; the rest is for a retry
-_CROWDED_CYCLES = 3  # more, while every mote has something to say
+_CROWDED_CYCLES = 12  # more at most: the queues of a saw that half of the motes hear
 
 # All zero, but for `number` and `heard`, for a mote that is not known to be in a tree.
 ROUTE_ROW = np.dtype(

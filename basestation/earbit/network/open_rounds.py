@@ -69,6 +69,10 @@ class OpenRounds:
         self._changed = np.zeros(self._depth, bool)
         self._histories: list[History] = []
         self._reported_at = np.zeros(self._depth, np.int64)  # `newest` at a round's last report
+        # For each mote: the round of its newest relayed report, whether that promised another, and
+        # `newest` when one last came after its round had closed.
+        self._told, self._late_at = np.zeros((2, len(numbers)), np.int64)
+        self._owes = np.zeros(len(numbers), bool)
         self._reporters: set[int] = set()
         self._promised_at = -HISTORY_ROUNDS  # the round of the newest promise
 
@@ -119,12 +123,18 @@ class OpenRounds:
         if is_lasting(history):
             self._seen[row, column] |= _PROMISES
             self._promised_at = max(self._promised_at, number)
+        if number > self._told[column]:
+            self._told[column], self._owes[column] = number, is_lasting(history)
+        if number < self.open:
+            self._late_at[column] = self.newest
 
     def summary(self, column: int, number: int, summary: Summary) -> int:
         """Enter the rounds that no report told of. Gives how many were fired and already closed.
 
         The rest are only presumed quiet, as a report on them may have been lost.
         """
+        if number > self._told[column] + REPORT_ROUNDS:  # reports go first, so none is on its way
+            self._owes[column] = False
         first = max(number + 1 - min(summary.span, summary.decided), self.oldest)
         rows = np.arange(first, min(number + 1, self.open)) % self._depth
         rows = rows[self._is_silent(rows)[:, column]]
@@ -140,12 +150,17 @@ class OpenRounds:
         return late
 
     def promised(self, number: int) -> Mask:
-        """The motes that have yet to tell of this open round, and have said that they will."""
+        """The motes that have yet to tell of this open round, and lately said that they will."""
         if number - self._promised_at > HISTORY_ROUNDS:
             return np.zeros(len(self._numbers), bool)
         seen = self._seen[np.arange(number - 1, number - 1 - HISTORY_ROUNDS, -1) % self._depth]
         last = np.take_along_axis(seen, (seen & _REPORTED).argmax(axis=0)[None], axis=0)[0]
         return (last & _PROMISES != 0) & self._is_silent(number % self._depth)
+
+    def behindhand(self, number: int, since: int) -> Mask:
+        """The motes that still owe a report on this open round, or have been late since then."""
+        owing = self._owes & (self._told < number)
+        return self.promised(number) | owing | (self._late_at >= max(since, 1))
 
     def last_report(self, first: int, last: int) -> int:
         """The round in which a relayed report on any of these last came, or 0."""

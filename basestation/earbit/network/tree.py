@@ -136,7 +136,7 @@ class Tree:
             _, since = self._shunned.setdefault(column, (int(routes["parent"][column]), number))
             tries, rest = divmod(number - since, interval)
             if tries < _SHUNS and not rest:
-                self._shun(column)
+                self._shun(column, by_parent=tries % 2 == 1)
         # Children that stop together, with none going on, did not each die.
         last_child = np.full(len(routes) + 1, np.iinfo(np.int64).min)
         np.maximum.at(last_child, parents, heard)
@@ -146,15 +146,23 @@ class Tree:
         relays, witnesses = np.unique(accused, return_counts=True)
         routes["drops"] = np.isin(routes["number"], relays[witnesses >= _WITNESSES])
 
+    def sharing_a_relay(self, motes: Mask) -> Mask:
+        """These motes, and all whose records go through the same neighbour of a gateway."""
+        tops = np.arange(len(motes))
+        for above in self._ancestors():
+            tops = np.where(above >= 0, above, tops)
+        return np.isin(tops, tops[motes])
+
     def take_shuns(self) -> list[Shun]:
         shuns, self._shuns = self._shuns, []
         return shuns
 
-    def _shun(self, column: int) -> None:
-        mote, relay, via = self.routes[["number", "parent", "spare"]][column].tolist()
+    def _shun(self, column: int, by_parent: bool = False) -> None:
+        """The parent is the way to a mote that has been lured from it, perhaps by its spare."""
+        mote, relay, spare = self.routes[["number", "parent", "spare"]][column].tolist()
+        via = relay if by_parent or not spare else spare
         gateways = self.routes["gateway"][self.routes["number"] == via].tolist()
-        if via:
-            self._shuns.append(Shun(mote, relay, via, gateways[0] if gateways else via))
+        self._shuns.append(Shun(mote, relay, via, gateways[0] if gateways else via))
 
     def _ancestors(self) -> NDArray[np.intp]:
         if self._above is None:

@@ -183,3 +183,15 @@ def test_a_shower_whose_reports_come_hop_by_hop_is_no_source(grow):
     field.motes.chatter[:] = 0.8
     field.run(50)
     assert field.base.counters["incidents"] == field.base.counters["rounds_hurried"] == 0
+
+
+def test_motes_whose_reports_queue_at_a_relay_are_never_taken_as_quiet(grow):
+    field = grow(FORK)
+    field.motes.chatter[2] = 1
+    field.run(60)
+    field.motes.tree.nodes[1].drops = {records.REPORT, relaying.SUMMARY}
+    field.motes.chatter[3] = 1
+    stuck_at = field.base.station.last_reported + records.REPORT_ROUNDS
+    later = [one.round.bits for one in field.run(230) if one.round.number > stuck_at]
+    assert len(later) > 60
+    assert all(not bits.known[1:4].any() and bits.known[4:].all() for bits in later)

@@ -103,10 +103,6 @@ class Stage:
         return {mote.id: mote for mote in self._latest.fleet.motes()} if self._latest else {}
 
     @property
-    def longest_wait_s(self) -> float:
-        return self._latest.fleet.longest_wait_s if self._latest else 0.0
-
-    @property
     def unreached(self) -> list[str]:
         """The motes that are on, but that the host does not hear, or heard through a dead relay."""
         fleet = self.fleet
@@ -124,6 +120,12 @@ class Stage:
                 return None
             self.run(1)
         return self.world.now_s - start_s
+
+    def catch_up(self) -> None:
+        """Run until the host has closed the rounds that now wait for relays."""
+        last = self.station.base.station.last_reported
+        while self._latest and self._latest.round.number < last:
+            self.run(1)
 
     def settle(self, background: Wave | None, level_db: float) -> None:
         """Let the motes join, and learn this background."""

@@ -1,6 +1,6 @@
 """What the motes put on the air, and how much of it reached the host."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from earbit_hil.radio.air import Air
@@ -31,6 +31,10 @@ class Traffic:
     def missing(self) -> set[tuple[int, int]]:
         self.listen()
         return self._sent - self._arrived
+
+    def fired_counts(self, first: int, last: int) -> list[int]:
+        """For each mote that the host knows to have fired in these rounds, how often."""
+        return list(Counter(mote for mote, at in self._arrived if first <= at <= last).values())
 
     def airtime_s(self) -> dict[str, float]:
         """By sender, so far."""

@@ -95,11 +95,9 @@ def play(
     start_s = stage.world.now_s + stage.rng.random()
     source = Source(sound.wave, place, sound.level_db, start_s, start_s + lasting_s, not is_shot)
     trial, earlier = SoundTrial(sound, place, start_s), set(stage.told)
-    fired = np.zeros(len(stage.motes))
 
     def watch(update: Update) -> None:
         trial.fixes += update.round.fixes[:1]
-        fired[:] += update.round.bits.fired
 
     stage.watchers.append(watch)
     stage.playing.append(stage.world.sound.add(source))
@@ -110,11 +108,14 @@ def play(
         (s - before_s[name] for name, s in stage.traffic.airtime_s().items()), default=0
     )
     stage.playing.remove(source)
-    stage.run(max(_GRACE_S, 6 * stage.site.settings.motes.round_s) + stage.longest_wait_s)
+    stage.run(max(_GRACE_S, 6 * stage.site.settings.motes.round_s))
+    heard_until_s = stage.world.now_s
+    stage.catch_up()
     stage.world.sound.sources.remove(source)
     stage.watchers.remove(watch)
     rounds = lasting_s / stage.site.settings.motes.round_s
-    trial.heard_by = int(np.count_nonzero(fired >= (1 if is_shot else _HEARING_SHARE * rounds)))
+    fired = stage.traffic.fired_counts(*map(stage.station.round_at, (start_s, heard_until_s)))
+    trial.heard_by = sum(count >= (1 if is_shot else _HEARING_SHARE * rounds) for count in fired)
     trial.airtime = 0.0 if is_shot else airtime_s / sounding_s
     trial.told = [one for number, one in stage.told.items() if number not in earlier]
     return trial
