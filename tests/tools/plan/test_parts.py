@@ -6,7 +6,7 @@ import pytest
 from earbit.errors import InputError
 from earbit.physics.ground import FOREST
 from earbit.scene import distances
-from earbit_protocol.radios import BLE_RADIO, ESPNOW_RADIO, LORA_RADIO
+from earbit_protocol.radios import BLE_RADIO, ESPNOW_RADIO, LORA_RADIO, LoraProfile
 from earbit_tools.plan import planner
 from earbit_tools.plan.confusion import Confusion
 from earbit_tools.plan.forecast import firing_share
@@ -87,6 +87,11 @@ def test_relays_let_few_gateways_serve_a_forest(radio, size, motes, gateways):
     network = RadioPlanner(radio, FOREST).plan(tract, positions)
     assert len(network.gateways) == gateways and 1 < network.hops <= 8
     assert len(network.relays) <= motes // 10
+
+
+def test_a_region_with_little_airtime_gets_small_trees():
+    planner = RadioPlanner(LoraProfile("IN865"), FOREST)
+    assert len(planner.plan(SQUARE, SQUARE.grid(25)).gateways) == 4
 
 
 def test_relays_bridge_the_gap_to_a_far_post_unless_the_radio_has_none():

@@ -21,6 +21,7 @@ from earbit_tools.studies.tract import Tract
 DEEPEST = MAX_HOPS // 2  # a tree then has room for detours
 # In one tree. LoRa's is the forest's 60 and a quarter; ESP-NOW's what a serial link carries.
 _MOST_MOTES = {LORA_RADIO.name: 75, ESPNOW_RADIO.name: 250}
+_AMPLE_DUTY_CYCLE = 0.1  # at which those hold. With less airtime, a tree carries as much less
 _CHOSEN_LINK_SDS = 1.5  # of the fading: a link with that much to spare passes 93% of frames
 _RISK = 0.02  # that a mote has no way out although the one before it has
 _WORST_SHARE = 0.7  # of the highest risk. Those links come first, as a relay helps its neighbours
@@ -117,7 +118,8 @@ def gateway_trials(
     radio: RadioProfile, motes: Floats, post: Floats, without_relays: int
 ) -> Iterator[Floats]:
     """Ever more gateways for trees, each amid its own motes, while that beats having no relays."""
-    count = math.ceil(len(motes) / _MOST_MOTES[radio.name])
+    most_motes = _MOST_MOTES[radio.name] * min(1, radio.duty_cycle / _AMPLE_DUTY_CYCLE)
+    count = math.ceil(len(motes) / most_motes)
     while count < without_relays or (count <= len(motes) and radio.name == LORA_RADIO.name):
         places = post.copy() if len(post) else motes.mean(axis=0, keepdims=True)
         while len(places) < count:
