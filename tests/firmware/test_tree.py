@@ -11,6 +11,7 @@ from earbit_protocol import records, relaying
 from earbit_protocol.auth import Key, beacon_secret
 from earbit_protocol.frames import read_envelope, split_frame
 from earbit_protocol.radios import ESPNOW_RADIO, LORA_RADIO
+from earbit_protocol.schedule import SCHEDULES, SLOTS
 from earbit_protocol.settings import SETTINGS_BYTES
 from earbit_tools.studies.network import trials
 from earbit_tools.studies.network.firmware import RoundClock
@@ -25,15 +26,25 @@ CHAIN = list(pairwise(range(6)))
 DIAMOND = [(0, 1), (0, 2), (1, 3), (2, 3), (3, 4)]
 
 
+def kinds_in(frame):
+    return [read_envelope(record)[0] for record in split_frame(frame)]
+
+
+def slot_of(frame):
+    hop = split_frame(frame)[0]
+    round_number, phase_ms, *_ = relaying.read_hop(BEACON_KEY, hop, frame[len(hop) :]).time
+    return (1000 * round_number + phase_ms) // SCHEDULES["lora"].slot_ms
+
+
 class Net:
     """Node 0 is the gateway. Only the pairs in `edges` hear each other."""
 
-    def __init__(self, edges, radio=LORA_RADIO, chance=1.0, gateways=1):
+    def __init__(self, edges, radio=LORA_RADIO, chance=1.0, gateways=1, seed=1):
         self.edges, self.radio, self.chance = edges, radio, chance
         self.size = 1 + max(map(max, edges))
         places = np.zeros((self.size, 2))
         site = Site("test", "nrf52840", radio, gateways, places, [self.links(edges)])
-        self.world = World(site, Tree, 1)
+        self.world = World(site, Tree, seed)
         self.tree = self.world.network
         self.nodes, self.members, self.root = self.tree.nodes, self.tree.members, self.tree.roots[0]
         self.frames = []
@@ -102,13 +113,20 @@ def test_a_quiet_relay_sends_one_frame_a_wave_and_its_receiver_is_mostly_off():
     assert max(usage.radio_s / usage.seconds for usage in spent) < 0.025
 
 
-def test_children_that_cannot_hear_each_other_settle_into_slots_of_their_own():
-    net = Net([(0, 1)] + [(1, child) for child in range(2, 8)])
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_children_that_cannot_hear_each_other_settle_into_slots_of_their_own(seed):
+    net = Net([(0, 1)] + [(1, child) for child in range(2, 8)], seed=seed)
     net.world.run(600)
     net.frames.clear()
-    net.wait(net.fire(range(2, 8)), 24)
-    senders = [sender for sender, frame in net.frames if sender > 1 and split_frame(frame)[1:]]
-    assert sorted(senders) == list(range(2, 8)), "each is heard at its first try"
+    net.wait(net.fire(range(2, 8)), 32)
+    slots = {child: [] for child in range(2, 8)}
+    for sender, frame in net.frames:
+        if sender in slots and records.REPORT in kinds_in(frame):
+            slots[sender].append(slot_of(frame))
+    assert len({tries[0] % SLOTS for tries in slots.values()}) == len(slots)
+    beacons = {slot_of(frame) for _, frame in net.frames if split_frame(frame) == [frame]}
+    for first, *retries in slots.values():
+        assert not retries or first in beacons, "only a beacon, whose slot moves, costs a retry"
 
 
 def test_a_dead_relay_is_routed_round_and_nothing_behind_it_is_lost():
@@ -267,6 +285,14 @@ def test_a_mote_does_not_report_by_a_time_that_the_host_denies():
     for _ in range(600):
         net.world.run(1)
         assert not net.members[1].joined
+
+
+def test_the_clock_of_a_mote_that_is_never_welcomed_keeps_up_while_it_is_cut_off():
+    net = Net([(0, 1)])
+    net.rewire([])
+    net.members[1].joined, net.members[1].clock = False, None
+    net.world.run(900)
+    assert net.world.round - net.nodes[1].clock.round < 10
 
 
 def test_nothing_is_lost_while_a_relay_has_no_airtime_left():

@@ -66,13 +66,14 @@ class Member:
         node.poll(now)
         if self.joined and node.clock is not self.clock:
             self.joined, self._last_round = False, self.clock.round
+        if node.clock and not self.joined:  # else the mote advances it, as each round ends
+            node.clock.catch_up(now)
         while node.inbox:
             self._read(node.inbox.pop(0), now)
         if not self.joined and node.listening and node.clock and node.parent:
             if node.clock is not self._asked_by:
                 self._asked_by, self._nonces, self._joins = node.clock, [], 0
             if not self._nonces or ticks_diff(now, self._nonces[-1][1]) > self._wait_ms:
-                node.clock.catch_up(now)
                 self._ask_to_join(now)
 
     def _ask_to_join(self, now: "Ticks") -> None:
@@ -113,7 +114,6 @@ class Member:
         node, clock = self.node, self.node.clock
         if clock is None or clock is not self._asked_by:
             return
-        clock.catch_up(now)
         most = age_ms // round_ms + EARLY_ROUNDS
         if round_ms == clock.round_ms and -EARLY_ROUNDS <= clock.round - issued <= most:
             self.clock, self.joined, self._nonces = clock, True, []
