@@ -162,6 +162,7 @@ def test_a_mote_that_always_listens_lives_as_the_energy_model_says():
 def test_the_study_compares_all_methods_and_measures_the_targets(tmp_path, monkeypatch):
     monkeypatch.setattr(sites, "forest", lambda seed: road(4))
     monkeypatch.setattr(contest, "_SEASON_S", 600)
+    monkeypatch.setattr(targets, "_KILLED", 0)  # a road has no second path
     monkeypatch.setattr(targets, "TRIALS", [(sites.forest, 120)])
     rows = {row["method"]: row for row in table.run(Bench(tmp_path, asked_runs=1))}
     assert list(rows) == list(contest.METHODS)

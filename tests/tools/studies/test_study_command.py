@@ -140,4 +140,4 @@ def test_a_wrong_scenario_names_its_cause(study, text, cause):
 
 
 def test_an_unknown_study_lists_the_built_in_ones(cli):
-    assert "a built-in study: alerts, paper" in cli("study", "papr").stderr
+    assert "a built-in study: alerts, network, paper" in cli("study", "papr").stderr

@@ -40,6 +40,9 @@ def measure(trial: tuple[Callable[[int], sites.Site], int], seed: int) -> Row:
     for relay in tree.busiest(_KILLED):
         world.boards[relay].die()
     row["mended_s"] = trials.wait_for_paths(world, tree, _PATIENCE_S)
+    shot = trials.fire_shot(world)
+    trials.idle(world, _SETTLING_S)
+    row["mended_delivery"] = trials.delivery(world, [shot])
     return {
         key: round(float(one), 4) if isinstance(one, float) else one for key, one in row.items()
     }

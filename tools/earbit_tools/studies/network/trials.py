@@ -78,15 +78,15 @@ def spent_since(world: World, before: dict[int, Usage]) -> list[Usage]:
     return [usage - before[mote] for mote, usage in world.usages().items()]
 
 
-def delays_s(world: World, played: Sequence[Sound]) -> np.ndarray:
+def delays_s(world: World, played: Sequence[Sound], dead: Sequence[int] = ()) -> np.ndarray:
     """From each fired round's end to the host, or infinity. Of motes that could have a path."""
-    counted = set(world.site.with_a_path())
+    counted = set(world.site.with_a_path(dead))
     fired = [one for sound in played for one in sound.fired if one[0] in counted]
     return np.array([world.arrived_s.get(one, math.inf) - one[1] - 1 for one in fired])
 
 
 def delivery(world: World, played: Sequence[Sound]) -> float:
-    return float(np.mean(delays_s(world, played) <= HOLD_S))
+    return float(np.mean(delays_s(world, played, world.dead) <= HOLD_S))
 
 
 def placed_s(world: World, sound: Sound) -> float:
