@@ -126,6 +126,20 @@ def test_a_relay_that_drops_is_found_and_routed_round(grow, kinds):
     assert last.round.bits.known.all()
 
 
+def test_a_lost_mote_is_sought_by_way_of_its_spare_and_of_its_parent_in_turn(grow, monkeypatch):
+    ways = []
+    monkeypatch.setattr(
+        "earbit.network.station.shun_record",
+        lambda *args: ways.append(args[-1]) or relaying.shun_record(*args),
+    )
+    field = grow(FORK)
+    field.motes.tree.nodes[3].spare = 5
+    field.run(250)
+    field.motes.field.dead[2] = True
+    field.run(1300)
+    assert ways == [5, 1, 5]
+
+
 def test_a_stolen_relay_forges_nothing_and_cannot_accuse_alone(grow):
     field = grow(FORK)
     stolen, number = field.motes.keyring.key(2), field.base.station.last_reported
