@@ -10,6 +10,9 @@ from earbit.model.readings import Floats, Mask
 
 Singles = NDArray[np.float32]
 
+with_short_products = np.errstate(invalid="ignore")
+"""A decorator. OpenBLAS now and then flags a sound product of short rows as invalid."""
+
 NEAR_FIELD_SQUARED = 0.01
 """Added to squared distances, because a source is not a mathematical point."""
 

@@ -16,7 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.inference.likelihood.area import Area, Singles, singles, squared_distances
+from earbit.inference.likelihood.area import (
+    Area,
+    Singles,
+    singles,
+    squared_distances,
+    with_short_products,
+)
 from earbit.inference.likelihood.cells import Cells, weigh_cells
 from earbit.inference.likelihood.hearing import LOG_RANGE_PER_DB, Hearing
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation
@@ -188,7 +194,7 @@ class Levels:
         distances_m = np.sqrt(squares) * self._area.unit_m
         return singles(10 * exponents * np.log10(distances_m) + ABSORPTION_DB_PER_M * distances_m)
 
-    @np.errstate(invalid="ignore")  # OpenBLAS now and then raises it for short rows that are sound
+    @with_short_products
     def _fit(
         self,
         losses_db: Singles,

@@ -13,7 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbit.inference.likelihood.area import Area, Singles, singles, squared_distances
+from earbit.inference.likelihood.area import (
+    Area,
+    Singles,
+    singles,
+    squared_distances,
+    with_short_products,
+)
 from earbit.inference.onsets import Onsets
 from earbit.inference.timing.air import SLOWING_SD
 from earbit.model.readings import Floats
@@ -77,6 +83,7 @@ class Lags:
         # Of all the pairs, only as many as make a tree over the motes are independent.
         self._shares = np.full(len(first), 2 / len(motes), np.float32)
 
+    @with_short_products
     def log_likelihood(self, places: Singles, sides: Singles) -> Singles:
         """(M,) for a source in each cell, against onsets at random."""
         distances = np.sqrt(squared_distances(places, self._places, 0))

@@ -9,7 +9,13 @@ import math
 
 import numpy as np
 
-from earbit.inference.likelihood.area import Area, Singles, singles, squared_distances
+from earbit.inference.likelihood.area import (
+    Area,
+    Singles,
+    singles,
+    squared_distances,
+    with_short_products,
+)
 from earbit.inference.observation import USUAL_HEADROOM_DB
 from earbit.inference.onsets import Onsets
 from earbit.inference.timing.air import WIND_SD_M_S, air_columns
@@ -126,6 +132,7 @@ class Wavefront:
         self._from_air = singles(by_kind.transpose(0, 2, 1))
         self._log_occam = singles(np.log(np.linalg.det(precisions)) / 2)
 
+    @with_short_products
     def _by_kind(self, delays_s: Singles, blur_s: Singles) -> Singles:
         """(kinds, M) from (M, motes) delays, whose differences are in doubt by (M,)."""
         kinds, count = self._kinds, len(self._trusted)
