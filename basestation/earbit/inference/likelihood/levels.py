@@ -27,16 +27,13 @@ from earbit.inference.likelihood.cells import Cells, weigh_cells
 from earbit.inference.likelihood.hearing import LOG_RANGE_PER_DB, Hearing
 from earbit.inference.observation import USUAL_HEADROOM_DB, Observation
 from earbit.model.readings import Floats
-from earbit.physics.ground import ABSORPTION_DB_PER_M, FOREST, OPEN, SPEED_OF_SOUND_M_S
+from earbit.physics.ground import ABSORPTION_DB_PER_M, FOREST, OPEN
 from earbit_protocol.records import SOUND_WANTED
 
 # The kinds of ground, each as likely as another: open with matched microphones, open with
 # ordinary ones, forest, and worse. Spreads are standard deviations.
 _EXPONENTS = singles([OPEN.sound_exponent, OPEN.sound_exponent, FOREST.sound_exponent, 3])
 _SPREADS_DB = singles([1.0, 2.5, 4.5, 7.0])
-# A far mote hears an earlier moment of the source than the loudest does, and a saw revs.
-_UNSTEADY_DB_PER_S = singles([1, 4, 3, 4])
-_REV_S = 2  # after which its level is no further off
 _LOGISTIC_SCALE = math.sqrt(3) / math.pi
 # The background's own swings blur the level of a source at the threshold by this much.
 _THRESHOLD_BLUR_DB = 2.5
@@ -101,9 +98,6 @@ class Levels:
         self._faintest_db = 10 * np.log10(1 - floor) + self._thresholds_db(observation)
         self._levels_db = singles(self._faintest_db + excess_db)
         blur_db = _THRESHOLD_BLUR_DB * 10 ** (-excess_db / 10)
-        distances_m = area.distances(*self.centre[:, 0])[self._motes] * area.unit_m
-        lags_s = np.minimum(distances_m / SPEED_OF_SOUND_M_S, _REV_S) * (loudness is LASTING)
-        blur_db = np.hypot(blur_db, _UNSTEADY_DB_PER_S[:, None, None] * lags_s)
         scales_db = _LOGISTIC_SCALE * np.hypot(_SPREADS_DB[:, None, None], blur_db)
         self._per_db = singles(1 / scales_db)
 

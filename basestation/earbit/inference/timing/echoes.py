@@ -62,9 +62,15 @@ class Echoes:
         return explained
 
     def may_be(self, first: int, own: Onsets) -> bool:
-        """Whether these onsets follow placed shots, and are not one more from the same spot."""
-        spreads_s = (float(np.ptp(self._left_s(one, first, own))) for one in self._placed)
-        return min(spreads_s, default=0) > SAME_SHOT_S / 2
+        """Whether these onsets follow placed shots, and are not one more from the same spot.
+
+        That would reach most of the same motes, with the same lags.
+        """
+        return bool(self._placed) and not any(
+            2 * len(own.motes) > len(set(one.motes))
+            and np.ptp(self._left_s(one, first, own)) <= SAME_SHOT_S / 2
+            for one in self._placed
+        )
 
     def holds(self, first: int, volley: Volley, own: Onsets) -> bool:
         """Whether a volley is only a placed one, thrown back by a cliff or a wall.

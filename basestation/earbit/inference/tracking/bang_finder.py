@@ -164,7 +164,8 @@ class BangFinder:
         pulses = [pulse for pulse in self._waiting if pulse.mote in motes]
         joined = self._joined(pulses, first, now)
         # Shot after shot makes pulses common. Then only their order or loudness shows a source.
-        stands_out = int(np.count_nonzero(joined.heights_db > PATTER_DB)) >= LEAST_MOTES
+        loud = joined.heights_db > PATTER_DB
+        stands_out = bool(loud.any()) and area.thickest(loud)[0] >= LEAST_MOTES
         stands_out = stands_out or may_show_order(area, onsets_of(pulses, first, self._round_s))
         if not (stands_out or self._is_cluster(joined, first)):
             return None
