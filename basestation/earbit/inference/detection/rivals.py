@@ -108,7 +108,8 @@ class Setting(NamedTuple):
 
     may_be_flicker: bool = False
     """Motes were restless, and nothing shows that it was sharp."""
-    may_be_echoes: bool = False
+    log_echoes: float = -math.inf
+    """Its onsets as what earlier shots left behind, against onsets at random."""
     other_pulses: int = 0
     """Sharp ones, in the seconds before and after."""
     height_db: float = 0
@@ -137,7 +138,7 @@ def bang_risks(shape: Shape, fit: BangFit, round_s: float, setting: Setting) -> 
     # The evidence has counted each mote's firing once. Chance must fire it for every further shot.
     chance += fit.repeats * math.log(setting.pulse_rate)
     return Risks(
-        _log_sum(chance, math.log(_ECHOES) - fit.log_in_order) if setting.may_be_echoes else chance,
+        _log_sum(chance, math.log(_ECHOES) + setting.log_echoes - fit.log_in_order),
         _log_sum(gust, thunder, patter) - fit.log_in_order,
         math.log(fit.far_chance + 1e-9) - math.log(1 - fit.far_chance + 1e-9),
     )

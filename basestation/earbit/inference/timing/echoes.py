@@ -12,6 +12,7 @@ from earbit.model.readings import Floats, Mask
 from earbit.physics.ground import SPEED_OF_SOUND_M_S
 
 LONGEST_ECHO_S = 3.0  # from a hillside 500 m off
+_CLOSE_S = 1.0  # around a shot: where wrong clocks and near echoes put onsets
 _ECHO_LOUDER_SHARE = 0.25  # of motes, the most at which trees may have dimmed a shot below its echo
 
 
@@ -61,16 +62,19 @@ class Echoes:
             explained |= (np.abs(late_s) <= SAME_SHOT_S).any(axis=1) & onsets.told
         return explained
 
-    def may_be(self, first: int, own: Onsets) -> bool:
-        """Whether these onsets follow placed shots, and are not one more from the same spot.
+    def log_ratio(self, first: int, own: Onsets, window_s: float) -> float:
+        """Of these onsets as the placed shots' leavings, against any time in the window.
 
-        That would reach most of the same motes, with the same lags.
+        It is -inf if they are one more shot from the same spot: at most of the same motes, with
+        the same lags.
         """
-        return bool(self._placed) and not any(
-            2 * len(own.motes) > len(set(one.motes))
-            and np.ptp(self._left_s(one, first, own)) <= SAME_SHOT_S / 2
-            for one in self._placed
-        )
+        close = np.zeros(len(own.motes), bool)
+        for one in self._placed:
+            left_s = self._left_s(one, first, own)
+            if 2 * len(left_s) > len(set(one.motes)) and np.ptp(left_s) <= SAME_SHOT_S / 2:
+                return -math.inf
+            close |= (np.abs(left_s[:, None] - one.shots_s) <= _CLOSE_S / 2).any(axis=1)
+        return float(close.sum() * math.log(window_s / _CLOSE_S)) if self._placed else -math.inf
 
     def holds(self, first: int, volley: Volley, own: Onsets) -> bool:
         """Whether a volley is only a placed one, thrown back by a cliff or a wall.

@@ -187,9 +187,10 @@ class BangFinder:
 
     def _setting(self, found: _Candidate, first: int, now: Observation) -> Setting:
         own = found.own
+        onsets = onsets_of(own, first, self._round_s)
         return Setting(
             may_be_flicker=self._stirs.is_restless(first) and not found.is_sharp,
-            may_be_echoes=self._echoes.may_be(first, onsets_of(own, first, self._round_s)),
+            log_echoes=self._echoes.log_ratio(first, onsets, self.span_rounds * self._round_s),
             other_pulses=self._stirs.sharp_around(first, max(own).round),
             height_db=statistics.median(one.height_db for one in own),
             pulse_rate=max(self._stirs.leap_rate(first), float(now.firing_rate.mean())),
