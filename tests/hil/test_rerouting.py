@@ -1,5 +1,7 @@
 """The shipped firmware and the daemon, when a relay dies."""
 
+import pytest
+
 from earbit_hil import sounds
 from earbit_hil.deployment import Deployment, grid_site
 from earbit_hil.field import Source
@@ -10,6 +12,7 @@ from earbit_hil.world import World
 UNHEARD = [{"gateway 1", "m3"}]
 
 
+@pytest.mark.no_cover
 def test_a_mote_finds_the_other_relay_while_its_ticks_wrap(tmp_path):
     site = grid_site(tmp_path / "site", 3, settings={"motes": {"region": "EU868"}})
     with World(seed=1, step_s=1) as world:

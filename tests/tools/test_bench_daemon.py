@@ -27,6 +27,7 @@ def test_a_quiet_site_is_small_on_the_disk_and_can_be_queried():
     assert figures["100 quiet motes: MB a day"] == pytest.approx(7.8, abs=1) and len(figures) == 5
 
 
+@pytest.mark.no_cover
 def test_a_quiet_site_spares_its_card():
     try:
         (row,) = daemon_months.wear(rounds=3600, cases=[(0.01, 0)])

@@ -40,6 +40,7 @@ def test_a_saw_and_a_shot_each_raise_one_alert(cli, tmp_path, webhook):
     assert not webhook.attempts
 
 
+@pytest.mark.no_cover
 def test_a_site_beyond_its_gateway_relays_and_outlives_its_busiest_relay(cli, tmp_path):
     places = [(300, 60), (300, -60), (650, 70), (650, -70), (800, 0)]
     settings = {"gateways": [[0, 0]]}

@@ -14,6 +14,7 @@ def case_of(kind, **changes):
     return replace(draw_case(KINDS.index(kind), 0, Recordings()), **changes)
 
 
+@pytest.mark.no_cover
 def test_the_first_two_sites_alert_once_for_each_sound_inside_and_outside(cli, tmp_path):
     result = cli("study", "alerts", "--runs", 2, "--jobs", 1, "-o", tmp_path, "--format", "jsonl")
     rows = {row["measure"]: row for row in map(json.loads, result.stdout.splitlines())}
@@ -23,6 +24,7 @@ def test_the_first_two_sites_alert_once_for_each_sound_inside_and_outside(cli, t
     assert len((tmp_path / "runs.csv").read_text().splitlines()) == 5
 
 
+@pytest.mark.no_cover
 def test_one_bit_mode_tells_of_a_sound_that_all_motes_hear():
     trial = run_case(case_of("strict", ground="open")).lasting
     assert trial.heard_by == 9
