@@ -30,7 +30,7 @@ class Outcome:
 
 
 def run_case(case: Case) -> Outcome:
-    motes: dict[str, object] = {"details": case.kind != "strict"}
+    motes: dict[str, object] = {"details": case.kind != "strict", "relays": False}
     if case.model:
         motes["model"] = str(case.model)
     ids = [f"m{number}" for number in range(len(case.positions))]

@@ -42,7 +42,8 @@ def place(seed: list[int], saws: list[Path]) -> list[Placed]:
     rounds: list[tuple[int, Readings]] = []
     placed = []
     with tempfile.TemporaryDirectory(prefix="earbit-") as folder:
-        site = Site.create(Path(folder) / "site", [f"m{n}" for n in range(_MOTES)], positions, None)
+        ids, direct = [f"m{n}" for n in range(_MOTES)], {"motes": {"relays": False}}
+        site = Site.create(Path(folder) / "site", ids, positions, None, direct)
         with Stage(site, "forest", seed=number) as stage:
             stage.settle(sounds.breeze(number), BACKGROUND_DB)
             stage.watchers.append(lambda told: rounds.append((told.round.number, told.round.bits)))
